@@ -1,0 +1,3 @@
+from gca.cli import main
+
+main()
