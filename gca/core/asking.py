@@ -1,0 +1,39 @@
+"""Sending a context to its model, and what to do when that fails."""
+
+from gca.core import budget
+from gca.core.records import Agent, Ask, End, Reason, Wait
+from gca.core.state import State
+
+MAX_BACKOFF = 120
+FIRST_CONTACT_TRIES = 3
+_PAUSES: dict[str, Reason] = {"key": "key", "billing": "billing", "not_found": "misconfigured"}
+
+
+def ask(state: State, agent: Agent, room: int) -> Ask | End:
+    context = state.contexts[agent]
+    max_output = min(state.model(agent).max_output, max(room, budget.MIN_REPLY))
+    return budget.limit_reached(state) or Ask(
+        agent, context.purpose, context.meter.size, max_output, context.fingerprint
+    )
+
+
+def after_fault(state: State, agent: Agent) -> Wait | End:
+    """Wait for what passes by itself, and pause for what needs a person."""
+    context = state.contexts[agent]
+    fault = context.fault
+    assert fault
+    if fault.kind not in ("busy", "unreachable", "broken"):
+        return End(_PAUSES.get(fault.kind, "rejected"), fault.message)
+    # Before any answer, silence is more likely a wrong URL than an outage.
+    if not state.mission.answered and fault.kind == "unreachable" and context.failures >= FIRST_CONTACT_TRIES:
+        return End("misconfigured", fault.message)
+    patience = state.setup.settings.retry_for
+    if not state.mission.answered and fault.kind == "broken":
+        patience = min(patience, 60)
+    left = patience - (state.seconds - context.failing_since)
+    backoff = min(0.5 * 2 ** min(context.failures - 1, 10), MAX_BACKOFF)
+    # A server that keeps saying "now" is taken at its word only at first.
+    seconds = max(fault.retry_after, backoff / 100) if fault.retry_after is not None else min(backoff, left)
+    if left <= 0 or seconds > left:
+        return End("outage", fault.message)
+    return budget.out_of_time(state) or Wait(agent, round(min(seconds, budget.time_left(state) or seconds), 3))

@@ -1,0 +1,145 @@
+"""Builds a Primary's first context, within its budget."""
+
+from dataclasses import dataclass
+
+import msgspec
+from msgspec.structs import replace
+
+from gca.core.ledger import summarise
+from gca.core.messages import ToolSpec
+from gca.core.meter import Meter
+from gca.core.mission import Handoff
+from gca.core.records import Begin, End, Gathered
+from gca.core.state import State
+from gca.core.stuck import IDLE_WARNING
+from gca.core.text import clip, estimate
+from gca.core.wording import say, show_verdict
+
+SHARE = 0.3
+CEILING = 0.45
+HANDOFF_SHARE = 0.1  # kept for the handoff even when the objective is long
+MEMORY_SHARE = 0.1
+LISTED = 15
+
+TRIM_ORDER = (
+    "scratch",
+    "actions",
+    "fact_names",
+    "shadow_notes",
+    "earlier_steps",
+    "changes",
+    "skills",
+    "guide",
+    "checks",
+    "last_words",
+    "facts",
+    "audit",
+    "roadblocks",
+    "state",
+    "last_step",
+)
+
+
+@dataclass
+class Part:
+    """Something that may be trimmed. Prose loses its middle; a list loses whole items, from its end."""
+
+    items: list[str]
+    missing: int = 0
+    prose: bool = False
+
+    def trim(self, tokens: float) -> None:
+        while self.items and tokens > 0:
+            item = self.items.pop()
+            self.missing += 1
+            tokens -= estimate(item)
+            if self.prose and tokens < -40:
+                self.items.append(clip(item, int(-tokens) - 5))
+
+
+def memory_tokens(state: State) -> int:
+    return int(MEMORY_SHARE * state.lifespan / state.mission.density)
+
+
+def birth(state: State) -> Begin | End:
+    assert state.gathered
+    lifespan = Meter(state.mission.density).unscale(state.lifespan)
+    parts = _parts(state, state.gathered)
+    fixed = _begin(state, {name: Part([], len(part.items) + part.missing) for name, part in parts.items()}).tokens
+    if fixed > CEILING * lifespan:
+        return End("too_large", f"{fixed / lifespan:.0%} of the lifespan of {state.lifespan:,} tokens")
+    allowed = min(max(SHARE * lifespan, fixed + HANDOFF_SHARE * lifespan), CEILING * lifespan)
+    begin = _begin(state, parts)
+    for name in TRIM_ORDER:
+        while begin.tokens > allowed and parts[name].items:
+            parts[name].trim(begin.tokens - allowed)
+            begin = _begin(state, parts)
+    return begin
+
+
+def _begin(state: State, parts: dict[str, Part]) -> Begin:
+    assert state.gathered
+    mission, setup = state.mission, state.setup
+    tools = tuple(_described(state, tool) for tool in setup.tools)
+    shared = {"objective": mission.objective, "vault": setup.vault, "tools": [tool.name for tool in tools], **parts}
+    system = say(state, "system", workspace=setup.workspace, rules=state.gathered.rules, **shared)
+    text = say(
+        state,
+        "birth",
+        generation=mission.generation,
+        handoff=mission.handoff,
+        restored=mission.restored,
+        idle=mission.idle >= IDLE_WARNING,
+        inbox=mission.inbox,
+        **shared,
+    )
+    tokens = estimate(system) + estimate(text) + estimate(msgspec.json.encode(tools).decode())
+    return Begin("primary", "work", system, text, tokens, tools)
+
+
+def _described(state: State, tool: ToolSpec) -> ToolSpec:
+    if tool.description:
+        return tool
+    return replace(tool, description=say(state, f"tools.{tool.name}", parameters=list(tool.parameters["properties"])))
+
+
+def _parts(state: State, gathered: Gathered) -> dict[str, Part]:
+    handoff, verdict = state.mission.handoff, state.mission.verdict
+    parts = {name: Part([]) for name in TRIM_ORDER}
+    unlisted = gathered.fact_count - len(gathered.facts) - len(gathered.fact_names)
+    parts |= {
+        "guide": _prose(gathered.guide),
+        "facts": Part([say(state, "lines.fact", fact=fact) for fact in gathered.facts]),
+        "fact_names": Part(list(gathered.fact_names), unlisted),
+        "skills": Part(
+            [say(state, "lines.skill", skill=skill) for skill in gathered.skills],
+            gathered.skill_count - len(gathered.skills),
+        ),
+        "checks": _prose(show_verdict(state, "checks") if verdict and verdict.results else ""),
+    }
+    return parts | handoff_parts(state, handoff) if handoff else parts
+
+
+def handoff_parts(state: State, handoff: Handoff) -> dict[str, Part]:
+    """Lists that grow with time run from the latest, so that trimming takes the oldest."""
+    ledger = handoff.ledger
+    steps = [say(state, "lines.step", call=summarise(s.call, 600), step=s) for s in reversed(ledger.last_steps)]
+    actions = [say(state, "lines.action", action=action) for action in ledger.actions[: -LISTED - 1 : -1]]
+    changes = [say(state, "lines.change", change=change) for change in (ledger.changes or ())[: 2 * LISTED]]
+    audit = say(state, "lines.audit", gaps=handoff.gaps, answer=handoff.answer) if handoff.gaps else ""
+    return {
+        "state": _prose(handoff.thought.state),
+        "roadblocks": _prose(handoff.thought.roadblocks),
+        "last_words": _prose(handoff.last_words),
+        "audit": _prose(audit),
+        "shadow_notes": _prose(handoff.shadow_notes),
+        "scratch": _prose(handoff.scratch),
+        "actions": Part(actions, len(ledger.actions) - len(actions)),
+        "changes": Part(changes, len(ledger.changes or ()) - len(changes)),
+        "earlier_steps": Part(steps[1:], prose=True),
+        "last_step": Part(steps[:1], prose=True),
+    }
+
+
+def _prose(text: str) -> Part:
+    return Part([text.strip()] if text.strip() else [], prose=True)

@@ -1,0 +1,178 @@
+"""What outlives a generation."""
+
+from typing import Literal
+
+from gca.core.messages import ToolCall, Value
+
+Cause = Literal["lifespan", "overflow", "repeating", "silent", "script", "amended", "restored", "finished"]
+"""Why a generation ended."""
+
+
+class Objective(Value):
+    text: str
+    verify: tuple[str, ...] = ()
+    protect: tuple[str, ...] = ()
+
+
+class Output(Value):
+    """What a tool or a check printed. Clipped output is a head and a tail, with `missing` bytes between."""
+
+    head: str = ""
+    tail: str = ""
+    missing: int = 0
+    stored: str = ""
+    """Where the whole of a clipped output can be read."""
+    tokens: int = 0
+    exit_code: int | None = None
+    stopped: Literal["timeout", "interrupted"] | None = None
+    failed: bool = False
+    seconds: float = 0
+
+
+class Step(Value):
+    """A tool call and its result, as the agent saw it."""
+
+    call: ToolCall
+    result: str
+    exit_code: int | None = None
+    failed: bool = False
+    fingerprint: str = ""
+    """Equal for the same call with the same result, wherever its whole output was stored."""
+
+
+class CheckResult(Value):
+    command: str
+    output: Output
+
+    @property
+    def passed(self) -> bool:
+        return self.output.exit_code == 0 and not self.output.stopped
+
+
+class Verdict(Value):
+    """One run of the objective's checks."""
+
+    results: tuple[CheckResult, ...] = ()
+    tampered: tuple[str, ...] = ()
+    generation: int = 0
+    """When it was made; 0 is the baseline."""
+
+    @property
+    def passed(self) -> bool:
+        return not self.tampered and all(result.passed for result in self.results)
+
+
+class Fact(Value):
+    name: str
+    value: str
+    basis: Literal["observed", "inferred"] = "inferred"
+    check: str = ""
+    generation: int = 0
+    flag: str = ""
+    """Why curation doubts it."""
+    promoted: bool = False
+
+
+class Skill(Value):
+    name: str
+    description: str
+
+
+class FinalThought(Value):
+    state: str = ""
+    roadblocks: str = ""
+    next_steps: str = ""
+    generation: int = 0
+
+
+class Change(Value):
+    path: str
+    status: Literal["added", "changed", "removed"]
+    added: int = 0
+    removed: int = 0
+
+
+class Action(Value):
+    """A step in one line."""
+
+    summary: str
+    exit_code: int | None = None
+    failed: bool = False
+
+
+class Ledger(Value):
+    """What the supervisor saw a generation do. No model writes it."""
+
+    changes: tuple[Change, ...] | None = None
+    """None when the workspace could not be checkpointed."""
+    actions: tuple[Action, ...] = ()
+    last_steps: tuple[Step, ...] = ()
+    verdict: Verdict | None = None
+    jobs: tuple[str, ...] = ()
+
+
+class OperatorNote(Value):
+    text: str
+    source: str
+
+
+class Handoff(Value):
+    generation: int
+    cause: Cause
+    by: Literal["primary", "shadow", "supervisor"]
+    thought: FinalThought
+    """When the supervisor writes the handoff, this is the latest one that a model gave."""
+    ledger: Ledger
+    size: int
+    lifespan: int
+    facts: tuple[Fact, ...] = ()
+    last_words: str = ""
+    shadow_notes: str = ""
+    gaps: str = ""
+    """What the Shadow's audit found missing or contradicted."""
+    answer: str = ""
+    scratch: str = ""
+    operator_notes: tuple[OperatorNote, ...] = ()
+    checkpoint: str | None = None
+
+
+class Spend(Value):
+    input: int = 0
+    output: int = 0
+    cached: int = 0
+    cost: float = 0
+    estimated: bool = False
+
+
+class Mark(Value):
+    """The point from which limits count."""
+
+    cost: float = 0
+    seconds: float = 0
+    generation: int = 0
+
+
+class Mission(Value):
+    objective: Objective
+    generation: int = 1
+    spend: Spend = Spend()
+    budget_from: Mark = Mark()
+    turns: int = 0
+    answered: bool = False
+    """A model has replied, so its URL and key were right at least once."""
+    density: float = 1.0
+    window: int | None = None
+    """The window that an overflow taught."""
+    gap: float = 0
+    verdict: Verdict | None = None
+    handoff: Handoff | None = None
+    restored: str = ""
+    """What the operator rewound to, just before this generation."""
+    inbox: tuple[OperatorNote, ...] = ()
+    """Notes that no agent has seen yet."""
+    origin: str | None = None
+    """The checkpoint from before the first call."""
+    idle: int = 0
+    """Generations in a row that changed nothing."""
+    curated: int = 0
+    """How many facts the last curation left."""

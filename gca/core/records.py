@@ -1,0 +1,239 @@
+"""The journal's vocabulary.
+
+A decision is an imperative, made by the core. An event is in the past tense, and comes from outside.
+"""
+
+from typing import Literal
+
+from gca.core.messages import Fault, Message, Reply, Role, ToolCall, ToolSpec, Value
+from gca.core.mission import (
+    Cause,
+    Change,
+    Fact,
+    Handoff,
+    Mission,
+    Objective,
+    OperatorNote,
+    Output,
+    Skill,
+    Verdict,
+)
+from gca.core.setup import Setup
+
+Agent = Literal["primary", "shadow", "curator"]
+Purpose = Literal["work", "final_thought", "answer", "look", "audit", "rescue", "curate"]
+ROLES: dict[Purpose, Role] = {
+    "work": "primary",
+    "final_thought": "handoff",
+    "answer": "handoff",
+    "look": "shadow",
+    "audit": "shadow",
+    "rescue": "shadow",
+    "curate": "curate",
+}
+Reason = Literal[
+    "finished",
+    "max_cost",
+    "max_time",
+    "max_generations",
+    "question",
+    "stuck",
+    "key",
+    "billing",
+    "disk",
+    "outage",
+    "rejected",
+    "overflow",
+    "misconfigured",
+    "too_large",
+    "interrupted",
+]
+"""Why a run ended."""
+
+
+class Tagged(Value, tag=str.lower, tag_field="type"):
+    pass
+
+
+class Open(Tagged):
+    """Start a generation, and its journal file, with all that is needed to run it."""
+
+    mission: Mission
+    setup: Setup
+
+
+class Gather(Tagged):
+    """Read what a birth needs, with about `tokens` of memory, and checkpoint the workspace."""
+
+    tokens: int
+
+
+class Begin(Tagged):
+    """Give an agent a fresh context."""
+
+    agent: Agent
+    purpose: Purpose
+    system: str
+    text: str
+    tokens: int
+    tools: tuple[ToolSpec, ...] = ()
+
+
+class Tell(Tagged):
+    """Append a message to the Primary's context. `purpose` says what the next request is for, if that changes."""
+
+    message: Message
+    tokens: int
+    purpose: Purpose | None = None
+    delivers: bool = False
+    """It holds the operator's waiting notes."""
+
+
+class Ask(Tagged):
+    """Send an agent's context to its model. The Shadow's answer waits for a `Join`."""
+
+    agent: Agent
+    purpose: Purpose
+    size: int
+    max_output: int
+    fingerprint: str
+
+
+class Join(Tagged):
+    """Take the Shadow's answer, or give up on it after `seconds`."""
+
+    seconds: float
+
+
+class Wait(Tagged):
+    agent: Agent
+    seconds: float
+
+
+class Run(Tagged):
+    """Run a tool, and clip its output to `tokens`."""
+
+    call: ToolCall
+    tokens: int
+
+
+class Check(Tagged):
+    tokens: int
+    baseline: bool = False
+
+
+class Retire(Tagged):
+    """End the Primary's work and start the handoff."""
+
+    cause: Cause
+    size: int
+
+
+class Survey(Tagged):
+    """Checkpoint the workspace and see what has changed since the birth."""
+
+
+class Commit(Tagged):
+    handoff: Handoff
+
+
+class Publish(Tagged):
+    """Write the committed handoff into the vault."""
+
+
+class End(Tagged):
+    reason: Reason
+    detail: str = ""
+    fingerprint: str = ""
+
+
+class Resumed(Tagged):
+    setup: Setup
+
+
+class Gathered(Tagged):
+    rules: str = ""
+    guide: str = ""
+    """The workspace's AGENTS.md."""
+    facts: tuple[Fact, ...] = ()
+    fact_names: tuple[str, ...] = ()
+    """Facts that are too long, or too many, to be given whole."""
+    fact_count: int = 0
+    skills: tuple[Skill, ...] = ()
+    skill_count: int = 0
+    memory: str = ""
+    """A fingerprint of every fact and skill."""
+    checkpoint: str | None = None
+
+
+class Replied(Tagged):
+    agent: Agent
+    reply: Reply
+
+
+class Failed(Tagged):
+    agent: Agent
+    fault: Fault
+
+
+class Ran(Tagged):
+    output: Output
+
+
+class Checked(Tagged):
+    verdict: Verdict
+
+
+class Surveyed(Tagged):
+    checkpoint: str | None = None
+    changes: tuple[Change, ...] | None = None
+    scratch: str = ""
+    jobs: tuple[str, ...] = ()
+
+
+class Published(Tagged):
+    memory: str = ""
+
+
+class Steered(Tagged):
+    note: OperatorNote
+
+
+class Amended(Tagged):
+    objective: Objective
+
+
+class Interrupted(Tagged):
+    reason: Literal["interrupted", "disk"] = "interrupted"
+
+
+class Warned(Tagged):
+    """Something for the operator. It changes no decision."""
+
+    text: str
+
+
+Decision = Open | Gather | Begin | Tell | Ask | Join | Wait | Run | Check | Retire | Survey | Commit | Publish | End
+Event = (
+    Resumed
+    | Gathered
+    | Replied
+    | Failed
+    | Ran
+    | Checked
+    | Surveyed
+    | Published
+    | Steered
+    | Amended
+    | Interrupted
+    | Warned
+)
+Record = Decision | Event
+
+
+class Entry(Value):
+    """One line of the journal. `seconds` is the mission's running time, which stands still between runs."""
+
+    at: str
+    seconds: float
+    record: Record

@@ -1,0 +1,267 @@
+"""The state of one generation, folded from its records.
+
+This is bookkeeping only. Policy lives in `decide` and the modules it calls, so resuming never decides anything anew.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from gca.core import records as r
+from gca.core.context import Context, fingerprint, reply_tokens
+from gca.core.messages import Reply, Request, Usage
+from gca.core.mission import Handoff, Mark, Mission, OperatorNote, Output, Spend, Step, Verdict
+from gca.core.setup import ModelInfo, Setup
+
+
+@dataclass
+class State:
+    mission: Mission
+    setup: Setup
+    opening: r.Entry
+    seconds: float = 0
+    contexts: dict[r.Agent, Context] = field(default_factory=dict)
+    answers: dict[r.Purpose, list[Reply]] = field(default_factory=lambda: defaultdict(list))
+    gathered: r.Gathered | None = None
+    gap: float = 0
+
+    # The Primary's work
+    steps: list[Step] = field(default_factory=list)
+    delivered: list[OperatorNote] = field(default_factory=list)
+    running: bool = False
+    """The first open call has started. If it has no `output` when a decision is due, a crash came between."""
+    output: Output | None = None
+    verdict: Verdict | None = None
+    """Of the open `finish` call."""
+    asked: bool = False
+    """The open `ask_operator` call has been put to the operator."""
+    amended: bool = False
+    surveys: dict[int, r.Surveyed] = field(default_factory=dict)
+    """By the number of steps made at the time."""
+
+    # The Shadow
+    looks: int = 0
+    in_flight: bool = False
+    shown: int = 0
+    read: int = 0
+    """How many of the Primary's messages the Shadow was last sent, and how many its notes cover."""
+
+    # The end
+    retired: r.Retire | None = None
+    worked: int | None = None
+    """How many of the Primary's messages came before the handoff."""
+    final_survey: r.Surveyed | None = None
+    handoff: Handoff | None = None
+    published: r.Published | None = None
+    interrupted: r.Interrupted | None = None
+    end: r.End | None = None
+
+    @classmethod
+    def open(cls, entry: r.Entry) -> "State":
+        assert isinstance(entry.record, r.Open)
+        return cls(entry.record.mission, entry.record.setup, entry, entry.seconds)
+
+    @property
+    def primary(self) -> Context:
+        return self.contexts["primary"]
+
+    @property
+    def lifespan(self) -> int:
+        return min(self.setup.lifespan, self.mission.window or self.setup.lifespan)
+
+    @property
+    def window(self) -> int:
+        return self.mission.window or self.setup.primary.window or self.lifespan
+
+    @property
+    def done(self) -> bool:
+        return self.end is not None and self.end.reason == "finished"
+
+    def model(self, agent: r.Agent) -> ModelInfo:
+        return self.setup.primary if agent == "primary" else self.setup.shadow
+
+    def request(self, ask: r.Ask) -> Request:
+        context, role = self.contexts[ask.agent], r.ROLES[ask.purpose]
+        turn = sum(len(replies) for purpose, replies in self.answers.items() if r.ROLES[purpose] == role)
+        return Request(
+            role,
+            self.mission.generation,
+            context.system,
+            context.tools,
+            tuple(context.messages),
+            ask.max_output,
+            self.mission.turns if role == "primary" else turn,
+            max(self.gap, self.mission.gap),
+        )
+
+    def apply(self, entry: r.Entry) -> "State":
+        """Take in one record. The result is this state, or a new one when the record opens a generation."""
+        if isinstance(entry.record, r.Open):
+            return State.open(entry)
+        self.seconds = entry.seconds
+        if isinstance(entry.record, r.Decision):
+            self._decided(entry.record)
+        else:
+            self._happened(entry.record)
+        return self
+
+    def _decided(self, decision: r.Decision) -> None:
+        match decision:
+            case r.Begin():
+                self._begin(decision)
+            case r.Tell():
+                self._tell(decision)
+            case r.Ask(agent="shadow"):
+                self.in_flight = True
+            case r.Wait():
+                self.contexts[decision.agent].fault = None
+            case r.Run():
+                self.running = True
+            case r.Retire():
+                self.retired = decision
+                self.worked = len(self.primary.messages) if "primary" in self.contexts else 0
+            case r.Commit():
+                self.handoff = decision.handoff
+            case r.End():
+                self.end = decision
+                self.asked |= decision.reason == "question"
+
+    def _happened(self, event: r.Event) -> None:
+        match event:
+            case r.Resumed():
+                self._resume(event.setup)
+            case r.Gathered():
+                self.gathered = event
+                self._update(origin=self.mission.origin or event.checkpoint)
+            case r.Replied():
+                self._hear(event.agent, event.reply)
+            case r.Failed():
+                self._fail(event)
+            case r.Ran():
+                self.output = event.output
+                self.gap = max(self.gap, event.output.seconds)
+            case r.Checked():
+                self.verdict = event.verdict if event.verdict.generation else None
+                self._update(verdict=event.verdict)
+            case r.Surveyed() if self.retired:
+                self.final_survey = event
+            case r.Surveyed():
+                self.surveys[len(self.steps)] = event
+            case r.Published():
+                self._publish(event)
+            case r.Steered():
+                self._update(inbox=(*self.mission.inbox, event.note))
+            case r.Amended():
+                self._amend(event)
+            case r.Interrupted():
+                self.interrupted = event
+
+    def _update(self, **changes: object) -> None:
+        self.mission = replace(self.mission, **changes)
+
+    def _begin(self, begin: r.Begin) -> None:
+        self.contexts[begin.agent] = Context.begin(begin, self.mission.density)
+        if begin.agent == "primary":
+            self._deliver()
+        elif begin.agent == "shadow":
+            self.looks += begin.purpose == "look"
+            self.shown = len(self.primary.messages)
+
+    def _deliver(self) -> None:
+        self.delivered += self.mission.inbox
+        self._update(inbox=())
+
+    def _tell(self, tell: r.Tell) -> None:
+        primary, message = self.primary, tell.message
+        if message.sender == "tool":
+            if not self.retired:
+                call, output = primary.open_calls[0], self.output or Output(message.text)
+                same = fingerprint(call.name, call.arguments, output.head, output.tail, output.exit_code)
+                self.steps.append(Step(call, message.text, output.exit_code, message.failed, same))
+            self.running, self.output, self.verdict, self.asked = False, None, None, False
+        if tell.delivers:
+            self._deliver()
+        primary.purpose = tell.purpose or primary.purpose
+        primary.tell(message, tell.tokens)
+
+    def _hear(self, agent: r.Agent, reply: Reply) -> None:
+        context = self.contexts[agent]
+        reported = reply.usage is not None and reply.usage.input > 0
+        guess = Usage(context.meter.size, reply_tokens(reply))
+        self._charge(agent, reply.usage if reply.usage and reported else guess, guessed=not reported)
+        context.hear(reply)
+        self.answers[context.purpose].append(reply)
+        if agent == "shadow":
+            self.in_flight, self.read = False, self.shown
+        elif agent == "primary":
+            turns = self.mission.turns + (context.purpose == "work")
+            self._update(answered=True, density=context.meter.density, turns=turns)
+            if context.meter.truncated:
+                self._update(window=context.meter.last_input)
+
+    def _fail(self, failed: r.Failed) -> None:
+        context, fault = self.contexts[failed.agent], failed.fault
+        context.fail(fault, self.seconds)
+        if failed.agent == "shadow":
+            self.in_flight = False
+        if fault.kind in ("late", "abandoned"):  # the provider bills it all the same
+            self._charge(failed.agent, Usage(context.meter.size), guessed=True)
+        if failed.agent == "primary" and fault.limit:
+            self._update(window=fault.limit)
+
+    def _charge(self, agent: r.Agent, usage: Usage, *, guessed: bool) -> None:
+        spend, model = self.mission.spend, self.model(agent)
+        cost = model.cost(usage)
+        self._update(
+            spend=Spend(
+                spend.input + usage.input,
+                spend.output + usage.output,
+                spend.cached + usage.cache_read,
+                round(spend.cost + cost, 8),
+                spend.estimated or (cost > 0 and (guessed or model.price_estimated)),
+            )
+        )
+
+    def _publish(self, published: r.Published) -> None:
+        assert self.handoff
+        self.published = published
+        born, handoff = self.gathered or r.Gathered(), self.handoff
+        waiting = handoff.ledger.jobs and any(step.call.name == "job" for step in self.steps)
+        # With no checkpoint there is no telling, and the limits have to end a mission that goes nowhere.
+        unchanged = handoff.ledger.changes == () and published.memory == born.memory
+        idle = unchanged and not waiting and handoff.cause not in ("finished", "amended", "restored")
+        self._update(idle=self.mission.idle + 1 if idle else 0)
+
+    def _resume(self, setup: Setup) -> None:
+        if setup.primary.name != self.setup.primary.name:
+            self._update(answered=False, density=1.0, turns=0)
+            if "primary" in self.contexts:
+                self.primary.meter.last_input = 0
+        # The operator may have changed what stopped the run, so nothing learnt from that is held against the next.
+        if self.end and self.end.reason in ("overflow", "too_large", "stuck"):
+            self._update(window=None, idle=0)
+            if "primary" in self.contexts:
+                self.primary.meter.truncated = False
+        if self.end and not self.answers["work"] and not self.retired:
+            self._unbirth()
+        for agent, context in self.contexts.items():
+            if agent != "shadow" or (context.fault and context.fault.kind == "abandoned"):
+                context.recover()
+        self.setup, self.end, self.interrupted = setup, None, None
+        self.in_flight, self.verdict = False, None
+
+    def _unbirth(self) -> None:
+        """Drop a context that no model has answered, so that it is built again from today's settings."""
+        self._update(inbox=(*self.delivered, *self.mission.inbox))
+        self.contexts, self.delivered, self.gathered, self.looks = {}, [], None, 0
+
+    def _amend(self, amended: r.Amended) -> None:
+        mission = self.mission
+        start = Mark(mission.spend.cost, self.seconds, mission.generation - (self.handoff is None))
+        self._update(objective=amended.objective, budget_from=start, verdict=None, idle=0)
+        self.end, self.verdict = None, None
+        if self.answers["work"] or self.retired:
+            self.amended = True
+        else:
+            self._unbirth()

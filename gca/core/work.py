@@ -1,0 +1,101 @@
+"""The Primary's working loop: answer each call, then ask again, until the generation has to end."""
+
+from gca.core import budget, shadow
+from gca.core.asking import after_fault, ask
+from gca.core.messages import Message, ToolCall
+from gca.core.mission import Cause, Output
+from gca.core.records import Check, Decision, End, Retire, Run, Tell
+from gca.core.setup import MIN_LIFESPAN
+from gca.core.state import State
+from gca.core.stuck import stuck_generation
+from gca.core.text import clip, estimate
+from gca.core.wording import answer, say, show_output, show_verdict, tell
+
+
+def work(state: State) -> Decision:
+    primary = state.primary
+    if primary.open_calls:
+        return _serve(state, primary.open_calls[0])
+    if primary.meter.truncated or (primary.fault and primary.fault.kind == "overflow"):
+        return _overflowed(state)
+    if cause := _cause_to_retire(state):
+        return Retire(cause, primary.meter.size)
+    if primary.fault:
+        return after_fault(state, "primary")
+    if state.mission.inbox:
+        text = say(state, "operator", notes=state.mission.inbox)
+        return Tell(Message("user", text), estimate(text), delivers=True)
+    if decision := stuck_generation(state) or shadow.watch(state):
+        return decision
+    if primary.reply and not primary.reply.calls:
+        return tell(state, "nudge", stop=primary.reply.stop)
+    return ask(state, "primary", budget.working_room(state))
+
+
+def _cause_to_retire(state: State) -> Cause | None:
+    primary = state.primary
+    if state.amended:
+        return "amended"
+    if primary.fault and primary.fault.kind == "yield":
+        return "script"
+    # A threshold below the size of a birth must still allow one request, or no generation would do anything.
+    if primary.meter.size >= budget.threshold(state) and state.answers["work"]:
+        return "lifespan"
+    return None
+
+
+def _overflowed(state: State) -> Retire | End:
+    primary = state.primary
+    size, window = primary.meter.size, state.mission.window
+    # A successor helps only if it will be smaller than what has just failed.
+    smaller = state.answers["work"] or (window is not None and size > window)
+    if smaller and state.lifespan >= MIN_LIFESPAN:
+        return Retire("overflow", size)
+    return End("overflow", primary.fault.message if primary.fault else f"it silently cuts prompts to {window:,} tokens")
+
+
+def _serve(state: State, call: ToolCall) -> Decision:
+    primary = state.primary
+    assert primary.reply
+    if state.output:
+        return _result(state, call, state.output)
+    if state.running:
+        return answer(state, "results.outcome_unknown")
+    if primary.reply.stop != "end":
+        return answer(state, "results.not_run", stop=primary.reply.stop)
+    if call.unparsed is not None:
+        return answer(state, "results.bad_json", text=clip(call.unparsed, 40))
+    if call.name not in (names := [tool.name for tool in primary.tools]):
+        return answer(state, "results.unknown_tool", name=clip(call.name, 20), tools=names)
+    if call.name == "finish":
+        return _finish(state, call)
+    if call.name == "ask_operator":
+        return _ask_operator(state, call)
+    return budget.out_of_time(state) or Run(call, budget.result_tokens(state))
+
+
+def _result(state: State, call: ToolCall, output: Output) -> Tell:
+    text = show_output(state, output)
+    frame = max(0, len(text) - len(output.head) - len(output.tail)) // 3
+    return Tell(Message("tool", text, call_id=call.id, failed=output.failed), output.tokens + frame)
+
+
+def _finish(state: State, call: ToolCall) -> Decision:
+    if not str(call.arguments.get("summary") or "").strip():
+        return answer(state, "results.missing_argument", name="summary")
+    if state.amended:
+        return answer(state, "results.amended")
+    if state.verdict is None:
+        return budget.out_of_time(state) or Check(budget.result_tokens(state))
+    if state.verdict.passed:
+        return Retire("finished", state.primary.meter.size)
+    return answer(state, "results.not_finished", checks=show_verdict(state, "checks"))
+
+
+def _ask_operator(state: State, call: ToolCall) -> Decision:
+    question = str(call.arguments.get("question") or "").strip()
+    if not question:
+        return answer(state, "results.missing_argument", name="question")
+    if not state.asked:
+        return End("question", question)
+    return answer(state, "results.asked", failed=False, answered=bool(state.mission.inbox or state.amended))
