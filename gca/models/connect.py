@@ -1,0 +1,53 @@
+"""From a model's name in the settings to a working `Model`."""
+
+from pathlib import Path
+
+from gca.core.setup import ModelInfo, Settings
+from gca.errors import BadInput
+from gca.models import Model
+from gca.models.endpoint import locate, split_model
+from gca.models.script import ScriptModel
+
+EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+
+
+def connect(settings: Settings, known: ModelInfo | None = None) -> Model:
+    """The model that `settings.model` names. `known` stands in for the look-up if a proven server is down."""
+    assert settings.model
+    provider, name = split_model(settings.model)
+    if provider == "script":
+        return ScriptModel.load(Path(name), settings.price)
+    efforts = EFFORTS[2:] if provider == "anthropic" else EFFORTS
+    if settings.effort and settings.effort not in efforts:
+        raise BadInput(f"{settings.model} has no effort {settings.effort!r}. Choose from: {', '.join(efforts)}.")
+    endpoint = locate(settings.model, settings.base_url, settings.api_key_env)
+
+    from gca.models.anthropic import AnthropicAdapter
+    from gca.models.chat import ChatAdapter
+    from gca.models.discover import Unreachable, discover
+    from gca.models.responses import ResponsesAdapter
+
+    kind = {"anthropic": AnthropicAdapter, "openai": ResponsesAdapter}.get(provider, ChatAdapter)
+    adapter = kind(endpoint, settings.effort, settings.stall_timeout)
+    try:
+        adapter.info = discover(adapter, settings.price, settings.max_output)
+    except Unreachable:
+        if known is None:
+            raise
+        adapter.info = known
+    return adapter
+
+
+def shadow_settings(settings: Settings) -> Settings | None:
+    """Settings for a Shadow with a model of its own. It shares the Primary's server only within one provider."""
+    if not settings.shadow_model or not settings.shadow:
+        return None
+    assert settings.model
+    shared = not settings.shadow_base_url and settings.shadow_model.split(":")[0] == settings.model.split(":")[0]
+    return Settings(
+        model=settings.shadow_model,
+        base_url=settings.base_url if shared else settings.shadow_base_url,
+        api_key_env=settings.shadow_api_key_env or (settings.api_key_env if shared else None),
+        price=settings.price if settings.shadow_model == settings.model else None,
+        stall_timeout=settings.stall_timeout,
+    )
