@@ -1,0 +1,53 @@
+"""Makes a tool of a typed function."""
+
+import inspect
+import typing
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from gca.core.messages import Json, ToolSpec
+from gca.tools import Printed, Refusal
+
+
+class FunctionTool:
+    """The signature gives the schema. A keyword-only `room` is filled in here, and hidden from the model."""
+
+    def __init__(self, function: Callable[..., object], description: str = "") -> None:
+        self.function = function
+        parameters = dict(inspect.signature(function).parameters)
+        self.wants_room = "room" in parameters and parameters["room"].kind is inspect.Parameter.KEYWORD_ONLY
+        if self.wants_room:
+            del parameters["room"]
+        hints = typing.get_type_hints(function)
+        self.types = {name: hints.get(name, str) for name in parameters}
+        self.required = [name for name, parameter in parameters.items() if parameter.default is parameter.empty]
+        properties = {name: _schema(kind) for name, kind in self.types.items()}
+        schema = {"type": "object", "properties": properties, "required": self.required}
+        self.spec = ToolSpec(function.__name__, schema, description)
+
+    def run(self, arguments: Json, room: int) -> Printed:
+        given = {name: self._convert(name, value) for name, value in arguments.items() if value is not None}
+        if missing := [name for name in self.required if name not in given]:
+            raise Refusal("missing_argument", name=missing[0])
+        result = self.function(**given, **({"room": room} if self.wants_room else {}))
+        return result if isinstance(result, Printed) else Printed("" if result is None else str(result))
+
+    def _convert(self, name: str, value: object) -> Any:
+        if name not in self.types:
+            raise Refusal("unknown_argument", name=name[:60], parameters=list(self.types))
+        if self.types[name] is str and isinstance(value, int) and not isinstance(value, bool):
+            return str(value)
+        try:
+            return msgspec.convert(value, self.types[name], strict=False)
+        except msgspec.ValidationError as error:
+            raise Refusal("bad_argument", name=name, problem=error) from error
+
+
+def _schema(kind: Any) -> Json:
+    """The plainest form, since every request pays for it and some providers refuse unions."""
+    schema = msgspec.json.schema(kind)
+    options = [option for option in schema.get("anyOf", [schema]) if option != {"type": "null"}]
+    schema = options[0] if len(options) == 1 else schema
+    return {"type": "string", **schema} if "enum" in schema and isinstance(schema["enum"][0], str) else schema

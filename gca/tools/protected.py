@@ -1,0 +1,65 @@
+"""The workspace files that the objective's `protect` globs cover. Globs read as in `.gitignore`."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import pathspec
+
+# Running the tests makes these, so they are never evidence of tampering.
+CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".DS_Store"}
+# Entered only when a glob starts inside them.
+FOREIGN = {".git", "node_modules", ".venv", "venv", ".tox"}
+
+
+class Protected:
+    def __init__(self, workspace: Path, globs: tuple[str, ...], vault: Path) -> None:
+        self.workspace, self.vault = workspace, vault
+        self.globs = [re.sub(r"^\./", "/", glob).replace(f"{workspace}/", "/", 1) for glob in globs]
+        self.spec = pathspec.GitIgnoreSpec.from_lines(self.globs)
+        self.roots = sorted({self._root(glob) for glob in self.globs if not glob.startswith("!")})
+
+    def covers(self, path: Path) -> bool:
+        if not self.globs or not path.is_relative_to(self.workspace) or path.is_relative_to(self.vault):
+            return False
+        relative = path.relative_to(self.workspace)
+        reached = any(path.is_relative_to(r) and not FOREIGN & {*path.relative_to(r).parts} for r in self.roots)
+        return reached and not CACHES & {*relative.parts} and self.spec.match_file(relative)
+
+    def files(self) -> set[Path]:
+        """Links are listed and never followed, so nothing outside the workspace is."""
+        files, start = set(), len(str(self.workspace)) + 1
+        for root in self.roots:
+            if link := first_link(root, self.workspace):
+                files.add(link)
+            else:
+                files |= {Path(path) for path in self._walk(str(root)) if self.spec.match_file(path[start:])}
+        return files
+
+    def _root(self, glob: str) -> Path:
+        """The deepest path that holds every match."""
+        if "/" not in glob.rstrip("/"):
+            return self.workspace / glob if glob.rstrip("/") in FOREIGN else self.workspace
+        fixed = re.split(r"[^/]*[*?\[\\]", glob.strip("/"))[0]
+        return self.workspace / fixed
+
+    def _walk(self, path: str) -> Iterator[str]:
+        try:
+            with os.scandir(path) as listing:
+                entries = [entry for entry in listing if entry.name not in CACHES and entry.name not in FOREIGN]
+        except NotADirectoryError:
+            yield path
+            return
+        except OSError:
+            return
+        for entry in entries:
+            if not entry.is_dir(follow_symlinks=False):
+                yield entry.path
+            elif entry.path != str(self.vault):
+                yield from self._walk(entry.path)
+
+
+def first_link(path: Path, top: Path) -> Path | None:
+    """The first symbolic link on the way from `top` down to `path`."""
+    return next((p for p in (*reversed(path.parents), path) if top in p.parents and p.is_symlink()), None)

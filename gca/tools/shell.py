@@ -1,0 +1,44 @@
+"""Runs commands in the workspace: for the agent, and for checks."""
+
+import shutil
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from gca.tools import Printed, Say
+from gca.tools.process import Capture, Process
+
+DEFAULT_TIMEOUT = 120
+UNATTENDED = {"PAGER": "cat", "GIT_PAGER": "cat", "GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0", "NO_COLOR": "1"}
+
+
+@dataclass
+class Shell:
+    workspace: Path
+    environment: Mapping[str, str]
+    say: Say
+    stop: threading.Event
+    confine: Callable[[list[str]], list[str]] = list
+    """Wraps a command line in the sandbox."""
+
+    def __post_init__(self) -> None:
+        self.program = shutil.which("bash") or "/bin/sh"
+
+    def start(self, command: str) -> Process:
+        argv = self.confine([self.program, "-c", command])
+        return Process(argv, self.workspace, {**self.environment, **UNATTENDED, "PWD": str(self.workspace)})
+
+    def run(self, command: str, timeout: float) -> Printed:
+        process = self.start(command)
+        if process.wait(timeout, self.stop):
+            return Printed(self.text(process.take()), process.exit_code)
+        process.kill()
+        return Printed(self.text(process.take()), stopped="interrupted" if self.stop.is_set() else "timeout")
+
+    def text(self, capture: Capture) -> str:
+        gap = f"\n{self.say('dropped', size=capture.dropped)}\n".encode() if capture.dropped else b""
+        return (capture.head + gap + capture.tail).decode(errors="replace")
+
+    def bash(self, command: str, timeout: float = DEFAULT_TIMEOUT) -> Printed:
+        return self.run(command, timeout if timeout > 0 else DEFAULT_TIMEOUT)

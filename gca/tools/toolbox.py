@@ -1,0 +1,65 @@
+"""Runs a call, and turns whatever comes of it into a masked, clipped `Output`."""
+
+import time
+from collections.abc import Callable, Iterable
+
+from gca.core.messages import ToolCall, ToolSpec
+from gca.core.mission import Output
+from gca.core.text import clean, split
+from gca.tools import Printed, Refusal, Say, Tool
+from gca.tools.function import FunctionTool
+
+
+def finish(summary: str) -> None:
+    """Only declared here: the core serves it."""
+
+
+def ask_operator(question: str) -> None:
+    """Only declared here: the core serves it."""
+
+
+CORE_TOOLS = tuple(FunctionTool(function).spec for function in (finish, ask_operator))
+
+
+class Toolbox:
+    def __init__(
+        self,
+        tools: Iterable[Tool],
+        say: Say,
+        mask: Callable[[str], str],
+        count: Callable[[str], int],
+        store: Callable[[str], str],
+    ) -> None:
+        """`store` keeps the whole of a clipped output, and returns where."""
+        self.tools = {tool.spec.name: tool for tool in tools}
+        self.say, self.mask, self.count, self.store = say, mask, count, store
+
+    @property
+    def specs(self) -> tuple[ToolSpec, ...]:
+        return (*(tool.spec for tool in self.tools.values()), *CORE_TOOLS)
+
+    def run(self, call: ToolCall, room: int) -> Printed:
+        try:
+            if call.name not in self.tools:  # the context was born with other settings
+                raise Refusal("unknown_tool", name=call.name, tools=[spec.name for spec in self.specs])
+            return self.tools[call.name].run(call.arguments, room)
+        except Refusal as refusal:
+            return Printed(self.say(refusal.name, **refusal.values), failed=True)
+        except Exception as error:
+            return Printed(self.say("error", error=f"{type(error).__name__}: {error}"), failed=True)
+
+    def fit(self, printed: Printed, room: int, started: float) -> Output:
+        text = self.mask(clean(printed.text))
+        head, tail = split(text, room)
+        missing = len(text.encode()) - len(head.encode()) - len(tail.encode())
+        return Output(
+            head,
+            tail,
+            missing,
+            self.store(text) if missing else "",
+            self.count(head + tail),
+            printed.exit_code,
+            printed.stopped,
+            printed.failed or bool(printed.exit_code or printed.stopped),
+            round(time.monotonic() - started, 3),
+        )
