@@ -1,0 +1,1 @@
+"""The supervisor's own records, by default in the vault's `.gca/`."""

@@ -1,0 +1,24 @@
+"""Content stored once, under its hash."""
+
+import hashlib
+from pathlib import Path
+
+from gca.errors import DamagedStore
+from gca.files import write_atomically
+
+
+class Blobs:
+    def __init__(self, store: Path) -> None:
+        self.folder = store / "blobs"
+
+    def put(self, data: bytes) -> str:
+        name = hashlib.sha256(data).hexdigest()
+        if not (self.folder / name).exists():
+            write_atomically(self.folder / name, data)
+        return name
+
+    def get(self, name: str) -> bytes:
+        path = self.folder / name
+        if not path.is_file() or hashlib.sha256(data := path.read_bytes()).hexdigest() != name:
+            raise DamagedStore(f"{path} is missing or has been changed. Restore it from a backup.")
+        return data

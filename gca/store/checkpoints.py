@@ -1,0 +1,119 @@
+"""Snapshots of the workspace, in a git directory of the supervisor's own. The user's repository is only read."""
+
+import os
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from gca.core.mission import Change
+from gca.files import GitFailed, git, git_path
+
+MAX_FILES = 100_000
+MAX_BYTES = 1_000_000_000
+MAX_FILE_BYTES = 50_000_000
+_STATUS: dict[str, Any] = {"A": "added", "D": "removed"}
+_CACHES = "__pycache__/\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n.DS_Store\n"
+
+
+class Checkpoints:
+    """A checkpoint is the id of a git tree, so equal workspaces have equal checkpoints."""
+
+    def __init__(self, store: Path, workspace: Path, vault: Path) -> None:
+        self.folder, self.workspace = store / "checkpoints", workspace
+        self.ours = tuple(
+            os.fsencode(p.relative_to(workspace)) + b"/" for p in (vault, store) if workspace in p.parents
+        )
+        self.skipped: list[str] = []
+        """Files that the latest checkpoint left out, as too large or unreadable."""
+
+    def take(self) -> str:
+        self._prepare()
+        files = self._files()
+        indexed = set(self._git("ls-files", "-z").split(b"\0")[:-1])
+        if gone := indexed.difference(files):
+            self._git("update-index", "--force-remove", "-z", "--stdin", stdin=b"\0".join(gone) + b"\0")
+        if files:
+            self._git(
+                "update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=b"\0".join(files) + b"\0"
+            )
+        return self._git("write-tree").decode().strip()
+
+    def changes(self, old: str, new: str) -> tuple[Change, ...]:
+        if old == new:
+            return ()
+        fields = self._git("diff-tree", "-r", "-z", "--raw", "--numstat", old, new).decode(errors="replace").split("\0")
+        count = (len(fields) - 1) // 3
+        changes = []
+        for raw, numbers in zip(fields[: 2 * count : 2], fields[2 * count : -1], strict=True):
+            added, removed, path = numbers.split("\t", 2)
+            lines = (int(n) if n.isdecimal() else 0 for n in (added, removed))
+            changes.append(Change(path, _STATUS.get(raw[-1], "changed"), *lines))
+        return tuple(changes)
+
+    def _git(self, *arguments: str, stdin: bytes = b"", index: Path | None = None) -> bytes:
+        env = {
+            "GIT_DIR": str(self.folder),
+            "GIT_WORK_TREE": str(self.workspace),
+            "GIT_INDEX_FILE": str(index or self.folder / "index"),
+            "GIT_CONFIG_GLOBAL": os.devnull,
+            "GIT_CONFIG_NOSYSTEM": "1",
+        }
+        return git(*arguments, cwd=self.workspace, stdin=stdin, env=env)
+
+    def _prepare(self) -> None:
+        if not (self.folder / "info" / "attributes").exists():
+            for folder in ("objects", "refs", "info"):
+                (self.folder / folder).mkdir(parents=True, exist_ok=True)
+            (self.folder / "HEAD").write_text("ref: refs/heads/main\n")
+            (self.folder / "info" / "exclude").write_text(_CACHES)
+            # Bytes go in and come out as they are, whatever the workspace's attributes say.
+            (self.folder / "info" / "attributes").write_text("* -text -filter -ident -working-tree-encoding\n")
+        (self.folder / "index.lock").unlink(missing_ok=True)  # left by a crash: the vault's lock is ours
+
+    def _files(self) -> list[bytes]:
+        files, total, root = [], 0, os.fsencode(self.workspace) + b"/"
+        self.skipped = []
+        for name in dict.fromkeys(self._listed(self.workspace, b"")):
+            try:
+                info = os.lstat(root + name)
+            except OSError:
+                continue
+            if stat.S_ISREG(info.st_mode) and (info.st_size > MAX_FILE_BYTES or not os.access(root + name, os.R_OK)):
+                self.skipped.append(name.decode(errors="replace"))
+            elif stat.S_ISREG(info.st_mode) or stat.S_ISLNK(info.st_mode):
+                files.append(name)
+                total += info.st_size
+            if len(files) > MAX_FILES or total > MAX_BYTES:
+                raise GitFailed(f"it holds over {MAX_FILES:,} files or {MAX_BYTES // 10**9} GB that are not ignored")
+        return files
+
+    def _listed(self, folder: Path, prefix: bytes) -> Iterator[bytes]:
+        """What the ignore rules leave. A repository knows them best, and which ignored files it tracks anyway."""
+        listing = ("ls-files", "-z", "--others", "--exclude-standard")
+        if _in_repository(folder):
+            names = git(*listing, "--cached", f"--exclude-from={self.folder}/info/exclude", cwd=folder)
+        elif not prefix:
+            names = self._git(*listing, index=self.folder / "no-index")
+        else:
+            return
+        for name in names.split(b"\0")[:-1]:
+            if (prefix + name + b"/").startswith(self.ours):
+                continue
+            nested = os.path.lexists(os.fsencode(folder) + b"/" + name + b"/.git")
+            if nested and not (inner := folder / os.fsdecode(name)).is_symlink():
+                yield from self._listed(inner, prefix + name.rstrip(b"/") + b"/")
+            else:
+                yield prefix + name
+
+
+def _in_repository(folder: Path) -> bool:
+    """A folder that an enclosing repository ignores is on its own."""
+    top = git_path(folder, "--show-toplevel")
+    if top is None or top == folder:
+        return top is not None
+    try:
+        git("check-ignore", "-q", ".", cwd=folder)
+    except GitFailed:
+        return True
+    return False

@@ -1,0 +1,123 @@
+"""The journal: one append-only JSONL file for each generation. docs/journal.md has the format."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from gca.core import records as r
+from gca.core.state import State
+from gca.errors import DamagedStore
+from gca.files import write_atomically
+from gca.store.blobs import Blobs
+
+FORMAT = 1
+# What must be on disk before anything is done about it.
+_DURABLE = (r.Run, r.Commit, r.End, r.Steered, r.Amended)
+_REPAIR = "Restore the file from a backup, or delete that line and all after it to resume from there."
+
+
+class Journal:
+    def __init__(self, store: Path) -> None:
+        self.folder, self.blobs = store / "journal", Blobs(store)
+        self._file: int | None = None
+
+    def path(self, generation: int) -> Path:
+        return self.folder / f"{generation:04d}.jsonl"
+
+    def generations(self) -> list[int]:
+        return sorted(int(path.stem) for path in self.folder.glob("*.jsonl") if path.stem.isdecimal())
+
+    def read(self, generation: int) -> list[r.Entry]:
+        """Whole lines only: the last may be torn, or still being written."""
+        path = self.path(generation)
+        if not path.is_file():
+            raise DamagedStore(f"{path} is missing. Restore it from a backup.")
+        lines = path.read_bytes().split(b"\n")[:-1]
+        entries = [self.decode(line, f"{path}, line {number}") for number, line in enumerate(lines, 1)]
+        if not entries or not isinstance(entries[0].record, r.Open):
+            raise DamagedStore(f"{path}, line 1, does not open a generation. Restore the file from a backup.")
+        return entries
+
+    def follow(self, generation: int) -> Iterator[tuple[State, r.Entry]]:
+        """Each entry, with the state just after it."""
+        entries = self.read(generation)
+        state = State.open(entries[0])
+        for number, entry in enumerate(entries, 1):
+            try:
+                state = state.apply(entry)
+                ask = entry.record
+                fits = not isinstance(ask, r.Ask) or ask.fingerprint == state.contexts[ask.agent].fingerprint
+            except (LookupError, AssertionError):
+                fits = False
+            if not fits:
+                raise DamagedStore(
+                    f"{self.path(generation)}, line {number}, does not follow from the lines before it: "
+                    "one of them was changed or lost. Restore the file from a backup."
+                )
+            yield state, entry
+
+    def load(self, generation: int | None = None) -> State | None:
+        """The state at the end of a generation's file, by default the latest."""
+        generations = [generation] if generation else self.generations()
+        return [state for state, _ in self.follow(generations[-1])][-1] if generations else None
+
+    def reopen(self, generation: int) -> int:
+        """Make ready to append, and return how many bytes of a torn last line were dropped."""
+        self.close()
+        data = self.path(generation).read_bytes()
+        self._file = os.open(self.path(generation), os.O_WRONLY | os.O_APPEND)
+        whole = data.rfind(b"\n") + 1
+        os.ftruncate(self._file, whole)
+        return len(data) - whole
+
+    def append(self, entry: r.Entry) -> None:
+        line = self._encode(entry) + b"\n"
+        if isinstance(entry.record, r.Open):
+            generation = entry.record.mission.generation
+            write_atomically(self.path(generation), line)
+            self.reopen(generation)
+            return
+        assert self._file is not None
+        size = os.fstat(self._file).st_size
+        try:
+            while line:
+                line = line[os.write(self._file, line) :]
+            if isinstance(entry.record, _DURABLE):
+                os.fsync(self._file)
+        except OSError:
+            os.ftruncate(self._file, size)
+            raise
+
+    def close(self) -> None:
+        if self._file is not None:
+            os.close(self._file)
+            self._file = None
+
+    def decode(self, line: bytes, place: str) -> r.Entry:
+        try:
+            data = msgspec.json.decode(line)
+            if data.get("format", FORMAT) != FORMAT:
+                raise DamagedStore(f"{place}, is in format {data['format']}, from a newer gca. Upgrade gca to open it.")
+            for parent, key in _large_parts(data["record"]):
+                if "blob" in parent[key]:
+                    parent[key] = msgspec.json.decode(self.blobs.get(parent[key]["blob"]))
+            return msgspec.convert(data, r.Entry)
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+            raise DamagedStore(f"{place}, is damaged ({error}). {_REPAIR}") from error
+
+    def _encode(self, entry: r.Entry) -> bytes:
+        if not isinstance(entry.record, r.Open | r.Resumed):
+            return msgspec.json.encode(entry)
+        data = msgspec.to_builtins(entry)
+        for parent, key in _large_parts(data["record"]):
+            parent[key] = {"blob": self.blobs.put(msgspec.json.encode(parent[key]))}
+        return msgspec.json.encode({"format": FORMAT, **data})
+
+
+def _large_parts(record: dict[str, Any]) -> list[tuple[dict[str, Any], str]]:
+    """What every generation repeats."""
+    parts = [(record, "setup")] if "setup" in record else []
+    return parts + ([(record["mission"], "objective")] if "mission" in record else [])

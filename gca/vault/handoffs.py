@@ -1,0 +1,117 @@
+"""The notes that show a handoff to a person: `Current_State.md` and one History note for each generation."""
+
+from collections.abc import Iterator
+
+from gca.core.mission import Cause, Handoff, Ledger, Verdict
+from gca.core.state import State
+from gca.vault.markdown import code, code_block, frontmatter, prose
+
+CAUSES: dict[Cause, str] = {
+    "lifespan": "its context was full",
+    "overflow": "the model's window overflowed",
+    "repeating": "it kept making the same call with the same result",
+    "silent": "it stopped calling tools",
+    "script": "its script ended",
+    "amended": "the objective was amended",
+    "restored": "the operator rewound the mission",
+    "finished": "it finished the mission",
+}
+AUTHORS = {"primary": "the Primary", "shadow": "the Shadow", "supervisor": "the supervisor"}
+MAX_CHANGES = 200
+
+
+def history_note(state: State) -> str:
+    handoff, opening = state.handoff, state.opening
+    assert handoff
+    before, now = State.open(opening).mission.spend, state.mission.spend
+    properties = {
+        "generation": handoff.generation,
+        "handoff_by": handoff.by,
+        "ended_by": handoff.cause,
+        "started": opening.at[:19],
+        "model": state.setup.primary.name,
+        "steps": len(handoff.ledger.actions),
+        "context": handoff.size,
+        "lifespan": handoff.lifespan,
+        "tokens": now.input + now.output - before.input - before.output,
+        "cost": float(now.cost - before.cost),
+        "previous": link(handoff.generation - 1) if handoff.generation > 1 else None,
+        "tags": ["gca/generation"],
+    }
+    return frontmatter(properties) + _document(f"Generation {handoff.generation}", handoff)
+
+
+def current_state(handoff: Handoff) -> str:
+    properties = {"generation": handoff.generation, "handoff_by": handoff.by, "history": link(handoff.generation)}
+    return frontmatter(properties) + _document("Current state", handoff)
+
+
+def link(generation: int) -> str:
+    return f"[[Generation {generation:04d}]]"
+
+
+def _document(title: str, handoff: Handoff) -> str:
+    summary = (
+        f"Generation {handoff.generation} ended at {handoff.size:,} of {handoff.lifespan:,} tokens because "
+        f"{CAUSES[handoff.cause]}. The handoff is by {AUTHORS[handoff.by]}."
+    )
+    blocks = [f"# {title}", summary, *_reported(handoff), *_observed(handoff.ledger)]
+    if handoff.operator_notes:
+        blocks += ["## From the operator", *(code_block(note.text) for note in handoff.operator_notes)]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _reported(handoff: Handoff) -> Iterator[str]:
+    thought = handoff.thought
+    facts = "\n\n".join(f"{code(fact.name)} ({fact.basis})\n\n{code_block(fact.value)}" for fact in handoff.facts)
+    sections = {
+        "State": prose(thought.state),
+        "Roadblocks": prose(thought.roadblocks),
+        "Next steps": prose(thought.next_steps),
+        "Facts": facts,
+        "The Primary's last words": prose(handoff.last_words),
+        "What the audit asked": prose(handoff.gaps),
+        "What the audit recovered": prose(handoff.answer),
+        "The Shadow's notes": prose(handoff.shadow_notes),
+        "Scratch note": prose(handoff.scratch),
+    }
+    yield "## Reported by models"
+    if handoff.by == "supervisor":
+        carried = f" The state and next steps are from {link(thought.generation)}." if thought.generation else ""
+        yield f"No usable final thought came.{carried}"
+    yield from (f"### {title}\n\n{text}" for title, text in sections.items() if text)
+
+
+def _observed(ledger: Ledger) -> Iterator[str]:
+    yield "## Observed by the supervisor"
+    yield "### Files changed"
+    if ledger.changes is None:
+        yield "Not known: there was no checkpoint."
+    else:
+        lines = [f"- {code(c.path)} {c.status}, +{c.added} -{c.removed}" for c in ledger.changes[:MAX_CHANGES]]
+        more = [f"- and {len(ledger.changes) - MAX_CHANGES:,} more"] if len(ledger.changes) > MAX_CHANGES else []
+        yield "\n".join(lines + more) or "None."
+    if ledger.verdict and (ledger.verdict.results or ledger.verdict.tampered):
+        yield "### Latest checks"
+        yield from _checks(ledger.verdict)
+    if ledger.jobs:
+        yield "### Jobs still running"
+        yield "\n".join(f"- {code(job)}" for job in ledger.jobs)
+    if ledger.actions:
+        yield "### Calls"
+        yield "\n".join(
+            f"{number}. {code(action.summary)}"
+            + (f" exit {action.exit_code}" if action.exit_code is not None else " failed" * action.failed)
+            for number, action in enumerate(ledger.actions, 1)
+        )
+    if ledger.last_steps:
+        yield "### Last result"
+        yield code_block(ledger.last_steps[-1].result)
+
+
+def _checks(verdict: Verdict) -> Iterator[str]:
+    when = f"in generation {verdict.generation}" if verdict.generation else "before the work began"
+    for result in verdict.results:
+        yield f"{code(result.command)} {'passed' if result.passed else 'failed'} {when}."
+    if verdict.tampered:
+        yield "Protected files had changed: " + ", ".join(map(code, verdict.tampered))

@@ -1,0 +1,129 @@
+"""Where things are in a vault, and how one is found and made."""
+
+import os
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from gca.errors import BadInput
+from gca.files import GitFailed, git, git_path, unused, write_atomically
+from gca.resources import resource
+
+DEFAULT_NAME = "GCA_Vault"
+FOLDERS = ("Knowledge/Skills", "Knowledge/Memory", "Knowledge/History", "Runtime/Inbox")
+
+
+@dataclass(frozen=True)
+class Vault:
+    root: Path
+
+    @classmethod
+    def find(cls, named: str | Path | None = None) -> "Vault":
+        try:
+            if named := named or os.environ.get("GCA_VAULT"):
+                return cls(Path(named).expanduser().resolve())
+            here = cls(Path.cwd())
+        except (OSError, RuntimeError) as error:
+            raise BadInput(f"The vault's path cannot be resolved ({error}). Name it with --vault.") from error
+        return here if here.exists else cls((here.root / DEFAULT_NAME).resolve())
+
+    @property
+    def exists(self) -> bool:
+        return self.objective.is_file() or (self.root / ".gca").is_dir() or self.settings.is_file()
+
+    @property
+    def system(self) -> Path:
+        return self.root / "System"
+
+    @property
+    def objective(self) -> Path:
+        return self.system / "Objective.md"
+
+    @property
+    def rules(self) -> Path:
+        return self.system / "Rules.md"
+
+    @property
+    def settings(self) -> Path:
+        return self.system / "gca.toml"
+
+    @property
+    def skills(self) -> Path:
+        return self.root / "Knowledge" / "Skills"
+
+    @property
+    def memory(self) -> Path:
+        return self.root / "Knowledge" / "Memory"
+
+    @property
+    def history(self) -> Path:
+        return self.root / "Knowledge" / "History"
+
+    @property
+    def current_state(self) -> Path:
+        return self.root / "Runtime" / "Current_State.md"
+
+    @property
+    def scratch(self) -> Path:
+        return self.root / "Runtime" / "Working_Scratch.md"
+
+    @property
+    def inbox(self) -> Path:
+        return self.root / "Runtime" / "Inbox"
+
+    def generation(self, number: int) -> Path:
+        return self.history / f"Generation {number:04d}.md"
+
+    def require(self) -> "Vault":
+        if not self.exists:
+            raise BadInput(f'There is no vault at {self.root}. Start one with `gca run "OBJECTIVE"`, or use --vault.')
+        return self
+
+    def check_site(self) -> None:
+        """Refuse to scatter a new vault among other files."""
+        if self.exists:
+            return
+        if self.root.exists() and not self.root.is_dir():
+            raise BadInput(f"{self.root} is a file. Name a folder with --vault.")
+        if self.root.is_dir() and any(not entry.name.startswith(".") for entry in self.root.iterdir()):
+            raise BadInput(
+                f"{self.root} holds other files and no System/Objective.md. "
+                f"Name a new folder, such as --vault '{self.root / DEFAULT_NAME}'."
+            )
+
+    def furnish(self) -> None:
+        """Add what is missing, and change nothing that is there."""
+        template = resource("vault_template")
+        for folder in FOLDERS:
+            (self.root / folder).mkdir(parents=True, exist_ok=True)
+        for source in sorted(template.rglob("*")):
+            if source.is_file() and not os.path.lexists(target := self.root / source.relative_to(template)):
+                write_atomically(target, source.read_bytes())
+
+    def set_aside(self, path: Path, name: str | None = None) -> Path:
+        """Move something out of the way, to where its author can find it."""
+        # Agents write some of these, so they must not open as notes.
+        copy = unused(self.root / "Runtime" / "Set aside" / f"{name or path.name}.txt")
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(path, copy)
+        return copy
+
+    def hide_from_git(self, workspace: Path) -> None:
+        """git neither adds, stashes nor cleans a repository inside another, if `info/exclude` lists it."""
+        top = git_path(workspace, "--show-toplevel")
+        if (top or workspace) not in self.root.parents:
+            return
+        try:
+            if not (self.root / ".git").exists() and not (top and git("ls-files", "--", self.root, cwd=top)):
+                git("init", "-q", "--template=", cwd=self.root)
+        except GitFailed as error:
+            raise BadInput(f"gca needs git, which failed: {error}. Install or repair git.") from error
+        if top and (exclude := git_path(top, "--git-path", "info/exclude")):
+            self.exclude_in(exclude, top)
+
+    def exclude_in(self, exclude: Path, top: Path) -> None:
+        line = os.fsencode("/" + re.sub(r"([*?\[\\ ])", r"\\\1", str(self.root.relative_to(top))) + "/")
+        text = exclude.read_bytes() if exclude.exists() else b""
+        if line not in text.splitlines():
+            write_atomically(exclude, text + b"\n" * (text[-1:] not in (b"", b"\n")) + line + b"\n")
