@@ -1,0 +1,43 @@
+"""The command line. Commands import what they need when they run, so that `--help` and `status` start quickly."""
+
+import sys
+
+import click
+
+from gca.cli import looking, running
+from gca.errors import GcaError
+from gca.vault.markdown import visible
+from gca.version import __version__
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="gca")
+def cli() -> None:
+    """Run one long LLM mission as a relay of short-lived agents.
+
+    Start with `gca demo`, which needs no key.
+    """
+
+
+for command in (*running.COMMANDS, *looking.COMMANDS):
+    cli.add_command(command)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        status = cli.main(prog_name="gca", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        status = error.exit_code
+    except click.Abort:
+        click.echo("Stopped. To go on, give the same command again.", err=True)
+        status = 130
+    except GcaError as error:
+        click.echo(f"Error: {visible(str(error))}", err=True)
+        status = error.exit_status
+    except PermissionError as error:
+        click.echo(f"Error: {error.filename} cannot be used: {error.strerror}. Check its permissions.", err=True)
+        status = 2
+    sys.exit(status or 0)

@@ -1,0 +1,112 @@
+"""What the terminal shows. All text passes through `echo`, so an agent's escape codes never reach it."""
+
+import contextlib
+import dataclasses
+import json
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from gca.core.mission import Change, Verdict
+from gca.runtime.events import Event
+from gca.runtime.outcomes import duration
+from gca.runtime.status import Status
+from gca.vault.markdown import visible
+
+LISTED_CHANGES = 15
+_TEST_FILE = re.compile(r"(^|/)(tests?|specs?|__tests__)/|(^|/)(test_|conftest)[^/]*$|[._](test|spec)\.\w+$")
+
+
+def echo(text: str = "", *, err: bool = False) -> None:
+    click.echo(visible(text), err=err)
+
+
+def echo_json(value: Any, **more: object) -> None:
+    click.echo(json.dumps({**more, **dataclasses.asdict(value)}))
+
+
+def event_line(event: Event) -> str:
+    gauge = f"{event.data['context'] / event.data['lifespan']:4.0%}" if event.type == "tool_call" else ""
+    lead = {"tool_call": "> ", "tool_result": "  ", "reply": "| ", "warning": "Warning: "}.get(event.type, "")
+    return f"{event.time[11:19]} g{event.generation:<2} {gauge:>4} {lead}{event.text}"
+
+
+def show_progress(event: Event) -> None:
+    # A mission outlives a closed pipe or terminal.
+    with contextlib.suppress(OSError):
+        if event.type == "run_started":
+            echo(table(_opening(event.data)) + "\n")
+        elif event.type == "warning":
+            echo(f"Warning: {event.text}", err=True)
+        elif event.text and event.type != "run_ended":
+            echo(event_line(event))
+
+
+def show_json(event: Event) -> None:
+    with contextlib.suppress(OSError):
+        echo_json(event)
+        if event.type == "warning":
+            echo(f"Warning: {event.text}", err=True)
+
+
+def table(rows: Sequence[tuple[str, str]]) -> str:
+    return "\n".join(f"{name:<11}{value}" for name, value in rows if value)
+
+
+def status_rows(status: Status) -> list[tuple[str, str]]:
+    cached = f", {status.cached_tokens / status.tokens:.0%} from cache" if status.cached_tokens else ""
+    cost = f"${status.cost:,.{2 if status.cost >= 0.1 or not status.cost else 4}f}"
+    return [
+        ("Generation", str(status.generation)),
+        ("Cost", f"{cost}{' (an estimate)' * status.cost_estimated} for {status.tokens:,} tokens{cached}"),
+        ("Time", duration(status.seconds)),
+        ("Vault", status.vault),
+    ]
+
+
+def check_rows(verdict: Verdict | None) -> list[tuple[str, str]]:
+    if not verdict:
+        return []
+    when = "" if verdict.generation else " at the start"
+    return [("Check", f"{c.command}: {'passed' if c.passed else 'failed'}{when}") for c in verdict.results]
+
+
+def diffstat(changes: Sequence[Change]) -> str:
+    if not changes:
+        return "No files changed."
+    tests = [change for change in changes if _TEST_FILE.search(change.path)]
+    shown = sorted(changes, key=lambda change: change not in tests)[:LISTED_CHANGES]
+    width = max(len(change.path) for change in shown)
+    lines = [f"  {c.path:<{width}}  {c.status:<7} +{c.added} -{c.removed}{'  (test)' * (c in tests)}" for c in shown]
+    if len(changes) > len(shown):
+        lines.append(f"  and {len(changes) - len(shown):,} more")
+    added, removed = sum(c.added for c in changes), sum(c.removed for c in changes)
+    review = f" Review the {_count(len(tests), 'test file')} among them." if tests else ""
+    return "\n".join([f"{_count(len(changes), 'file')} changed, +{added} -{removed}.{review}", *lines])
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _opening(data: dict[str, Any]) -> list[tuple[str, str]]:
+    scripted = " (replies come from this file, not from a model)" * data["model"].startswith("script:")
+    window = f"; the model takes {data['window']:,}" if data["window"] else ""
+    shadow = f"Shadow at {data['shadow_at']:.0%}" if data["shadow_model"] else "no Shadow"
+    limits = [
+        data["max_cost"] and f"${data['max_cost']:g}",
+        data["max_time"] and duration(data["max_time"]),
+        data["max_generations"] and _count(data["max_generations"], "generation"),
+    ]
+    return [
+        ("Model", data["model"] + scripted),
+        ("Shadow", data["shadow_model"] if data["shadow_model"] != data["model"] else ""),
+        ("Lifespan", f"{data['lifespan']:,} tokens ({shadow}, handoff at {data['handoff_at']:.0%}){window}"),
+        ("Limits", ", ".join(filter(None, limits))),
+        ("Verify", "; ".join(data["verify"]) or "nothing, so the mission will end unverified"),
+        ("Workspace", data["workspace"]),
+        ("Vault", data["vault"]),
+        ("Sandbox", data["sandbox"]),
+    ]

@@ -1,0 +1,120 @@
+"""The journal as a watcher sees it. These events are public; the journal's own records are not."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from gca.core import records as r
+from gca.core.ledger import summarise
+from gca.core.mission import Verdict
+from gca.core.state import State
+from gca.core.text import one_line
+from gca.runtime.outcomes import duration, explain
+from gca.vault.handoffs import AUTHORS, CAUSES
+
+_SHADOW = {"look": "reads the work so far", "audit": "audits the final thought", "rescue": "writes the handoff"}
+_SURVIVED = ("busy", "unreachable", "broken", "overflow")  # any other fault is told once, as the run's end
+_Described = tuple[str, str, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Event:
+    """Something that happened in a mission. docs/cli.md lists each `type` and its `data`."""
+
+    type: str
+    generation: int
+    time: str
+    text: str
+    data: dict[str, Any] = field(default_factory=dict)
+
+
+def describe(state: State, entry: r.Entry) -> Event | None:
+    """`state` has already taken `entry` in."""
+    described = _work(state, entry.record) or _lifecycle(state, entry.record)
+    if not described:
+        return None
+    kind, text, data = described
+    return Event(kind, state.mission.generation, entry.at, text, data)
+
+
+def _work(state: State, record: r.Record) -> _Described | None:
+    match record:
+        case r.Replied(agent, reply):
+            context = state.contexts[agent]
+            data = {"role": r.ROLES[context.purpose], "text": reply.text, "cost": state.mission.spend.cost}
+            return "reply", one_line(reply.text, 160) if context.purpose == "work" else "", data
+        case r.Run(call):
+            size = state.primary.meter.size
+            data = {"name": call.name, "arguments": call.arguments, "context": size, "lifespan": state.lifespan}
+            return "tool_call", summarise(call, 120), data
+        case r.Tell(message) if message.sender == "tool" and not state.retired:
+            step = state.steps[-1]
+            problem = f"exit {step.exit_code}" if step.exit_code else one_line(step.result, 120) if step.failed else ""
+            data = {"name": step.call.name, "result": step.result, "exit_code": step.exit_code, "failed": step.failed}
+            return "tool_result", problem, data
+        case r.Checked(verdict) if verdict.results or verdict.tampered:
+            return "check", _checked(verdict), {"passed": verdict.passed, "baseline": not verdict.generation}
+        case r.Failed(agent, fault) if fault.kind != "yield" and (agent == "shadow" or fault.kind in _SURVIVED):
+            return "fault", f"The {agent.title()}'s request failed: {fault.message}", {"kind": fault.kind}
+        case r.Wait(_, seconds):
+            return "retry", f"Trying again in {duration(seconds)}", {"seconds": seconds}
+    return None
+
+
+def _lifecycle(state: State, record: r.Record) -> _Described | None:
+    match record:
+        case r.Resumed(setup):
+            return "run_started", "Run started", _opening(state) | {"version": setup.version}
+        case r.Begin("primary"):
+            size = state.primary.meter.size
+            return (
+                "generation_started",
+                f"Generation {state.mission.generation} born at {size:,} tokens",
+                {"context": size},
+            )
+        case r.Begin("shadow", purpose):
+            return "shadow", f"The Shadow {_SHADOW[purpose]}", {"purpose": purpose}
+        case r.Retire(cause, size) if cause != "finished":
+            return (
+                "handoff_started",
+                f"Handing off at {size:,} tokens: {CAUSES[cause]}",
+                {"cause": cause, "context": size},
+            )
+        case r.Commit(handoff) if handoff.cause != "finished":
+            after = "" if handoff.by == "supervisor" else f" Next: {one_line(handoff.thought.next_steps, 120)}"
+            text = f"Handoff by {AUTHORS[handoff.by]}.{after}"
+            return "handoff", text, {"by": handoff.by, "next_steps": handoff.thought.next_steps}
+        case r.Steered(note):
+            return "operator", f"From the operator: {one_line(note.text, 120)}", {"text": note.text}
+        case r.Amended(objective):
+            return "amended", "The objective was amended", {"objective": objective.text}
+        case r.Warned(text):
+            return "warning", text, {}
+        case r.End(reason):
+            return "run_ended", explain(state), {"reason": reason}
+    return None
+
+
+def _opening(state: State) -> dict[str, Any]:
+    setup, settings = state.setup, state.setup.settings
+    return {
+        "model": setup.primary.name,
+        "shadow_model": setup.shadow.name if settings.shadow else None,
+        "lifespan": state.lifespan,
+        "window": setup.primary.window,
+        "shadow_at": settings.shadow_at,
+        "handoff_at": settings.handoff_at,
+        "max_cost": settings.max_cost if setup.primary.rates or setup.shadow.rates else None,
+        "max_time": settings.max_time,
+        "max_generations": setup.max_generations,
+        "workspace": setup.workspace,
+        "vault": setup.vault,
+        "sandbox": setup.sandbox,
+        "verify": list(state.mission.objective.verify),
+    }
+
+
+def _checked(verdict: Verdict) -> str:
+    parts = [f"{one_line(c.command, 80)} {'passed' if c.passed else 'failed'}" for c in verdict.results]
+    if verdict.tampered:
+        parts.append(f"protected files had changed: {', '.join(verdict.tampered)}")
+    return f"{'Check' if verdict.generation else 'Baseline'}: {'; '.join(parts)}"

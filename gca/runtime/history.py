@@ -1,0 +1,64 @@
+"""Reads a mission's past from its journal."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from gca.core.mission import Change
+from gca.core.state import State
+from gca.errors import BadInput
+from gca.files import GitFailed
+from gca.runtime.events import Event, describe
+from gca.runtime.place import find_store
+from gca.store.checkpoints import Checkpoints
+from gca.store.journal import Journal
+from gca.vault.handoffs import history_note
+from gca.vault.layout import Vault
+
+
+class History:
+    def __init__(self, vault: Vault) -> None:
+        self.vault, self.store = vault, find_store(vault.require())
+        self.journal = Journal(self.store)
+        state = self.journal.load()
+        if state is None:
+            raise BadInput(f"The mission in {vault.root} has not started. Start it with `gca run`.")
+        self.state = state
+
+    def generation(self, number: int | None) -> State:
+        latest = self.state.mission.generation
+        if number is None or number == latest:
+            return self.state
+        if number > latest or not (state := self.journal.load(number)):
+            raise BadInput(f"There is no generation {number}. Choose one from 1 to {latest}.")
+        return state
+
+    def events(self, generation: int | None = None) -> Iterator[Event]:
+        for number in [self.generation(generation).mission.generation] if generation else self.journal.generations():
+            yield from filter(None, (describe(state, entry) for state, entry in self.journal.follow(number)))
+
+    def note(self, generation: int | None) -> str:
+        state = self.generation(generation)
+        if generation is None and not state.handoff and state.mission.generation > 1:
+            state = self.generation(state.mission.generation - 1)
+        if not state.handoff:
+            return f"Generation {state.mission.generation} has not handed off yet.\n\n{self.transcript(generation)}"
+        return history_note(state)
+
+    def transcript(self, generation: int | None) -> str:
+        state = self.generation(generation)
+        if "primary" not in state.contexts:
+            return "It has no transcript."
+        blocks = [f"=== system ===\n{state.primary.system}"]
+        for message in state.primary.messages:
+            calls = (f"> {call.name} {json.dumps(call.arguments, ensure_ascii=False)}" for call in message.calls)
+            blocks.append("\n".join(filter(None, [f"=== {message.sender} ===", message.text, *calls])))
+        return "\n\n".join(blocks)
+
+    def mission_changes(self) -> tuple[Change, ...] | None:
+        """From before the first call to now. None if there is no checkpoint to tell by."""
+        checkpoints = Checkpoints(self.store, Path(self.state.setup.workspace), self.vault.root)
+        try:
+            return checkpoints.changes(origin, checkpoints.take()) if (origin := self.state.mission.origin) else None
+        except (GitFailed, OSError):
+            return None

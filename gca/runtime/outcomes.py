@@ -1,0 +1,78 @@
+"""Each way that a run can end: its exit status, what happened, and how to go on."""
+
+from typing import NamedTuple
+
+from gca.core.records import Reason
+from gca.core.state import State
+
+
+class Outcome(NamedTuple):
+    exit_status: int
+    what: str
+    advice: str
+
+
+OUTCOMES: dict[Reason, Outcome] = {
+    "finished": Outcome(0, "Done, {verified}.", ""),
+    "misconfigured": Outcome(2, "The model cannot be used: {detail}.", "Check --model and --base-url."),
+    "too_large": Outcome(
+        2,
+        "The objective, rules, tools and next steps take {detail}, and at most 45% is allowed.",
+        "Shorten the objective or the rules, or raise --lifespan.",
+    ),
+    "max_cost": Outcome(3, "Paused at the cost limit.", "To go on, raise it: {run} --max-cost {more_cost:g}"),
+    "max_time": Outcome(3, "Paused at the time limit.", "To go on, raise it: {run} --max-time {more_time}"),
+    "max_generations": Outcome(
+        3, "Paused at the generation limit.", "To go on, raise it: {run} --max-generations {more_generations}"
+    ),
+    "question": Outcome(4, "The agent asks: {detail}", "To go on, save your answer as a note in {inbox}, then: {run}"),
+    "stuck": Outcome(
+        4,
+        "Stuck: {detail} generations in a row changed nothing.",
+        "To go on, save advice as a note in {inbox}, then: {run}",
+    ),
+    "key": Outcome(4, "{detail}", "To go on, set a working key, then: {run}"),
+    "billing": Outcome(4, "The provider stopped for billing ({detail}).", "To go on, add credit or quota, then: {run}"),
+    "disk": Outcome(4, "The disk is full.", "To go on, free some space, then: {run}"),
+    "outage": Outcome(4, "The provider kept failing ({detail}).", "To go on when it is back: {run}"),
+    "rejected": Outcome(
+        4, "The model refused the request ({detail}).", "To go on, mend that or choose another --model, then: {run}"
+    ),
+    "overflow": Outcome(
+        4,
+        "The model's window is too small to work in ({detail}).",
+        "To go on, give the server a window of at least 8,000 tokens or choose another --model, then: {run}",
+    ),
+    "interrupted": Outcome(130, "Stopped.", "To go on: {run}"),
+}
+
+
+def explain(state: State) -> str:
+    assert state.end
+    verified = "and verified" if is_verified(state) else "but not verified: the objective has no `verify`"
+    return OUTCOMES[state.end.reason].what.format(detail=state.end.detail, verified=verified)
+
+
+def advise(state: State, reason: Reason, run: str) -> str:
+    """`run` is the command that resumes this vault."""
+    settings, mission = state.setup.settings, state.mission
+    return OUTCOMES[reason].advice.format(
+        run=run,
+        inbox=f"{state.setup.vault}/Runtime/Inbox",
+        more_cost=round(2 * max(settings.max_cost or 0, mission.spend.cost - mission.budget_from.cost, 0.01), 2),
+        more_time=duration(2 * max(settings.max_time or 0, state.seconds - mission.budget_from.seconds, 1)),
+        more_generations=2 * (mission.generation - mission.budget_from.generation),
+    )
+
+
+def is_verified(state: State) -> bool:
+    return state.done and bool(state.mission.objective.verify)
+
+
+def duration(seconds: float) -> str:
+    """In the form that the settings take."""
+    if seconds < 10:
+        return f"{round(seconds, 1):g}s"
+    minutes, rest = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    return "".join(f"{n}{unit}" for n, unit in ((hours, "h"), (minutes, "m"), (0 if hours else rest, "s")) if n)

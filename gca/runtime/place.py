@@ -1,0 +1,92 @@
+"""Finds a vault's store and workspace, also after the vault has moved."""
+
+import os
+import shutil
+from pathlib import Path
+
+import msgspec
+
+from gca.core.setup import Settings
+from gca.errors import BadInput
+from gca.files import write_atomically
+from gca.vault.layout import Vault
+
+
+class Place(msgspec.Struct):
+    """Where the last run was."""
+
+    vault: str
+    workspace: str
+    landmarks: list[str]
+
+
+def resolve(vault: Vault, setting: str) -> Path:
+    """A path in the settings file is relative to the vault."""
+    return (vault.root / os.path.expanduser(setting)).resolve()  # noqa: PTH111  (pathlib's raises on an unknown user)
+
+
+def find_store(vault: Vault) -> Path:
+    pointer = vault.root / ".gca" / "moved-to"
+    if not pointer.is_file():
+        return pointer.parent
+    if not (store := Path(pointer.read_text().strip())).is_dir():
+        raise BadInput(f"This vault's store was moved to {store}, which is missing. Put it back, or mend {pointer}.")
+    return store
+
+
+def settle_store(vault: Vault, settings: Settings) -> Path:
+    """Move the store to where the settings want it."""
+    home, store = vault.root / ".gca", find_store(vault)
+    wanted = resolve(vault, settings.store) if settings.store else home
+    if wanted != store:
+        if wanted != home and (store in wanted.parents or (wanted.exists() and any(wanted.iterdir()))):
+            raise BadInput(f"The store cannot move to {wanted}. Name a new or empty folder in `store`.")
+        moving = [path for path in store.iterdir() if path.name != "moved-to"] if store.is_dir() else []
+        wanted.mkdir(parents=True, exist_ok=True)
+        # Copy, point, then delete: a crash at any moment leaves one whole store that the vault can find.
+        if moving:
+            shutil.copytree(store, wanted, symlinks=True, dirs_exist_ok=True)
+        if wanted == home:
+            (home / "moved-to").unlink()
+        else:
+            write_atomically(home / "moved-to", f"{wanted}\n")
+        for path in moving:
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+    wanted.mkdir(parents=True, exist_ok=True)
+    return wanted
+
+
+def find_workspace(vault: Vault, settings: Settings, *, named: bool = False) -> Path:
+    """`named` means by a flag of this very command."""
+    if settings.workspace is None:
+        workspace = Path.cwd()
+        if workspace in (Path.home().resolve(), Path("/")) or (workspace / ".obsidian").is_dir():
+            kind = "an Obsidian vault" if (workspace / ".obsidian").is_dir() else "your home or root folder"
+            raise BadInput(f"{workspace} is {kind}, which an agent could rewrite. Name a folder with --workspace.")
+    else:
+        workspace = resolve(vault, settings.workspace)
+        workspace = workspace if named else _moved_with(vault, workspace) or workspace
+    if workspace.is_relative_to(vault.root):
+        raise BadInput(f"The workspace {workspace} is in the vault. Name the folder to work in with --workspace.")
+    if not workspace.is_dir():
+        raise BadInput(f"The workspace {workspace} is not a folder. Create it, or name another with --workspace.")
+    return workspace
+
+
+def note_place(vault: Vault, store: Path, workspace: Path) -> None:
+    names = sorted(entry.name for entry in workspace.iterdir() if not vault.root.is_relative_to(entry))
+    landmarks = [name for name in names if name.isprintable() and name != ".git"][:50]
+    write_atomically(store / "place.json", msgspec.json.encode(Place(str(vault.root), str(workspace), landmarks)))
+
+
+def _moved_with(vault: Vault, workspace: Path) -> Path | None:
+    """The workspace's new path, if it was moved or copied together with the vault."""
+    try:
+        last = msgspec.json.decode((find_store(vault) / "place.json").read_bytes(), type=Place)
+    except (OSError, ValueError):
+        return None
+    if last.vault == str(vault.root) or last.workspace != str(workspace):
+        return None
+    candidate = (vault.root / os.path.relpath(last.workspace, last.vault)).resolve()
+    found = sum(os.path.lexists(candidate / name) for name in last.landmarks)
+    return candidate if found * 2 > len(last.landmarks) or not (last.landmarks or workspace.exists()) else None

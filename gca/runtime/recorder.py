@@ -1,0 +1,42 @@
+"""Writes each record to the journal, folds it into the state, and tells whoever is watching."""
+
+import time
+from collections.abc import Callable
+from datetime import datetime
+
+from gca.core import records as r
+from gca.core.state import State
+from gca.runtime.events import Event, describe
+from gca.store.journal import Journal
+
+Listener = Callable[[Event], None]
+
+
+class Recorder:
+    def __init__(self, journal: Journal, start: State | r.Open, listener: Listener) -> None:
+        """Go on from a loaded state, or begin a mission."""
+        self.journal, self.listener = journal, listener
+        # The monotonic clock stands still while a laptop sleeps.
+        self._zero = time.monotonic() - (start.seconds if isinstance(start, State) else 0)
+        if isinstance(start, r.Open):
+            self.state = State.open(self._entry(start))
+            self.record(start)
+            return
+        self.state = start
+        if torn := journal.reopen(start.mission.generation):
+            path = journal.path(start.mission.generation)
+            self.warn(f"The last line of {path} was torn by a crash, and its {torn} bytes were dropped.")
+
+    def record(self, record: r.Record) -> None:
+        entry = self._entry(record)
+        self.journal.append(entry)
+        self.state = self.state.apply(entry)
+        if event := describe(self.state, entry):
+            self.listener(event)
+
+    def warn(self, text: str) -> None:
+        self.record(r.Warned(text.encode(errors="replace").decode()))
+
+    def _entry(self, record: r.Record) -> r.Entry:
+        at = datetime.now().astimezone().isoformat(timespec="seconds")
+        return r.Entry(at, round(time.monotonic() - self._zero, 3), record)

@@ -1,0 +1,113 @@
+"""Reads the vault and the workspace for a birth, and writes a handoff back."""
+
+from pathlib import Path
+
+from gca.core import records as r
+from gca.core.mission import Change, OperatorNote
+from gca.core.state import State
+from gca.core.text import clean, clip
+from gca.errors import BadInput
+from gca.files import GitFailed, write_atomically
+from gca.runtime.recorder import Recorder
+from gca.runtime.workbench import Workbench
+from gca.store.checkpoints import Checkpoints
+from gca.tools import Refusal
+from gca.vault import inbox
+from gca.vault.handoffs import current_state, history_note
+from gca.vault.layout import Vault
+from gca.vault.reading import read_text
+
+SCRATCH_BYTES = 200_000
+
+
+class Scribe:
+    def __init__(self, vault: Vault, store: Path, bench: Workbench, recorder: Recorder) -> None:
+        self.vault, self.bench, self.recorder = vault, bench, recorder
+        self.workspace = bench.access.workspace
+        self.checkpoints = Checkpoints(store, self.workspace, vault.root)
+        self.current_state = inbox.CurrentState(vault, store)
+        self._warned: set[str] = set()
+
+    def gather(self, tokens: int) -> r.Gathered:
+        self.vault.furnish()
+        return r.Gathered(
+            rules=self.bench.secrets.mask(read_text(self.vault.rules).strip()),
+            guide=self._guide(),
+            checkpoint=self._checkpoint(),
+        )
+
+    def survey(self, state: State) -> r.Surveyed:
+        born, now = state.gathered.checkpoint if state.gathered else None, self._checkpoint()
+        return r.Surveyed(now, self.changes(born, now), self._scratch() if state.retired else "")
+
+    def publish(self, state: State) -> r.Published:
+        """Safe to repeat, as a crash may cut it short."""
+        handoff = state.handoff
+        assert handoff
+        if not (note := self.vault.generation(handoff.generation)).exists():
+            write_atomically(note, history_note(state))
+        text = current_state(handoff)
+        if not self.current_state.holds(text) and self._take_edit():
+            copy = self.vault.set_aside(self.vault.current_state)
+            self.recorder.warn(f"Current_State.md was edited, and a handoff replaces it. Your version is in {copy}.")
+        self.current_state.write(text)
+        # Anything written since the survey is not in the handoff, and stays.
+        if handoff.scratch and self._scratch() == handoff.scratch:
+            if self.vault.scratch.stat().st_size > SCRATCH_BYTES:
+                self.vault.set_aside(self.vault.scratch)
+            self.vault.scratch.write_bytes(b"")
+        return r.Published()
+
+    def read_inbox(self, state: State) -> None:
+        for path in inbox.waiting(self.vault):
+            note = inbox.read(path)
+            if note.text and note not in state.mission.inbox:  # a crash may have come before it was filed away
+                self.recorder.record(r.Steered(note))
+            if note.text:
+                inbox.file_away(path)
+        if state.published or not state.handoff:
+            self._take_edit()
+
+    def changes(self, old: str | None, new: str | None) -> tuple[Change, ...] | None:
+        try:
+            return self.checkpoints.changes(old, new) if old and new else None
+        except GitFailed as error:
+            self._warn_once(f"The workspace's changes could not be listed: {error}.")
+            return None
+
+    def _take_edit(self) -> bool:
+        """Pass on a person's edit to Current_State.md. The result is whether the note differs from gca's."""
+        if difference := self.current_state.edit():
+            text = self.bench.say("edited_state", difference=difference)
+            self.recorder.record(r.Steered(OperatorNote(text, self.vault.current_state.name)))
+        self.current_state.accept()
+        return self.current_state.is_edited()
+
+    def _checkpoint(self) -> str | None:
+        try:
+            checkpoint = self.checkpoints.take()
+        except (GitFailed, OSError) as error:
+            self._warn_once(f"The workspace has no checkpoint, so no diff or restore: {error}.")
+            return None
+        if skipped := self.checkpoints.skipped:
+            self._warn_once(f"Checkpoints leave out files that are too large or unreadable: {', '.join(skipped[:5])}.")
+        return checkpoint
+
+    def _guide(self) -> str:
+        try:
+            path = self.bench.access.for_reading("AGENTS.md")
+            return self.bench.secrets.mask(clip(read_text(path), 30_000)) if path.exists() else ""
+        except (BadInput, Refusal) as error:
+            self._warn_once(f"AGENTS.md is left out: {error}")
+            return ""
+
+    def _scratch(self) -> str:
+        if not self.vault.scratch.is_file():
+            return ""
+        with self.vault.scratch.open("rb") as file:
+            return self.bench.secrets.mask(clean(file.read(SCRATCH_BYTES).decode(errors="replace"))).strip()
+
+    def _warn_once(self, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            self.recorder.warn(text)

@@ -1,0 +1,70 @@
+"""Where a mission stands. It only reads, so it works while a run is live."""
+
+import shlex
+from dataclasses import dataclass
+from typing import Literal
+
+from gca.core.state import State
+from gca.runtime.outcomes import OUTCOMES, advise, explain, is_verified
+from gca.runtime.place import find_store
+from gca.store.journal import Journal
+from gca.store.lock import is_locked
+from gca.vault.layout import Vault
+
+
+@dataclass(frozen=True)
+class Status:
+    """docs/cli.md describes each field."""
+
+    state: Literal["new", "running", "paused", "done"]
+    vault: str
+    reason: str | None = None
+    message: str = ""
+    advice: str = ""
+    generation: int = 0
+    tokens: int = 0
+    cached_tokens: int = 0
+    cost: float = 0.0
+    cost_estimated: bool = False
+    verified: bool = False
+    seconds: float = 0.0
+    context: int = 0
+    lifespan: int = 0
+    model: str | None = None
+    workspace: str | None = None
+
+    @property
+    def exit_status(self) -> int:
+        return next((outcome.exit_status for reason, outcome in OUTCOMES.items() if reason == self.reason), 0)
+
+
+def read_status(vault: Vault) -> Status:
+    running = is_locked(vault.require().root)
+    return status_of(vault, Journal(find_store(vault)).load(), running=running)
+
+
+def status_of(vault: Vault, state: State | None, *, running: bool = False) -> Status:
+    run = "gca run" if Vault.find().root == vault.root else f"gca run --vault {shlex.quote(str(vault.root))}"
+    if state is None:
+        return Status("running" if running else "new", str(vault.root), advice="" if running else f"To start: {run}")
+    spend = state.mission.spend
+    running = running and not state.done
+    reason = None if running else state.end.reason if state.end else "interrupted"
+    return Status(
+        "running" if running else "done" if state.done else "paused",
+        str(vault.root),
+        reason,
+        "" if running else explain(state) if state.end else "The mission is part-way.",
+        advise(state, reason, run) if reason else "",
+        state.mission.generation,
+        spend.input + spend.output,
+        spend.cached,
+        spend.cost,
+        spend.estimated,
+        is_verified(state),
+        state.seconds,
+        state.primary.meter.size if "primary" in state.contexts else 0,
+        state.lifespan,
+        state.setup.primary.name,
+        state.setup.workspace,
+    )

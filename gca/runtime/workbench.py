@@ -1,0 +1,97 @@
+"""Puts the tools together for one run, and runs calls and checks under the guard."""
+
+import dataclasses
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from gca.core.messages import ToolCall
+from gca.core.mission import CheckResult, Objective, Output, Verdict
+from gca.core.prompts import render
+from gca.core.setup import Settings
+from gca.models.tokens import token_counter
+from gca.runtime.guard import Guard
+from gca.store.outputs import Outputs
+from gca.tools.access import Access
+from gca.tools.files import Files
+from gca.tools.function import FunctionTool
+from gca.tools.protected import Protected
+from gca.tools.search import Search
+from gca.tools.secrets import Secrets
+from gca.tools.shell import Shell
+from gca.tools.toolbox import Toolbox
+from gca.vault.layout import Vault
+
+Warn = Callable[[str], None]
+
+
+class Workbench:
+    def __init__(
+        self,
+        vault: Vault,
+        store: Path,
+        workspace: Path,
+        settings: Settings,
+        objective: Objective,
+        templates: dict[str, str],
+        stop: threading.Event,
+    ) -> None:
+        self.settings, self.objective, self.templates = settings, objective, templates
+        self.generation = 1
+        self.secrets = Secrets([settings.api_key_env, settings.shadow_api_key_env])
+        protected = Protected(workspace, objective.protect, vault.root)
+        self.guard = Guard(vault, store, protected)
+        temp = store / "tmp"
+        temp.mkdir(exist_ok=True)
+        self.access = Access(
+            workspace, vault.root, temp, (workspace, vault.scratch, temp), (vault.root,), (), protected
+        )
+        environment = self.secrets.environment() | {"TMPDIR": str(temp)} | _git_environment(vault, store, workspace)
+        self.shell = Shell(workspace, environment, self.say, stop)
+        files, outputs = Files(self.access, self.say), Outputs(store, settings.output_quota)
+        functions: tuple[Callable[..., object], ...] = (
+            self.shell.bash,
+            files.read_file,
+            files.write_file,
+            files.edit_file,
+            Search(self.access, self.shell).search,
+        )
+        self.toolbox = Toolbox(
+            map(FunctionTool, functions),
+            self.say,
+            self.secrets.mask,
+            token_counter(),
+            lambda text: outputs.put(self.generation, text),
+        )
+
+    def say(self, name: str, /, **values: object) -> str:
+        return render(self.templates, f"results.{name}", **values)
+
+    def run(self, call: ToolCall, room: int, warn: Warn) -> Output:
+        started = time.monotonic()
+        self.guard.accept_operator()
+        printed = self.toolbox.run(call, room)
+        if undone := self.guard.undo(warn):
+            printed = dataclasses.replace(printed, text=f"{printed.text}\n{self.say('undone', paths=undone)}")
+        return self.toolbox.fit(printed, room, started)
+
+    def check(self, room: int, warn: Warn) -> Verdict:
+        """Run the objective's checks, with the protected files confirmed before and after."""
+        self.guard.accept_operator()
+        tampered, commands, results = self.guard.undo(warn), self.objective.verify, []
+        for command in commands:
+            started = time.monotonic()
+            printed = self.shell.run(command, self.settings.verify_timeout)
+            results.append(CheckResult(command, self.toolbox.fit(printed, room // len(commands), started)))
+        # A test suite may leave files of its own among the protected ones. They go, but fail nothing.
+        tampered += [name for name in self.guard.undo(warn) if name in self.guard.protected.pins]
+        return Verdict(tuple(results), tuple(dict.fromkeys(tampered)))
+
+
+def _git_environment(vault: Vault, store: Path, workspace: Path) -> dict[str, str]:
+    """If the agent makes the workspace a repository, that must leave the vault out from its first command."""
+    if workspace not in vault.root.parents or (workspace / ".git").exists():
+        return {}
+    vault.exclude_in(store / "git-template" / "info" / "exclude", workspace)
+    return {"GIT_TEMPLATE_DIR": str(store / "git-template")}

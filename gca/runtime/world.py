@@ -1,0 +1,86 @@
+"""Carries out the core's decisions, and reports each outcome as an event."""
+
+import threading
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from gca.core import records as r
+from gca.core.messages import Fault, Reply
+from gca.core.mission import Verdict
+from gca.core.state import State
+from gca.core.text import one_line
+from gca.models import Model
+from gca.runtime.calls import Call
+from gca.runtime.scribe import Scribe
+from gca.runtime.workbench import Warn, Workbench
+
+CANNOT_RUN = (126, 127)
+
+
+@dataclass
+class World:
+    primary: Model
+    shadow: Model
+    bench: Workbench
+    scribe: Scribe
+    stop: threading.Event
+    warn: Warn
+    shadow_call: Call | None = None
+
+    def perform(self, decision: r.Decision, state: State) -> r.Event | None:
+        self.bench.generation = state.mission.generation
+        match decision:
+            case r.Ask("shadow"):
+                self.shadow_call = Call(self.shadow, state.request(decision))
+            case r.Ask(agent):
+                model = self.primary if agent == "primary" else self.shadow
+                result = Call(model, state.request(decision)).result(self.stop)
+                return _outcome(agent, result) if result else r.Interrupted()
+            case r.Join(seconds):
+                return self._join(seconds)
+            case r.Wait(_, seconds):
+                self.stop.wait(seconds)
+            case r.Run(call, tokens):
+                return r.Ran(self.bench.run(call, tokens, self.warn))
+            case r.Check():
+                return self._check(decision, state)
+            case r.Gather(tokens):
+                return self.scribe.gather(tokens)
+            case r.Survey():
+                return self.scribe.survey(state)
+            case r.Publish():
+                return self.scribe.publish(state)
+        return None
+
+    def _join(self, seconds: float) -> r.Event:
+        assert self.shadow_call
+        try:
+            result = self.shadow_call.result(self.stop, seconds)
+        except Exception as error:  # whatever is wrong with the Shadow, the mission goes on
+            result = Fault("broken", repr(error))
+        if result is None and self.stop.is_set():
+            return _outcome("shadow", Fault("abandoned", "the run was stopped"))
+        return _outcome("shadow", result or Fault("late", f"no answer within {seconds:g} s"))
+
+    def _check(self, check: r.Check, state: State) -> r.Event:
+        verdict = self.bench.check(check.tokens, self.warn)
+        if any(result.output.stopped == "interrupted" for result in verdict.results):
+            return r.Interrupted()
+        if not check.baseline:
+            return r.Checked(replace(verdict, generation=state.mission.generation))
+        self._warn_of_baseline(verdict)
+        return r.Checked(verdict)
+
+    def _warn_of_baseline(self, verdict: Verdict) -> None:
+        if verdict.results and verdict.passed:
+            self.warn("`verify` passes before any work, so it cannot show that the work was done.")
+        for result in verdict.results:
+            if result.output.stopped:
+                self.warn(f"`{result.command}` timed out. If it needs longer, raise --verify-timeout.")
+            elif result.output.exit_code in CANNOT_RUN:
+                self.warn(f"`{result.command}` cannot run yet: {one_line(result.output.head, 200)}")
+
+
+def _outcome(agent: r.Agent, result: Reply | Fault) -> r.Event:
+    return r.Replied(agent, result) if isinstance(result, Reply) else r.Failed(agent, result)
