@@ -1,0 +1,43 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.support.harness import Gca
+from tests.support.provider import Provider
+from tests.support.wire import PROTOCOLS
+
+settings.register_profile("steady", derandomize=True, deadline=None, database=None)
+settings.load_profile("steady")
+
+
+@pytest.fixture
+def gca(tmp_path, monkeypatch):
+    """The command line, in an empty workspace with no keys. Whatever it records must replay."""
+    for name in list(os.environ):
+        if name.startswith(("ANTHROPIC_", "OPENAI_", "OLLAMA_", "GCA_", "GIT_", "XDG_")) or name.lower().endswith(
+            "_proxy"
+        ):
+            monkeypatch.delenv(name)
+    for name in ("home", "work"):
+        (tmp_path / name).mkdir()
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("TIKTOKEN_CACHE_DIR", "")
+    monkeypatch.chdir(tmp_path / "work")
+    harness = Gca(tmp_path / "work")
+    yield harness
+    harness.close()
+
+
+@pytest.fixture
+def provider():
+    server = Provider()
+    yield server
+    server.close()
+    assert not server.crashes
+    assert set(server.refused) <= {"overflow"}
+
+
+@pytest.fixture(params=PROTOCOLS)
+def protocol(request):
+    return request.param

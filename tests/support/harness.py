@@ -1,0 +1,116 @@
+"""Runs the command line as a person would, in a workspace of its own."""
+
+import contextlib
+import io
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from unittest import mock
+
+import yaml
+
+from gca.cli import main
+from gca.core.replay import first_difference
+from gca.store.journal import Journal
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def last_line(self):
+        return self.out.strip().splitlines()[-1]
+
+
+class Gca:
+    def __init__(self, workspace):
+        self.workspace, self.vault = workspace, workspace / "GCA_Vault"
+        self.children = []
+        self.replays = True  # whether the journal must replay when the test ends
+
+    def __call__(self, *arguments, expect=0):
+        out, err = (io.TextIOWrapper(io.BytesIO(), encoding="utf-8", write_through=True) for _ in range(2))
+        argv = ["gca", *map(str, arguments)]
+        with mock.patch.object(sys, "argv", argv), contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+            try:
+                main()
+            except SystemExit as end:
+                result = Result(end.code, out.buffer.getvalue().decode(), err.buffer.getvalue().decode())
+        assert expect in (None, result.code), f"exit {result.code}\n{result.out}\n{result.err}"
+        return result
+
+    def spawn(self, *arguments, **options):
+        """As a real process."""
+        command = [sys.executable, "-m", "gca", *map(str, arguments)]
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, **options}
+        self.children.append(subprocess.Popen(command, **options))
+        return self.children[-1]
+
+    def script(self, *lines):
+        """Flags for a `script:` model. A line that is no reply of its own is one tool call."""
+        keys = {"role", "generation", "text", "calls"}
+        path = self.workspace.parent / "script.yaml"
+        path.write_text(yaml.safe_dump([line if keys & line.keys() else {"calls": [line]} for line in lines]))
+        return ["--model", f"script:{path}"]
+
+    def status(self):
+        return json.loads(self("status", "--json", "--vault", self.vault).out)
+
+    def events(self, kind):
+        events = map(json.loads, self("log", "--json", "--vault", self.vault).out.splitlines())
+        return [event for event in events if event["type"] == kind]
+
+    def results(self):
+        return [event["data"]["result"] for event in self.events("tool_result")]
+
+    def history(self, generation):
+        return (self.vault / "Knowledge" / "History" / f"Generation {generation:04d}.md").read_text()
+
+    def journal(self, generation=1):
+        return self.vault / ".gca" / "journal" / f"{generation:04d}.jsonl"
+
+    def entries(self):
+        journal = Journal(self.vault / ".gca")
+        return [entry for generation in journal.generations() for entry in journal.read(generation)]
+
+    def close(self):
+        for child in self.children:
+            with child:
+                child.kill()
+        if self.replays:
+            difference = first_difference(self.entries())
+            assert difference is None, f"{difference.recorded}\n{difference.derived}"
+
+
+def git(*arguments, cwd=None):
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
+    return subprocess.run(["git", *identity, *arguments], cwd=cwd, check=True, capture_output=True, text=True).stdout
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+
+
+def running(marker):
+    """The live processes whose command line holds `marker`."""
+    listing = subprocess.run(["ps", "-A", "-ww", "-o", "stat=,args="], capture_output=True, text=True).stdout
+    return [line for line in listing.splitlines() if marker in line and not line.lstrip().startswith("Z")]
+
+
+def long_sleep():
+    """A sleep that no other test's process could be taken for."""
+    return f"sleep 600.{int.from_bytes(os.urandom(4))}"
+
+
+def tree(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}

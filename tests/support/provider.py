@@ -1,0 +1,238 @@
+"""A strict fake provider on loopback. It refuses what the real ones refuse, and bills with a prefix cache."""
+
+import contextlib
+import hashlib
+import itertools
+import json
+import socket
+import sys
+import threading
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.support.wire import PROTOCOLS, Block, Refused, Say, need
+
+LOOK_BACK = 20
+
+
+@dataclass
+class Seen:
+    """One request."""
+
+    role: str
+    generation: int
+    blocks: list[Block]
+    tokens: int
+    cached: int
+    max_output: int
+    body: dict
+    headers: dict
+    output: int = 0
+
+    @property
+    def text(self):
+        return "\n".join(block.text for block in self.blocks if block.kind not in ("tools", "thinking"))
+
+    @property
+    def last(self):
+        return self.blocks[-1].text
+
+    @property
+    def turn(self):
+        """How many replies the context holds."""
+        kinds = [block.kind in ("user", "result") for block in self.blocks]
+        return sum(after and not before for before, after in itertools.pairwise(kinds)) - 1
+
+
+@dataclass
+class Error:
+    status: int
+    kind: str = "api_error"
+    message: str = "something went wrong"
+    headers: dict = field(default_factory=dict)
+
+
+@dataclass
+class Raw:
+    status: int
+    body: bytes
+
+
+@dataclass
+class Broken:
+    """A stream that goes wrong part-way: "cut", "early", "stall" or "error"."""
+
+    how: str
+    say: Say
+
+
+class Provider:
+    def __init__(self, brain=None, *, window=200_000, bytes_per_token=4, port=0):
+        self.brain, self.window, self.bytes_per_token = brain, window, bytes_per_token
+        self.key = None  # when set, the only one accepted
+        self.describes = True  # whether it tells its window
+        self.pages = {}  # other paths, and their JSON
+        self.seen, self.refused, self.keys = [], [], set()
+        self.closed = threading.Event()
+        self._cache, self._sealed, self._ids, self._lock = set(), set(), itertools.count(1), threading.Lock()
+        self.server = ThreadingHTTPServer(("127.0.0.1", port), type("Bound", (Handler,), {"provider": self}))
+        self.server.handle_error = self._crashed
+        self.crashes = []
+        self.root = f"http://127.0.0.1:{self.server.server_port}"
+        threading.Thread(target=self.server.serve_forever, args=(0.01,), daemon=True).start()
+
+    def flags(self, protocol="openai-chat", name="fake"):
+        return ["--model", f"{protocol}:{name}", "--base-url", self.root + "/v1" * (protocol != "anthropic")]
+
+    def requests(self, role, generation=None):
+        return [seen for seen in self.seen if seen.role == role and generation in (None, seen.generation)]
+
+    def close(self):
+        self.closed.set()
+        self.server.shutdown()
+        self.server.server_close()
+
+    def count(self, text):
+        return -(-len(text.encode()) // self.bytes_per_token)
+
+    def admit(self, wire, body, headers):
+        blocks, max_output = wire.read(body)
+        prefixes, sizes, prefix = [], [], ""
+        for block in blocks:
+            prefix = hashlib.sha1(f"{prefix}{block.kind}{block.id}{block.text}".encode()).hexdigest()
+            prefixes.append(prefix)
+            sizes.append(4 + (0 if block.kind == "thinking" else self.count(block.text)))
+        check_transcript(blocks, prefixes, {call for model, call in self._sealed if model == body["model"]})
+        marks = [i for i, block in enumerate(blocks) if block.marked or not wire.explicit_cache]
+        reachable = (
+            {i for mark in marks for i in range(max(0, mark - LOOK_BACK), mark + 1)} if wire.explicit_cache else marks
+        )
+        with self._lock:
+            hit = max((i for i in reachable if prefixes[i] in self._cache), default=-1)
+            self._cache.update(prefixes[i] for i in marks)
+        role, generation = headers["x-gca-call"], int(headers["x-gca-generation"])
+        return Seen(role, generation, blocks, sum(sizes), sum(sizes[: hit + 1]), max_output, body, headers), prefix
+
+    def events(self, wire, seen, say, seal):
+        calls = [(f"call_{next(self._ids)}", name, a if isinstance(a, str) else json.dumps(a)) for name, a in say.calls]
+        self._sealed.update((seen.body["model"], call[0]) for call in calls)
+        output = self.count(say.text + "".join(name + arguments for _, name, arguments in calls)) + 4
+        if output > seen.max_output:
+            text = say.text[: seen.max_output * self.bytes_per_token]
+            say, output = Say(text, stop="cut"), seen.max_output
+            calls = [(call_id, name, arguments[: len(arguments) // 2]) for call_id, name, arguments in calls]
+        usage = wire.usage(seen.tokens, seen.cached, output) if say.usage is None else say.usage
+        seen.output = output
+        return list(wire.stream(say, calls, seal, usage))
+
+    def _crashed(self, request, address):
+        if not isinstance(error := sys.exc_info()[1], ConnectionError):
+            self.crashes.append(error)
+
+
+def check_transcript(blocks, prefixes, sealed):
+    need(blocks[-1].kind in ("user", "result"), "the conversation must end with a user message")
+    waiting, used, thought = [], set(), False
+    for index, block in enumerate(blocks):
+        need(block.text.strip(), f"block {index}: content must not be empty")
+        replying = block.kind in ("thinking", "assistant", "call")
+        if block.kind == "result":
+            need(block.id in waiting, f"block {index}: a result without its call")
+            waiting.remove(block.id)
+        elif not replying or blocks[index - 1].kind == "result":
+            need(not waiting, f"block {index}: a call without its result")
+        if block.kind == "thinking":
+            need(block.text == prefixes[index - 1], "thinking is bound to a different conversation")
+            need(blocks[index + 1].kind in ("assistant", "call"), "reasoning without the item that followed it")
+        thought = replying and (thought or block.kind == "thinking")
+        if block.kind == "call":
+            need(block.id not in used, f"block {index}: a call's id is not unique")
+            need(thought or block.id not in sealed, f"block {index}: a call without its thinking")
+            waiting.append(block.id)
+            used.add(block.id)
+    need(not waiting, "a call without its result")
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    provider: Provider
+
+    def log_message(self, *args):
+        pass
+
+    def do_GET(self):
+        provider, path = self.provider, self.path.partition("?")[0]
+        if not self.authorised():
+            return
+        if path in provider.pages:
+            self.send(200, provider.pages[path])
+        elif provider.describes and path.startswith("/v1/models/"):
+            self.send(200, {"id": path.rpartition("/")[2], "max_input_tokens": provider.window, "max_tokens": 64_000})
+        elif provider.describes and path == "/v1/models":
+            self.send(200, {"data": [{"id": "fake", "max_model_len": provider.window}]})
+        else:
+            self.send(404, {"error": {"message": "Not Found"}})
+
+    def do_POST(self):
+        provider, body = self.provider, json.loads(self.rfile.read(int(self.headers["content-length"])))
+        wire = next((wire for wire in PROTOCOLS.values() if wire.path == self.path), None)
+        if wire is None:
+            self.do_GET()
+            return
+        if not self.authorised():
+            return
+        try:
+            seen, seal = provider.admit(wire, body, {key.lower(): value for key, value in self.headers.items()})
+        except Refused as refusal:
+            provider.refused.append(str(refusal))
+            self.send(400, wire.error("invalid_request_error", str(refusal)))
+            return
+        if seen.tokens > provider.window:
+            provider.refused.append("overflow")
+            self.send(400, wire.overflow(seen.tokens, provider.window))
+            return
+        provider.seen.append(seen)
+        match answer := provider.brain(seen):
+            case Error(status, kind, message, headers):
+                self.send(status, wire.error(kind, message), headers)
+            case Raw(status, data):
+                self.send(status, data, kind="text/event-stream" if status == 200 else "application/json")
+            case Broken(how, say):
+                self.break_stream(wire, how, provider.events(wire, seen, say, seal))
+            case _:
+                self.send(200, sse(provider.events(wire, seen, answer, seal)), kind="text/event-stream")
+
+    def authorised(self):
+        key = self.headers.get("authorization", "").removeprefix("Bearer ")
+        self.provider.keys.add(key)
+        if self.provider.key not in (None, key):
+            self.send(401, {"error": {"type": "authentication_error", "message": f"invalid key {key}"}})
+        return self.provider.key in (None, key)
+
+    def break_stream(self, wire, how, events):
+        """Whole tool calls go out first, so a client that ignored the missing end would run them."""
+        events = events[: -1 if wire.path.endswith("responses") else -2]
+        if how == "error":
+            events.append({"type": "error"} | wire.error("overloaded_error", "Overloaded"))
+        data = sse(events)
+        self.send(200, data, kind="text/event-stream", length=len(data) + 100 * (how in ("cut", "stall")))
+        if how == "stall":
+            self.provider.closed.wait(30)
+        if how in ("cut", "stall"):
+            self.close_connection = True
+            with contextlib.suppress(OSError):
+                self.connection.shutdown(socket.SHUT_RDWR)
+
+    def send(self, status, body, headers=None, kind="application/json", length=None):
+        data = body if isinstance(body, bytes) else json.dumps(body).encode()
+        self.send_response(status)
+        for name, value in {"content-type": kind, "content-length": length or len(data), **(headers or {})}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(data)
+
+
+def sse(events):
+    lines = [(f"event: {e['type']}\n" if "type" in e else "") + f"data: {json.dumps(e)}\n\n" for e in events]
+    return "".join(lines).encode()

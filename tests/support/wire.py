@@ -1,0 +1,192 @@
+"""The three protocols, from the provider's side: reading a request, and streaming a reply."""
+
+import json
+from dataclasses import dataclass, field
+
+
+class Refused(Exception):
+    """What a real provider answers with a 400."""
+
+
+@dataclass
+class Block:
+    kind: str  # system, tools, user, assistant, thinking, call or result
+    text: str
+    id: str = ""
+    marked: bool = field(default=False, repr=False)  # carries a cache marker
+
+
+@dataclass
+class Say:
+    """A reply. Each call is a name and its arguments: a dict, or a string sent as it is."""
+
+    text: str = ""
+    calls: list = field(default_factory=list)
+    stop: str = "end"
+    usage: dict | None = None  # sent in place of the true figures
+
+
+def need(condition, message):
+    if not condition:
+        raise Refused(message)
+
+
+def pieces(text):
+    return [text[: len(text) // 2], text[len(text) // 2 :]]
+
+
+class Anthropic:
+    path = "/v1/messages"
+    explicit_cache = True
+
+    def read(self, body):
+        need(body.get("max_tokens", 0) > 0, "max_tokens: required")
+        need("temperature" not in body, "temperature: not permitted")
+        blocks = [Block("tools", json.dumps(body.get("tools", [])))]
+        blocks += [Block("system", part["text"], marked="cache_control" in part) for part in body["system"]]
+        for message in body["messages"]:
+            need(message["content"], "messages: empty content")
+            kinds = [part["type"] for part in message["content"]]
+            need(kinds == sorted(kinds, key=lambda kind: kind != "tool_result"), "tool_result must come first")
+            need(kinds[-1] != "thinking", "the final block cannot be thinking")
+            for part in message["content"]:
+                blocks.append(self._block(message["role"], part))
+                blocks[-1].marked = "cache_control" in part
+        need(sum(block.marked for block in blocks) <= 4, "at most 4 blocks with cache_control")
+        return blocks, body["max_tokens"]
+
+    def _block(self, role, part):
+        if part["type"] == "thinking":
+            return Block("thinking", part["signature"])
+        if part["type"] == "tool_use":
+            need(isinstance(part["input"], dict), "tool_use.input: must be an object")
+            return Block("call", json.dumps([part["name"], part["input"]]), part["id"])
+        if part["type"] == "tool_result":
+            return Block("result", part["content"], part["tool_use_id"])
+        return Block(role, part["text"])
+
+    def usage(self, total, cached, output):
+        return {
+            "input_tokens": min(3, total - cached),
+            "cache_read_input_tokens": cached,
+            "cache_creation_input_tokens": max(0, total - cached - 3),
+            "output_tokens": output,
+        }
+
+    def stream(self, say, calls, seal, usage):
+        parts = [({"type": "thinking", "thinking": "", "signature": ""}, "signature_delta", "signature", seal)]
+        parts.append(({"type": "text", "text": ""}, "text_delta", "text", say.text))  # even when it is empty
+        for call_id, name, arguments in calls:
+            block = {"type": "tool_use", "id": call_id, "name": name, "input": {}}
+            parts.append((block, "input_json_delta", "partial_json", arguments))
+        start = {"id": "msg", "type": "message", "role": "assistant", "content": [], "model": "fake"}
+        yield {"type": "message_start", "message": start | {"usage": usage | {"output_tokens": 1}}}
+        for index, (block, delta, key, text) in enumerate(parts):
+            yield {"type": "content_block_start", "index": index, "content_block": block}
+            for piece in pieces(text):
+                yield {"type": "content_block_delta", "index": index, "delta": {"type": delta, key: piece}}
+            yield {"type": "content_block_stop", "index": index}
+        stop = {"end": "tool_use" if calls else "end_turn", "cut": "max_tokens"}.get(say.stop, say.stop)
+        output = {"output_tokens": usage.get("output_tokens", 0)}
+        yield {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": output}
+        yield {"type": "message_stop"}
+
+    def error(self, kind, message):
+        return {"type": "error", "error": {"type": kind, "message": message}}
+
+    def overflow(self, tokens, window):
+        return self.error("invalid_request_error", f"prompt is too long: {tokens} tokens > {window} maximum")
+
+
+class OpenAI:
+    explicit_cache = False
+
+    def error(self, kind, message):
+        return {"error": {"type": kind, "code": kind, "message": message}}
+
+    def overflow(self, tokens, window):
+        message = f"This model's maximum context length is {window} tokens. Your messages resulted in {tokens} tokens."
+        return self.error("context_length_exceeded", message)
+
+    def call(self, call_id, name, arguments):
+        try:
+            return Block("call", json.dumps([name, json.loads(arguments)]), call_id)
+        except ValueError:
+            raise Refused("tool call arguments are not JSON") from None
+
+
+class Responses(OpenAI):
+    path = "/v1/responses"
+
+    def read(self, body):
+        need(body.get("store") is False, "this test expects nothing to be stored")
+        need(body["max_output_tokens"] >= 16, "max_output_tokens: below 16")
+        need(all("strict" in tool for tool in body.get("tools", [])), "tools: strict is required")
+        blocks = [Block("tools", json.dumps(body.get("tools", []))), Block("system", body["instructions"])]
+        for item in body["input"]:
+            if item.get("type") == "reasoning":
+                blocks.append(Block("thinking", item["encrypted_content"]))
+            elif item.get("type") == "function_call":
+                blocks.append(self.call(item["call_id"], item["name"], item["arguments"]))
+            elif item.get("type") == "function_call_output":
+                blocks.append(Block("result", item["output"], item["call_id"]))
+            else:
+                need("id" not in item or item.get("phase"), "a message lost its phase")
+                content = item["content"]
+                text = content if isinstance(content, str) else "".join(part["text"] for part in content)
+                blocks.append(Block(item["role"], text))
+        return blocks, body["max_output_tokens"]
+
+    def usage(self, total, cached, output):
+        return {"input_tokens": total, "input_tokens_details": {"cached_tokens": cached}, "output_tokens": output}
+
+    def stream(self, say, calls, seal, usage):
+        items = [{"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": seal}]
+        if say.text:
+            content = [{"type": "output_text", "text": say.text, "annotations": []}]
+            items.append({"type": "message", "id": "m", "role": "assistant", "phase": "commentary", "content": content})
+        items += [{"type": "function_call", "call_id": i, "name": name, "arguments": text} for i, name, text in calls]
+        yield {"type": "response.created", "response": {"id": "resp", "status": "in_progress"}}
+        for index, item in enumerate(items):
+            yield {"type": "response.output_item.added", "output_index": index, "item": {"type": item["type"]}}
+            yield {"type": "response.output_item.done", "output_index": index, "item": item}
+        status = "completed" if say.stop == "end" else "incomplete"
+        details = {"cut": {"reason": "max_output_tokens"}, "refusal": {"reason": "content_filter"}}.get(say.stop)
+        response = {"id": "resp", "status": status, "output": items, "usage": usage, "incomplete_details": details}
+        yield {"type": f"response.{status}", "response": response}
+
+
+class Chat(OpenAI):
+    path = "/v1/chat/completions"
+
+    def read(self, body):
+        need(body.get("tools") != [], "tools: must not be empty")
+        blocks = [Block("tools", json.dumps(body.get("tools", [])))]
+        for message in body["messages"]:
+            if message["role"] == "tool":
+                blocks.append(Block("result", message["content"], message["tool_call_id"]))
+                continue
+            if "reasoning_content" in message:
+                blocks.append(Block("thinking", message["reasoning_content"]))
+            if message["content"] is not None or not message.get("tool_calls"):
+                blocks.append(Block(message["role"], message["content"] or ""))
+            blocks += [self.call(call["id"], **call["function"]) for call in message.get("tool_calls", [])]
+        return blocks, body["max_tokens"]
+
+    def usage(self, total, cached, output):
+        return {"prompt_tokens": total, "prompt_tokens_details": {"cached_tokens": cached}, "completion_tokens": output}
+
+    def stream(self, say, calls, seal, usage):
+        deltas = [{"role": "assistant", "content": None}, *({"reasoning_content": piece} for piece in pieces(seal))]
+        deltas += [{"content": piece} for piece in pieces(say.text)]
+        for index, (call_id, name, arguments) in enumerate(calls):
+            deltas.append({"tool_calls": [{"index": index, "id": call_id, "function": {"name": name}}]})
+            deltas += [{"tool_calls": [{"index": index, "function": {"arguments": p}}]} for p in pieces(arguments)]
+        for delta in deltas:
+            yield {"choices": [{"index": 0, "delta": delta}]}
+        stop = {"end": "tool_calls" if calls else "stop", "cut": "length", "refusal": "content_filter"}[say.stop]
+        yield {"choices": [{"index": 0, "delta": {}, "finish_reason": stop}]}
+        yield {"choices": [], "usage": usage}
+
+
+PROTOCOLS = {"anthropic": Anthropic(), "openai": Responses(), "openai-chat": Chat()}
