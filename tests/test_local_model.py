@@ -1,0 +1,55 @@
+"""Against real llama.cpp: run with `scripts/local-model test`.
+
+The model is too weak to finish a task, so these assert only what the supervisor promises.
+"""
+
+import os
+import urllib.request
+
+import pytest
+
+from gca.core import records as r
+from tests.support.brains import FILLER
+from tests.support.harness import wait_for
+
+pytestmark = pytest.mark.local_model
+WINDOW = 8192
+
+
+@pytest.fixture
+def start(gca):
+    url = os.environ.get("LOCAL_MODEL_URL") or pytest.skip("run `scripts/local-model test`, which confines the model")
+
+    def healthy():
+        try:
+            return urllib.request.urlopen(f"{url}/health").status == 200
+        except OSError:
+            return False
+
+    def run(protocol, *flags):
+        (gca.workspace / "notes.txt").write_text("The word is marigold.\n" + FILLER * 30)
+        base = url + "/v1" * (protocol != "anthropic")
+        gca("init", "Read the file notes.txt", "--verify", "false", "--model", f"{protocol}:smol", "--base-url", base)
+        with (gca.vault / "System" / "gca.toml").open("a") as settings:
+            settings.write('max-output = 150\nshadow-timeout = "3m"\n')
+        print(gca("run", "--shadow-at", 0.2, "--handoff-at", 0.25, *flags, expect=3).out)
+        return [entry.record for entry in gca.entries()]
+
+    wait_for(healthy)
+    return run
+
+
+def test_it_finds_the_window_and_runs_a_real_call(gca, start, protocol):
+    records = start(protocol, "--max-generations", 1, "--no-shadow")
+    assert gca.status()["lifespan"] == WINDOW
+    assert any(isinstance(record, r.Ran) for record in records)
+    assert not any(isinstance(record, r.Failed) for record in records)
+
+
+def test_two_handoffs_complete(gca, start):
+    records = start("openai-chat", "--max-generations", 2)
+    assert all("handoff_by" in gca.history(generation) for generation in (1, 2))
+    assert not any(isinstance(record, r.Failed) for record in records)
+    first = records[: next(index for index, record in enumerate(records) if isinstance(record, r.Retire))]
+    working = [record.reply for record in first if isinstance(record, r.Replied) and record.agent == "primary"]
+    assert all(0 < reply.usage.input < 0.25 * WINDOW for reply in working)
