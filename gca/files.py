@@ -5,6 +5,8 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
+from gca.errors import GcaError
+
 
 def write_atomically(path: Path, data: bytes | str, mode: int | None = None) -> None:
     """A reader sees the old file or the new, and a crash leaves one of them. An existing file keeps its mode."""
@@ -31,8 +33,8 @@ def unused(path: Path) -> Path:
     return candidate
 
 
-class GitFailed(Exception):
-    pass
+class GitFailed(GcaError):
+    """It reaches a person only when the store's own git directory is damaged."""
 
 
 def git(

@@ -15,7 +15,6 @@ from gca.runtime.outcomes import duration
 from gca.runtime.status import Status
 from gca.vault.markdown import visible
 
-LISTED_CHANGES = 15
 _TEST_FILE = re.compile(r"(^|/)(tests?|specs?|__tests__)/|(^|/)(test_|conftest)[^/]*$|[._](test|spec)\.\w+$")
 
 
@@ -73,11 +72,11 @@ def check_rows(verdict: Verdict | None) -> list[tuple[str, str]]:
     return [("Check", f"{c.command}: {'passed' if c.passed else 'failed'}{when}") for c in verdict.results]
 
 
-def diffstat(changes: Sequence[Change]) -> str:
+def diffstat(changes: Sequence[Change], most: int | None = 15) -> str:
     if not changes:
         return "No files changed."
     tests = [change for change in changes if _TEST_FILE.search(change.path)]
-    shown = sorted(changes, key=lambda change: change not in tests)[:LISTED_CHANGES]
+    shown = sorted(changes, key=lambda change: change not in tests)[:most]
     width = max(len(change.path) for change in shown)
     lines = [f"  {c.path:<{width}}  {c.status:<7} +{c.added} -{c.removed}{'  (test)' * (c in tests)}" for c in shown]
     if len(changes) > len(shown):

@@ -1,10 +1,13 @@
 """Commands that only read. They work while a run is live."""
 
+import textwrap
+
 import click
 
 from gca.cli import display
 from gca.cli.options import json_option, vault_option
 from gca.runtime.history import History
+from gca.runtime.place import find_store
 from gca.runtime.status import read_status
 from gca.vault.layout import Vault
 
@@ -50,4 +53,43 @@ def show(generation: int | None, transcript: bool, vault: Vault) -> None:
     display.echo(history.transcript(generation) if transcript else history.note(generation))
 
 
-COMMANDS = (status, log, show)
+@click.command()
+@click.argument("generation", metavar="[N]", required=False, type=generation_number)
+@click.option("--stat", is_flag=True, help="Only list the files.")
+@click.option("--raw", is_flag=True, help="The exact patch, for `git apply`. It may hold escape codes.")
+@vault_option
+def diff(generation: int | None, stat: bool, raw: bool, vault: Vault) -> None:
+    """Show what the mission, or generation N, changed.
+
+    Changes that were uncommitted before the mission are left out.
+    """
+    history = History(vault)
+    span = history.span(generation)
+    if stat:
+        display.echo(display.diffstat(history.checkpoints.changes(*span), most=None))
+    elif raw:
+        click.echo(history.checkpoints.patch(*span, binary=True), nl=False)
+    elif patch := history.checkpoints.patch(*span):
+        display.echo(patch.decode(errors="replace").removesuffix("\n"))
+
+
+@click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
+@click.argument("query", nargs=-1, required=True, type=click.UNPROCESSED)
+@click.option("--limit", metavar="N", type=click.IntRange(1, 1000), default=10, help="The most results. Default: 10.")
+@vault_option
+@json_option
+def recall(query: tuple[str, ...], limit: int, vault: Vault, as_json: bool) -> None:
+    """Search History, memory, skills, transcripts and whole tool outputs."""
+    from gca.store.index import Index
+
+    hits = Index(find_store(vault.require()), vault.knowledge).search(" ".join(query), limit)
+    for hit in hits:
+        if as_json:
+            display.echo_json(hit)
+        else:
+            display.echo(f"{hit.path}:{hit.line}\n{textwrap.indent(hit.text, '    ')}\n")
+    if not hits:
+        display.echo("Nothing found. Try fewer or other words.", err=True)
+
+
+COMMANDS = (status, log, show, diff, recall)

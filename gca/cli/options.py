@@ -8,6 +8,7 @@ import click
 from gca.vault.layout import Vault
 
 F = TypeVar("F", bound=Callable[..., Any])
+Texts = tuple[str, ...]
 
 
 def group(options: Sequence[Callable[[Any], Any]]) -> Callable[[F], F]:

@@ -11,15 +11,13 @@ from typing import TYPE_CHECKING
 import click
 
 from gca.cli import display
-from gca.cli.options import given, json_option, model_options, objective_options, settings_options, vault_option
+from gca.cli.options import Texts, given, json_option, model_options, objective_options, settings_options, vault_option
 from gca.runtime.events import Event
 from gca.runtime.status import Status
 from gca.vault.layout import Vault
 
 if TYPE_CHECKING:
-    from gca.runtime.launch import Launch
-
-Texts = tuple[str, ...]
+    from gca.runtime.clearance import Launch
 
 
 @click.command()
@@ -29,7 +27,8 @@ Texts = tuple[str, ...]
 @vault_option
 def init(objective: str | None, verify: Texts, protect: Texts, vault: Vault, **flags: object) -> None:
     """Make a vault, without running it."""
-    from gca.runtime.launch import Launch, init_vault
+    from gca.runtime.clearance import Launch
+    from gca.runtime.launch import init_vault
     from gca.runtime.objectives import given_objective
     from gca.runtime.status import status_of
 
@@ -42,17 +41,22 @@ def init(objective: str | None, verify: Texts, protect: Texts, vault: Vault, **f
 @click.argument("objective", required=False)
 @objective_options
 @settings_options
+@click.option(
+    "--new", is_flag=True, help="Archive the vault's mission, and keep its skills, memory, rules and settings."
+)
 @vault_option
 @json_option
-def run(objective: str | None, verify: Texts, protect: Texts, vault: Vault, as_json: bool, **flags: object) -> int:
+def run(
+    objective: str | None, verify: Texts, protect: Texts, new: bool, vault: Vault, as_json: bool, **flags: object
+) -> int:
     """Start a mission, or resume the vault's.
 
     Flags that describe the mission are remembered in System/gca.toml. The value `none` clears one.
     """
-    from gca.runtime.launch import Launch
+    from gca.runtime.clearance import Launch
     from gca.runtime.objectives import given_objective
 
-    return _watch(Launch(vault, given_objective(objective, verify, protect), given(flags)), as_json)
+    return _watch(Launch(vault, given_objective(objective, verify, protect), given(flags), new), as_json)
 
 
 @click.command()
@@ -99,7 +103,7 @@ def _show_ending(vault: Vault, status: Status) -> None:
 
     history = History(vault)
     state, changes = history.state, history.mission_changes()
-    summary = f"\n{state.end.detail}" if state.done and state.end else ""
+    summary = f"\n{state.handoff.thought.state}" if state.done and state.handoff else ""
     display.echo(f"\n{status.message}{summary}\n")
     display.echo(display.table([*display.check_rows(state.mission.verdict), *display.status_rows(status)]))
     if changes is not None:

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from gca.core import budget, shadow
+from gca.core import budget, curation, shadow
 from gca.core.birth import birth, memory_tokens
 from gca.core.handoff import hand_off
 from gca.core.records import Check, Decision, End, Gather, Join, Open, Publish
@@ -23,6 +23,8 @@ def decide(state: State) -> Decision:
 
 
 def _next(state: State) -> Decision:
+    if state.curation and (state.curation.asked or not state.retired):
+        return curation.curate(state)
     if state.handoff:
         return _succeed(state) if state.published else Publish()
     if state.retired:
@@ -31,6 +33,8 @@ def _next(state: State) -> Decision:
         return work(state)
     if not state.gathered:
         return Gather(memory_tokens(state))
+    if curation.is_due(state):
+        return curation.curate(state)
     if not state.mission.verdict:
         return Check(BASELINE_TOKENS, baseline=True)
     return birth(state)
@@ -38,10 +42,12 @@ def _next(state: State) -> Decision:
 
 def _succeed(state: State) -> Open | End:
     assert state.handoff
-    if state.handoff.cause == "finished" and not state.amended:
+    if state.done:
         return End("finished", state.handoff.thought.state)
     if end := stuck_mission(state) or budget.out_of_generations(state) or budget.limit_reached(state):
         return end
     mission = state.mission
     successor = replace(mission, generation=mission.generation + 1, handoff=state.handoff, gap=state.gap, restored="")
+    if state.rewind:
+        successor = replace(successor, handoff=state.rewind.handoff, restored=state.rewind.label)
     return Open(successor, state.setup)

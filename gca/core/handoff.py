@@ -123,7 +123,7 @@ def _facts(state: State) -> tuple[Fact, ...]:
     facts += [
         f for reply in answers["final_thought"] + answers["answer"] for f in read_facts(reply.text, generation)[0]
     ]
-    return tuple({fact.name: fact for fact in facts}.values())
+    return tuple({(fact.kind, fact.name): fact for fact in facts}.values())
 
 
 def _answer(state: State) -> str:

@@ -68,9 +68,25 @@ class Fact(Value):
     basis: Literal["observed", "inferred"] = "inferred"
     check: str = ""
     generation: int = 0
-    flag: str = ""
-    """Why curation doubts it."""
+    doubt: str = ""
+    """Why curation flagged it."""
     promoted: bool = False
+    kind: Literal["context", "correction"] = "context"
+    """A correction is never loaded as memory. It is a bug report against `skill`."""
+    skill: str = ""
+
+
+MoveKind = Literal["promote", "merge", "flag", "confirm", "correction", "archive", "add"]
+
+
+class Move(Value):
+    """One change that curation makes to memory."""
+
+    kind: MoveKind
+    name: str
+    reason: str
+    target: str = ""
+    """The fact to merge into, the skill that a correction is about, or an added fact's value."""
 
 
 class Skill(Value):

@@ -9,9 +9,11 @@ from gca.core.messages import Fault, Message, Reply, Role, ToolCall, ToolSpec, V
 from gca.core.mission import (
     Cause,
     Change,
+    CheckResult,
     Fact,
     Handoff,
     Mission,
+    Move,
     Objective,
     OperatorNote,
     Output,
@@ -141,6 +143,18 @@ class Publish(Tagged):
     """Write the committed handoff into the vault."""
 
 
+class Recheck(Tagged):
+    """Read about `tokens` of the facts whose names sort after `after`, and run their checks."""
+
+    after: str
+    tokens: int
+
+
+class Reshelve(Tagged):
+    moves: tuple[Move, ...]
+    dry_run: bool = False
+
+
 class End(Tagged):
     reason: Reason
     detail: str = ""
@@ -159,6 +173,8 @@ class Gathered(Tagged):
     fact_names: tuple[str, ...] = ()
     """Facts that are too long, or too many, to be given whole."""
     fact_count: int = 0
+    overflow: bool = False
+    """Warm memory has outgrown its share."""
     skills: tuple[Skill, ...] = ()
     skill_count: int = 0
     memory: str = ""
@@ -201,6 +217,36 @@ class Steered(Tagged):
 
 class Amended(Tagged):
     objective: Objective
+    fresh_budget: bool = False
+
+
+class Restored(Tagged):
+    """The operator rewound the workspace to `label`. `survey` is of how it stood just before."""
+
+    label: str
+    survey: Surveyed
+    handoff: Handoff | None = None
+    """What the next generation is born from."""
+    undo: bool = False
+    """It only took back an earlier rewind, from which nothing had been born."""
+
+
+class Commissioned(Tagged):
+    """The operator asked for a curation."""
+
+    setup: Setup
+    dry_run: bool = False
+
+
+class Rechecked(Tagged):
+    facts: tuple[Fact, ...] = ()
+    checks: tuple[CheckResult, ...] = ()
+    history: str = ""
+    more: bool = False
+
+
+class Reshelved(Tagged):
+    fact_count: int
 
 
 class Interrupted(Tagged):
@@ -213,7 +259,24 @@ class Warned(Tagged):
     text: str
 
 
-Decision = Open | Gather | Begin | Tell | Ask | Join | Wait | Run | Check | Retire | Survey | Commit | Publish | End
+Decision = (
+    Open
+    | Gather
+    | Begin
+    | Tell
+    | Ask
+    | Join
+    | Wait
+    | Run
+    | Check
+    | Retire
+    | Survey
+    | Commit
+    | Publish
+    | Recheck
+    | Reshelve
+    | End
+)
 Event = (
     Resumed
     | Gathered
@@ -225,6 +288,10 @@ Event = (
     | Published
     | Steered
     | Amended
+    | Restored
+    | Commissioned
+    | Rechecked
+    | Reshelved
     | Interrupted
     | Warned
 )

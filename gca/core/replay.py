@@ -31,7 +31,7 @@ def first_difference(
     state, line = None, 0
     for entry in entries:
         record = entry.record
-        if isinstance(record, r.Open | r.Resumed):
+        if isinstance(record, r.Open | r.Resumed | r.Commissioned):
             record = replace(record, setup=adjust(record.setup))
             entry = replace(entry, record=record)
         line = 1 if isinstance(record, r.Open) else line + 1

@@ -43,6 +43,9 @@ class Settings(msgspec.Struct, frozen=True):
     hidden: tuple[str, ...] = ()
     output_quota: int = 1_000_000_000
 
+    def lifespan_for(self, model: "ModelInfo") -> int:
+        return self.lifespan or min(DEFAULT_LIFESPAN, model.window or DEFAULT_LIFESPAN)
+
 
 class Rates(Value):
     """Dollars per million tokens, for prompts longer than `above`."""
@@ -92,7 +95,7 @@ class Setup(Value):
 
     @property
     def lifespan(self) -> int:
-        return self.settings.lifespan or min(DEFAULT_LIFESPAN, self.primary.window or DEFAULT_LIFESPAN)
+        return self.settings.lifespan_for(self.primary)
 
     @property
     def max_generations(self) -> int | None:

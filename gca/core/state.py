@@ -10,9 +10,18 @@ from msgspec.structs import replace
 
 from gca.core import records as r
 from gca.core.context import Context, fingerprint, reply_tokens
-from gca.core.messages import Reply, Request, Usage
+from gca.core.messages import Fault, Reply, Request, Usage
 from gca.core.mission import Handoff, Mark, Mission, OperatorNote, Output, Spend, Step, Verdict
 from gca.core.setup import ModelInfo, Setup
+
+
+@dataclass
+class Curation:
+    asked: bool = False
+    """By the operator, rather than by the size of memory."""
+    dry_run: bool = False
+    after: str = ""
+    page: r.Rechecked | None = None
 
 
 @dataclass
@@ -24,6 +33,8 @@ class State:
     contexts: dict[r.Agent, Context] = field(default_factory=dict)
     answers: dict[r.Purpose, list[Reply]] = field(default_factory=lambda: defaultdict(list))
     gathered: r.Gathered | None = None
+    curation: Curation | None = None
+    curator_fault: Fault | None = None
     gap: float = 0
 
     # The Primary's work
@@ -54,6 +65,7 @@ class State:
     final_survey: r.Surveyed | None = None
     handoff: Handoff | None = None
     published: r.Published | None = None
+    rewind: r.Restored | None = None
     interrupted: r.Interrupted | None = None
     end: r.End | None = None
 
@@ -67,6 +79,10 @@ class State:
         return self.contexts["primary"]
 
     @property
+    def size(self) -> int:
+        return self.primary.meter.size if "primary" in self.contexts else 0
+
+    @property
     def lifespan(self) -> int:
         return min(self.setup.lifespan, self.mission.window or self.setup.lifespan)
 
@@ -76,10 +92,16 @@ class State:
 
     @property
     def done(self) -> bool:
-        return self.end is not None and self.end.reason == "finished"
+        finished = self.handoff is not None and self.handoff.cause == "finished" and self.published is not None
+        return finished and not (self.amended or self.rewind)
+
+    @property
+    def reason(self) -> r.Reason:
+        """Why the mission stands still, if it does. A crash leaves no `End`."""
+        return "finished" if self.done else self.end.reason if self.end else "interrupted"
 
     def model(self, agent: r.Agent) -> ModelInfo:
-        return self.setup.primary if agent == "primary" else self.setup.shadow
+        return self.setup.shadow if agent == "shadow" else self.setup.primary
 
     def request(self, ask: r.Ask) -> Request:
         context, role = self.contexts[ask.agent], r.ROLES[ask.purpose]
@@ -102,6 +124,8 @@ class State:
         self.seconds = entry.seconds
         if isinstance(entry.record, r.Decision):
             self._decided(entry.record)
+        elif isinstance(entry.record, r.Commissioned | r.Rechecked | r.Reshelved):
+            self._curated(entry.record)
         else:
             self._happened(entry.record)
         return self
@@ -154,8 +178,29 @@ class State:
                 self._update(inbox=(*self.mission.inbox, event.note))
             case r.Amended():
                 self._amend(event)
+            case r.Restored():
+                self._restore(event)
             case r.Interrupted():
                 self.interrupted = event
+
+    def _curated(self, event: r.Commissioned | r.Rechecked | r.Reshelved) -> None:
+        curator = self.contexts.pop("curator", None)
+        self.curator_fault = curator.fault if curator else None
+        curation = self.curation = self.curation or Curation()
+        match event:
+            case r.Commissioned():
+                self._adopt(event.setup)
+                self.curation, self.interrupted = Curation(asked=True, dry_run=event.dry_run), None
+            case r.Rechecked():
+                curation.page = event
+            case r.Reshelved() if curation.page and curation.page.more and not self.curator_fault:
+                curation.after, curation.page = curation.page.facts[-1].name, None
+            case r.Reshelved():
+                self.curation = None
+                if not curation.dry_run:
+                    self._update(curated=event.fact_count)
+                if "primary" not in self.contexts and not self.retired:
+                    self.gathered = None
 
     def _update(self, **changes: object) -> None:
         self.mission = replace(self.mission, **changes)
@@ -233,11 +278,18 @@ class State:
         idle = unchanged and not waiting and handoff.cause not in ("finished", "amended", "restored")
         self._update(idle=self.mission.idle + 1 if idle else 0)
 
-    def _resume(self, setup: Setup) -> None:
+    def _adopt(self, setup: Setup) -> None:
         if setup.primary.name != self.setup.primary.name:
             self._update(answered=False, density=1.0, turns=0)
             if "primary" in self.contexts:
                 self.primary.meter.last_input = 0
+        self.setup = setup
+
+    def _resume(self, setup: Setup) -> None:
+        self._adopt(setup)
+        if self.curation and self.curation.asked:
+            self.curation = None
+            self.contexts.pop("curator", None)
         # The operator may have changed what stopped the run, so nothing learnt from that is held against the next.
         if self.end and self.end.reason in ("overflow", "too_large", "stuck"):
             self._update(window=None, idle=0)
@@ -248,7 +300,7 @@ class State:
         for agent, context in self.contexts.items():
             if agent != "shadow" or (context.fault and context.fault.kind == "abandoned"):
                 context.recover()
-        self.setup, self.end, self.interrupted = setup, None, None
+        self.end, self.interrupted = None, None
         self.in_flight, self.verdict = False, None
 
     def _unbirth(self) -> None:
@@ -259,9 +311,18 @@ class State:
     def _amend(self, amended: r.Amended) -> None:
         mission = self.mission
         start = Mark(mission.spend.cost, self.seconds, mission.generation - (self.handoff is None))
-        self._update(objective=amended.objective, budget_from=start, verdict=None, idle=0)
+        self._update(objective=amended.objective, verdict=None, idle=0)
+        if amended.fresh_budget:
+            self._update(budget_from=start)
         self.end, self.verdict = None, None
         if self.answers["work"] or self.retired:
             self.amended = True
         else:
             self._unbirth()
+
+    def _restore(self, restored: r.Restored) -> None:
+        self.rewind, self.end = None if restored.undo else restored, None
+        self._update(verdict=None, idle=0)
+        if not self.handoff and not (self.retired and self.retired.cause == "restored"):
+            self._decided(r.Retire("restored", self.size))
+            self.final_survey = restored.survey

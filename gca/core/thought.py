@@ -38,6 +38,8 @@ def read_facts(text: str, generation: int) -> tuple[list[Fact], str]:
             "observed" if attributes.get("basis", "").lower() == "observed" else "inferred",
             attributes.get("check", ""),
             generation,
+            kind="correction" if attributes.get("kind", "").lower() == "correction" else "context",
+            skill=attributes.get("skill", ""),
         )
         for attributes, value in found
         if _words(attributes.get("name", "")) and value.strip() not in ("", "…", "...")

@@ -5,7 +5,7 @@ from typing import Any
 
 from gca.core import records as r
 from gca.core.ledger import summarise
-from gca.core.mission import Verdict
+from gca.core.mission import Move, Verdict
 from gca.core.state import State
 from gca.core.text import one_line
 from gca.runtime.outcomes import duration, explain
@@ -53,7 +53,7 @@ def _work(state: State, record: r.Record) -> _Described | None:
             return "tool_result", problem, data
         case r.Checked(verdict) if verdict.results or verdict.tampered:
             return "check", _checked(verdict), {"passed": verdict.passed, "baseline": not verdict.generation}
-        case r.Failed(agent, fault) if fault.kind != "yield" and (agent == "shadow" or fault.kind in _SURVIVED):
+        case r.Failed(agent, fault) if fault.kind != "yield" and (agent != "primary" or fault.kind in _SURVIVED):
             return "fault", f"The {agent.title()}'s request failed: {fault.message}", {"kind": fault.kind}
         case r.Wait(_, seconds):
             return "retry", f"Trying again in {duration(seconds)}", {"seconds": seconds}
@@ -87,11 +87,22 @@ def _lifecycle(state: State, record: r.Record) -> _Described | None:
             return "operator", f"From the operator: {one_line(note.text, 120)}", {"text": note.text}
         case r.Amended(objective):
             return "amended", "The objective was amended", {"objective": objective.text}
+        case r.Restored(label):
+            return "restored", f"The workspace was rewound to {label}", {"to": label}
+        case r.Reshelve(moves, dry_run):
+            lines = [f"Curation{' (dry run)' * dry_run}:", *(f"  {m.name}: {describe_move(m)}" for m in moves)]
+            data = {"moves": [{"kind": m.kind, "name": m.name, "reason": m.reason} for m in moves], "dry_run": dry_run}
+            return "curation", "\n".join(lines) + " nothing to change" * (not moves), data
         case r.Warned(text):
             return "warning", text, {}
         case r.End(reason):
             return "run_ended", explain(state), {"reason": reason}
     return None
+
+
+def describe_move(move: Move) -> str:
+    verb = {"merge": f"merge into {move.target}", "correction": "file as a correction"}.get(move.kind, move.kind)
+    return f"{verb} ({move.reason})"
 
 
 def _opening(state: State) -> dict[str, Any]:

@@ -2,18 +2,19 @@
 
 import json
 from collections.abc import Iterator
-from pathlib import Path
+from functools import cached_property
 
 from gca.core.mission import Change
 from gca.core.state import State
 from gca.errors import BadInput
 from gca.files import GitFailed
 from gca.runtime.events import Event, describe
-from gca.runtime.place import find_store
+from gca.runtime.place import find_store, find_workspace
 from gca.store.checkpoints import Checkpoints
 from gca.store.journal import Journal
 from gca.vault.handoffs import history_note
 from gca.vault.layout import Vault
+from gca.vault.settings import read_settings
 
 
 class History:
@@ -55,10 +56,29 @@ class History:
             blocks.append("\n".join(filter(None, [f"=== {message.sender} ===", message.text, *calls])))
         return "\n\n".join(blocks)
 
-    def mission_changes(self) -> tuple[Change, ...] | None:
-        """From before the first call to now. None if there is no checkpoint to tell by."""
-        checkpoints = Checkpoints(self.store, Path(self.state.setup.workspace), self.vault.root)
+    @cached_property
+    def checkpoints(self) -> Checkpoints:
+        return Checkpoints(self.store, find_workspace(self.vault, read_settings(self.vault.settings)), self.vault.root)
+
+    def span(self, generation: int | None) -> tuple[str, str]:
+        """The checkpoints before and after one generation's work, or the whole mission's."""
+        state = self.generation(generation)
+        before = state.mission.origin if generation is None else state.gathered and state.gathered.checkpoint
         try:
-            return checkpoints.changes(origin, checkpoints.take()) if (origin := self.state.mission.origin) else None
-        except (GitFailed, OSError):
+            closed = state.handoff if generation or state.done else None
+            after = closed.checkpoint if closed else self.checkpoints.peek()
+        except (GitFailed, OSError) as error:
+            raise BadInput(
+                f"The workspace cannot be checkpointed: {error}. List what is large in .gitignore."
+            ) from error
+        if not before or not after:
+            raise BadInput(
+                f"There is no checkpoint of {f'generation {generation}' if generation else 'the start'}. `gca log` says why."
+            )
+        return before, after
+
+    def mission_changes(self) -> tuple[Change, ...] | None:
+        try:
+            return self.checkpoints.changes(*self.span(None))
+        except (BadInput, GitFailed):
             return None

@@ -48,9 +48,8 @@ OUTCOMES: dict[Reason, Outcome] = {
 
 
 def explain(state: State) -> str:
-    assert state.end
     verified = "and verified" if is_verified(state) else "but not verified: the objective has no `verify`"
-    return OUTCOMES[state.end.reason].what.format(detail=state.end.detail, verified=verified)
+    return OUTCOMES[state.reason].what.format(detail=state.end and state.end.detail, verified=verified)
 
 
 def advise(state: State, reason: Reason, run: str) -> str:

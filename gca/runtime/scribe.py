@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from gca.core import records as r
 from gca.core.mission import Change, OperatorNote
 from gca.core.state import State
@@ -30,7 +32,8 @@ class Scribe:
 
     def gather(self, tokens: int) -> r.Gathered:
         self.vault.furnish()
-        return r.Gathered(
+        return replace(
+            self.bench.knowledge.gather(tokens),
             rules=self.bench.secrets.mask(read_text(self.vault.rules).strip()),
             guide=self._guide(),
             checkpoint=self._checkpoint(),
@@ -44,6 +47,7 @@ class Scribe:
         """Safe to repeat, as a crash may cut it short."""
         handoff = state.handoff
         assert handoff
+        self.bench.knowledge.file(*handoff.facts)
         if not (note := self.vault.generation(handoff.generation)).exists():
             write_atomically(note, history_note(state))
         text = current_state(handoff)
@@ -56,7 +60,7 @@ class Scribe:
             if self.vault.scratch.stat().st_size > SCRATCH_BYTES:
                 self.vault.set_aside(self.vault.scratch)
             self.vault.scratch.write_bytes(b"")
-        return r.Published()
+        return r.Published(self.bench.knowledge.fingerprint())
 
     def read_inbox(self, state: State) -> None:
         for path in inbox.waiting(self.vault):

@@ -49,12 +49,12 @@ def status_of(vault: Vault, state: State | None, *, running: bool = False) -> St
         return Status("running" if running else "new", str(vault.root), advice="" if running else f"To start: {run}")
     spend = state.mission.spend
     running = running and not state.done
-    reason = None if running else state.end.reason if state.end else "interrupted"
+    reason = None if running else state.reason
     return Status(
         "running" if running else "done" if state.done else "paused",
         str(vault.root),
         reason,
-        "" if running else explain(state) if state.end else "The mission is part-way.",
+        "" if running else explain(state) if state.end or state.done else "The mission is part-way.",
         advise(state, reason, run) if reason else "",
         state.mission.generation,
         spend.input + spend.output,
@@ -63,7 +63,7 @@ def status_of(vault: Vault, state: State | None, *, running: bool = False) -> St
         spend.estimated,
         is_verified(state),
         state.seconds,
-        state.primary.meter.size if "primary" in state.contexts else 0,
+        state.size,
         state.lifespan,
         state.setup.primary.name,
         state.setup.workspace,

@@ -7,11 +7,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from gca.core.messages import ToolCall
-from gca.core.mission import CheckResult, Objective, Output, Verdict
+from gca.core.mission import CheckResult, Output, Verdict
 from gca.core.prompts import render
-from gca.core.setup import Settings
 from gca.models.tokens import token_counter
+from gca.runtime.clearance import Cleared
 from gca.runtime.guard import Guard
+from gca.runtime.knowledge import Knowledge
 from gca.store.outputs import Outputs
 from gca.tools.access import Access
 from gca.tools.files import Files
@@ -24,23 +25,15 @@ from gca.tools.toolbox import Toolbox
 from gca.vault.layout import Vault
 
 Warn = Callable[[str], None]
+ROOMY = 12_000  # a smaller lifespan gets only the standing tools
 
 
 class Workbench:
-    def __init__(
-        self,
-        vault: Vault,
-        store: Path,
-        workspace: Path,
-        settings: Settings,
-        objective: Objective,
-        templates: dict[str, str],
-        stop: threading.Event,
-    ) -> None:
-        self.settings, self.objective, self.templates = settings, objective, templates
-        self.generation = 1
+    def __init__(self, vault: Vault, store: Path, cleared: Cleared, stop: threading.Event, warn: Warn) -> None:
+        settings, workspace = cleared.settings, cleared.workspace
+        self.templates, self.warn = cleared.templates, warn
         self.secrets = Secrets([settings.api_key_env, settings.shadow_api_key_env])
-        protected = Protected(workspace, objective.protect, vault.root)
+        protected = Protected(workspace, cleared.objective.protect, vault.root)
         self.guard = Guard(vault, store, protected)
         temp = store / "tmp"
         temp.mkdir(exist_ok=True)
@@ -49,43 +42,43 @@ class Workbench:
         )
         environment = self.secrets.environment() | {"TMPDIR": str(temp)} | _git_environment(vault, store, workspace)
         self.shell = Shell(workspace, environment, self.say, stop)
-        files, outputs = Files(self.access, self.say), Outputs(store, settings.output_quota)
-        functions: tuple[Callable[..., object], ...] = (
-            self.shell.bash,
-            files.read_file,
-            files.write_file,
-            files.edit_file,
-            Search(self.access, self.shell).search,
-        )
+        self.knowledge = knowledge = Knowledge(vault, store, self.access, self.shell, warn)
+        files, outputs = Files(self.access, self.say, knowledge.footnote), Outputs(store, settings.output_quota)
+        functions: list[Callable[..., object]] = [self.shell.bash, files.read_file, files.write_file, files.edit_file]
+        functions.append(Search(self.access, self.shell).search)
+        if settings.lifespan_for(cleared.primary.info) >= ROOMY:
+            functions += [knowledge.remember, knowledge.recall, knowledge.save_skill]
         self.toolbox = Toolbox(
             map(FunctionTool, functions),
             self.say,
             self.secrets.mask,
             token_counter(),
-            lambda text: outputs.put(self.generation, text),
+            lambda text: outputs.put(knowledge.generation, text),
         )
 
     def say(self, name: str, /, **values: object) -> str:
         return render(self.templates, f"results.{name}", **values)
 
-    def run(self, call: ToolCall, room: int, warn: Warn) -> Output:
+    def run(self, call: ToolCall, room: int) -> Output:
         started = time.monotonic()
         self.guard.accept_operator()
         printed = self.toolbox.run(call, room)
-        if undone := self.guard.undo(warn):
+        if undone := self.guard.undo(self.warn):
             printed = dataclasses.replace(printed, text=f"{printed.text}\n{self.say('undone', paths=undone)}")
         return self.toolbox.fit(printed, room, started)
 
-    def check(self, room: int, warn: Warn) -> Verdict:
-        """Run the objective's checks, with the protected files confirmed before and after."""
+    def check(self, commands: tuple[str, ...], room: int, timeout: float) -> Verdict:
+        """Run checks, with the protected files confirmed before and after."""
         self.guard.accept_operator()
-        tampered, commands, results = self.guard.undo(warn), self.objective.verify, []
+        tampered, results = self.guard.undo(self.warn), []
         for command in commands:
             started = time.monotonic()
-            printed = self.shell.run(command, self.settings.verify_timeout)
+            printed = self.shell.run(command, timeout)
             results.append(CheckResult(command, self.toolbox.fit(printed, room // len(commands), started)))
+            if printed.stopped == "interrupted":
+                break
         # A test suite may leave files of its own among the protected ones. They go, but fail nothing.
-        tampered += [name for name in self.guard.undo(warn) if name in self.guard.protected.pins]
+        tampered += [name for name in self.guard.undo(self.warn) if name in self.guard.protected.pins]
         return Verdict(tuple(results), tuple(dict.fromkeys(tampered)))
 
 

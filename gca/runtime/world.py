@@ -12,8 +12,9 @@ from gca.core.state import State
 from gca.core.text import one_line
 from gca.models import Model
 from gca.runtime.calls import Call
+from gca.runtime.curating import recheck, reshelve
 from gca.runtime.scribe import Scribe
-from gca.runtime.workbench import Warn, Workbench
+from gca.runtime.workbench import Workbench
 
 CANNOT_RUN = (126, 127)
 
@@ -25,24 +26,22 @@ class World:
     bench: Workbench
     scribe: Scribe
     stop: threading.Event
-    warn: Warn
     shadow_call: Call | None = None
 
     def perform(self, decision: r.Decision, state: State) -> r.Event | None:
-        self.bench.generation = state.mission.generation
+        self.bench.knowledge.generation = state.mission.generation
         match decision:
             case r.Ask("shadow"):
                 self.shadow_call = Call(self.shadow, state.request(decision))
             case r.Ask(agent):
-                model = self.primary if agent == "primary" else self.shadow
-                result = Call(model, state.request(decision)).result(self.stop)
+                result = Call(self.primary, state.request(decision)).result(self.stop)
                 return _outcome(agent, result) if result else r.Interrupted()
             case r.Join(seconds):
                 return self._join(seconds)
             case r.Wait(_, seconds):
                 self.stop.wait(seconds)
             case r.Run(call, tokens):
-                return r.Ran(self.bench.run(call, tokens, self.warn))
+                return r.Ran(self.bench.run(call, tokens))
             case r.Check():
                 return self._check(decision, state)
             case r.Gather(tokens):
@@ -51,6 +50,10 @@ class World:
                 return self.scribe.survey(state)
             case r.Publish():
                 return self.scribe.publish(state)
+            case r.Recheck():
+                return recheck(decision, state, self.bench, self.scribe.recorder.journal)
+            case r.Reshelve():
+                return reshelve(decision, state, self.bench, self.scribe.vault)
         return None
 
     def _join(self, seconds: float) -> r.Event:
@@ -64,7 +67,7 @@ class World:
         return _outcome("shadow", result or Fault("late", f"no answer within {seconds:g} s"))
 
     def _check(self, check: r.Check, state: State) -> r.Event:
-        verdict = self.bench.check(check.tokens, self.warn)
+        verdict = self.bench.check(state.mission.objective.verify, check.tokens, state.setup.settings.verify_timeout)
         if any(result.output.stopped == "interrupted" for result in verdict.results):
             return r.Interrupted()
         if not check.baseline:
@@ -74,12 +77,12 @@ class World:
 
     def _warn_of_baseline(self, verdict: Verdict) -> None:
         if verdict.results and verdict.passed:
-            self.warn("`verify` passes before any work, so it cannot show that the work was done.")
+            self.bench.warn("`verify` passes before any work, so it cannot show that the work was done.")
         for result in verdict.results:
             if result.output.stopped:
-                self.warn(f"`{result.command}` timed out. If it needs longer, raise --verify-timeout.")
+                self.bench.warn(f"`{result.command}` timed out. If it needs longer, raise --verify-timeout.")
             elif result.output.exit_code in CANNOT_RUN:
-                self.warn(f"`{result.command}` cannot run yet: {one_line(result.output.head, 200)}")
+                self.bench.warn(f"`{result.command}` cannot run yet: {one_line(result.output.head, 200)}")
 
 
 def _outcome(agent: r.Agent, result: Reply | Fault) -> r.Event:

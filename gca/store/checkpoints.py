@@ -1,7 +1,9 @@
 """Snapshots of the workspace, in a git directory of the supervisor's own. The user's repository is only read."""
 
 import os
+import shutil
 import stat
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -24,6 +26,7 @@ class Checkpoints:
         self.ours = tuple(
             os.fsencode(p.relative_to(workspace)) + b"/" for p in (vault, store) if workspace in p.parents
         )
+        self.index = self.folder / "index"
         self.skipped: list[str] = []
         """Files that the latest checkpoint left out, as too large or unreadable."""
 
@@ -39,6 +42,35 @@ class Checkpoints:
             )
         return self._git("write-tree").decode().strip()
 
+    def peek(self) -> str:
+        """Like `take`, for a reader that does not hold the vault's lock."""
+        shared = self.index
+        with tempfile.TemporaryDirectory() as folder:
+            self.index = Path(folder, "index")
+            try:
+                if shared.exists():
+                    shutil.copy2(shared, self.index)
+                return self.take()
+            finally:
+                self.index = shared
+
+    def take_before(self, target: str) -> str:
+        """A checkpoint that also holds the ignored or large files which restoring `target` would overwrite."""
+        present = self.take()
+        names = self._git("diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", present, target).split(b"\0")[:-1]
+        paths = [self.workspace / os.fsdecode(name) for name in names]
+        at_risk = {file for path in paths for file in self._in_the_way(path)}
+        listing = b"".join(os.fsencode(file.relative_to(self.workspace)) + b"\0" for file in at_risk)
+        self._git("update-index", "--add", "-z", "--stdin", stdin=listing)
+        return self._git("write-tree").decode().strip()
+
+    def restore(self, target: str) -> None:
+        """Call `take_before` first: the files that it saw are the ones that may be removed."""
+        self._git("read-tree", "--reset", "-u", target)
+
+    def patch(self, old: str, new: str, *, binary: bool = False) -> bytes:
+        return self._git("diff-tree", "-r", "-p", "-M", *["--binary"] * binary, old, new)
+
     def changes(self, old: str, new: str) -> tuple[Change, ...]:
         if old == new:
             return ()
@@ -51,11 +83,17 @@ class Checkpoints:
             changes.append(Change(path, _STATUS.get(raw[-1], "changed"), *lines))
         return tuple(changes)
 
+    def _in_the_way(self, path: Path) -> list[Path]:
+        for step in (*reversed(path.parents), path):
+            if self.workspace in step.parents and (step.is_symlink() or step.is_file()):
+                return [step]
+        return [inner for inner in path.rglob("*") if inner.is_symlink() or inner.is_file()]
+
     def _git(self, *arguments: str, stdin: bytes = b"", index: Path | None = None) -> bytes:
         env = {
             "GIT_DIR": str(self.folder),
             "GIT_WORK_TREE": str(self.workspace),
-            "GIT_INDEX_FILE": str(index or self.folder / "index"),
+            "GIT_INDEX_FILE": str(index or self.index),
             "GIT_CONFIG_GLOBAL": os.devnull,
             "GIT_CONFIG_NOSYSTEM": "1",
         }
@@ -69,7 +107,7 @@ class Checkpoints:
             (self.folder / "info" / "exclude").write_text(_CACHES)
             # Bytes go in and come out as they are, whatever the workspace's attributes say.
             (self.folder / "info" / "attributes").write_text("* -text -filter -ident -working-tree-encoding\n")
-        (self.folder / "index.lock").unlink(missing_ok=True)  # left by a crash: the vault's lock is ours
+        self.index.with_suffix(".lock").unlink(missing_ok=True)  # left by a crash, since this index is ours alone
 
     def _files(self) -> list[bytes]:
         files, total, root = [], 0, os.fsencode(self.workspace) + b"/"

@@ -15,7 +15,7 @@ from gca.store.blobs import Blobs
 
 FORMAT = 1
 # What must be on disk before anything is done about it.
-_DURABLE = (r.Run, r.Commit, r.End, r.Steered, r.Amended)
+_DURABLE = (r.Run, r.Commit, r.End, r.Steered, r.Amended, r.Restored)
 _REPAIR = "Restore the file from a backup, or delete that line and all after it to resume from there."
 
 
@@ -109,7 +109,7 @@ class Journal:
             raise DamagedStore(f"{place}, is damaged ({error}). {_REPAIR}") from error
 
     def _encode(self, entry: r.Entry) -> bytes:
-        if not isinstance(entry.record, r.Open | r.Resumed):
+        if not isinstance(entry.record, r.Open | r.Resumed | r.Commissioned):
             return msgspec.json.encode(entry)
         data = msgspec.to_builtins(entry)
         for parent, key in _large_parts(data["record"]):

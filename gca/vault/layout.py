@@ -49,16 +49,20 @@ class Vault:
         return self.system / "gca.toml"
 
     @property
+    def knowledge(self) -> Path:
+        return self.root / "Knowledge"
+
+    @property
     def skills(self) -> Path:
-        return self.root / "Knowledge" / "Skills"
+        return self.knowledge / "Skills"
 
     @property
     def memory(self) -> Path:
-        return self.root / "Knowledge" / "Memory"
+        return self.knowledge / "Memory"
 
     @property
     def history(self) -> Path:
-        return self.root / "Knowledge" / "History"
+        return self.knowledge / "History"
 
     @property
     def current_state(self) -> Path:
@@ -71,6 +75,11 @@ class Vault:
     @property
     def inbox(self) -> Path:
         return self.root / "Runtime" / "Inbox"
+
+    @property
+    def mission_notes(self) -> tuple[Path, ...]:
+        """The live notes that belong to one mission, and not to the next."""
+        return self.current_state, self.scratch
 
     def generation(self, number: int) -> Path:
         return self.history / f"Generation {number:04d}.md"

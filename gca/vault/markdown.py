@@ -1,8 +1,11 @@
 """Writes Markdown in which an agent's text stays text: nothing loads, runs, hides or poses as a heading."""
 
+import contextlib
 import json
 import re
 from collections.abc import Mapping
+
+import msgspec
 
 _BREAK = "\u200b"  # Templater and Dataview read the raw file, where a backslash would not stop them
 _CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
@@ -38,9 +41,20 @@ def code(text: str) -> str:
     return f"{fence}{pad}{line}{pad}{fence}"
 
 
-def is_inert(text: str) -> bool:
-    """Whether a code block holds `text` unaltered."""
-    return _defuse_code(visible(text)) == text
+def exact_block(text: str) -> str:
+    """A block from which `read_exact` gets `text` back, byte for byte."""
+    if text == text.strip() and _defuse_code(visible(text)) == text and "\ufeff" not in text:
+        return code_block(text)
+    return code_block(quoted(text), "json-string")
+
+
+def read_exact(body: str) -> str:
+    """The value in a note's body. Anything but one whole block is a person's writing, and stands as it is."""
+    block = re.fullmatch(r"(`{3,})(text|json-string)\n((?:(?!\n\1).)*)\n\1", body.strip(), re.DOTALL)
+    if block and block[2] == "json-string":
+        with contextlib.suppress(ValueError):
+            return str(msgspec.json.decode(block[3], type=str))
+    return block[3] if block else body.strip()
 
 
 def properties_text(properties: Mapping[str, object]) -> str:

@@ -7,8 +7,8 @@ from pathlib import Path
 from gca.core.mission import Objective
 from gca.errors import BadInput
 from gca.resources import resource
-from gca.vault.markdown import frontmatter, properties_text
-from gca.vault.reading import Note, parse_note, read_text
+from gca.vault.markdown import frontmatter
+from gca.vault.reading import Note, parse_note, read_text, with_properties
 
 _OTHER_NAMES = {
     "verify": ("check", "checks", "test", "tests", "validate", "verification", "command", "done", "done_when"),
@@ -45,16 +45,13 @@ def new_objective(objective: Objective) -> str:
 
 def with_changes(text: str, path: Path, objective: Objective) -> str:
     """The file's text, changed to say `objective`. The person's other properties and comments stay."""
-    note, old = parse_note(text, path), parse_objective(text, path)
-    if note.body_line == 1:
-        return new_objective(objective)
-    changed = {
-        k: list(getattr(objective, k)) for k in ("verify", "protect") if getattr(objective, k) != getattr(old, k)
-    }
-    replaced = {number for name in changed for number in note.lines.get(name, ())}
-    head = [line for number, line in enumerate(text.split("\n")[: note.body_line - 2], 1) if number not in replaced]
-    body = note.body if objective.text == old.text else objective.text + "\n"
-    return "\n".join(head) + "\n" + properties_text(changed) + "---\n" + body
+    old = parse_objective(text, path)
+    lists = ("verify", "protect")
+    changed = {name: list(getattr(objective, name)) for name in lists if getattr(objective, name) != getattr(old, name)}
+    text = with_properties(text, path, changed) if changed else text
+    return (
+        text if objective.text == old.text else text.removesuffix(parse_note(text, path).body) + objective.text + "\n"
+    )
 
 
 def describe_change(old: Objective, new: Objective) -> str:

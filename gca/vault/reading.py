@@ -3,10 +3,12 @@
 import codecs
 import json
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from gca.errors import BadInput
+from gca.vault.markdown import frontmatter, properties_text
 
 MAX_BYTES = 1_000_000
 MAX_FRONTMATTER = 64_000
@@ -90,6 +92,16 @@ def parse_note(text: str, path: Path) -> Note:
     note = Note("\n".join(lines[end + 1 :]), end + 2)
     _read_properties(note, block, start + 2, path)
     return note
+
+
+def with_properties(text: str, path: Path, properties: Mapping[str, object]) -> str:
+    """A note's text with some properties set, or removed by None. Its other lines stay as the person wrote them."""
+    note = parse_note(text, path)
+    if note.body_line == 1:
+        return frontmatter(properties) + text
+    replaced = {number for name in properties for number in note.lines.get(name, ())}
+    head = [line for number, line in enumerate(text.split("\n")[: note.body_line - 2], 1) if number not in replaced]
+    return "\n".join(head) + f"\n{properties_text(properties)}---\n{note.body}"
 
 
 def _read_properties(note: Note, block: list[str], first_line: int, path: Path) -> None:

@@ -1,0 +1,101 @@
+"""Checks all that can be refused about a launch, and writes nothing."""
+
+import os
+import shutil
+import threading
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from gca.core.mission import Objective
+from gca.core.setup import MIN_LIFESPAN, Settings
+from gca.core.state import State
+from gca.errors import BadInput
+from gca.models import Model
+from gca.models.connect import connect, shadow_settings
+from gca.models.endpoint import default_model
+from gca.runtime.place import find_workspace, resolve
+from gca.runtime.recorder import Listener
+from gca.runtime.templates import load_templates
+from gca.store.lock import locked
+from gca.vault.layout import Vault
+from gca.vault.settings import read_settings
+
+
+@dataclass(frozen=True)
+class Launch:
+    """What a person asked for. An objective with no text means the vault's own."""
+
+    vault: Vault
+    objective: Objective = field(default_factory=lambda: Objective(""))
+    flags: Mapping[str, object] = field(default_factory=dict)
+    new: bool = False
+    listener: Listener = lambda event: None
+    stop: threading.Event = field(default_factory=threading.Event)
+
+
+@dataclass(frozen=True)
+class Cleared:
+    """A launch that has passed every check."""
+
+    flags: Mapping[str, object]
+    settings: Settings
+    workspace: Path
+    objective: Objective
+    templates: dict[str, str]
+    primary: Model
+    shadow: Model
+
+
+def clear(launch: Launch, objective: Objective, state: State | None, held: ExitStack) -> Cleared:
+    """The workspace stays locked for as long as `held` is open."""
+    vault, flags = launch.vault, absolute(launch.flags)
+    settings = read_settings(vault.settings, flags)
+    workspace = find_workspace(vault, settings, named="workspace" in flags)
+    held.enter_context(locked(workspace, "workspace"))
+    if not shutil.which("git"):
+        raise BadInput("gca needs git, which is not on the PATH. Install it.")
+    templates = load_templates(resolve(vault, settings.prompts) if settings.prompts else None)
+    if not settings.model:
+        flags = {**flags, "model": default_model()}
+        settings = read_settings(vault.settings, flags)
+    primary = _connect(vault, settings, state)
+    shadow = _connect(vault, own, state) if (own := shadow_settings(settings)) else primary
+    _check_window(settings, primary)
+    return Cleared(flags, settings, workspace, objective, templates, primary, shadow)
+
+
+def _connect(vault: Vault, settings: Settings, state: State | None) -> Model:
+    assert settings.model
+    if settings.model.startswith("script:") and (path := settings.model.removeprefix("script:")):
+        return connect(replace(settings, model=f"script:{resolve(vault, path)}"))
+    known = None
+    if state and state.mission.answered:
+        before = state.setup.settings
+        for info, used in ((state.setup.primary, before), (state.setup.shadow, shadow_settings(before))):
+            if used and (used.model, used.base_url) == (settings.model, settings.base_url):
+                known = info
+    return connect(settings, known)
+
+
+def _check_window(settings: Settings, model: Model) -> None:
+    name, window = model.info.name, model.info.window
+    if window and window < MIN_LIFESPAN:
+        fix = "Restart Ollama with OLLAMA_CONTEXT_LENGTH=32768" if name.startswith("ollama:") else "Give it more"
+        raise BadInput(f"{name} takes {window:,} tokens, and gca needs {MIN_LIFESPAN:,}. {fix}, or use another model.")
+    if window and settings.lifespan and settings.lifespan > window:
+        raise BadInput(f"The lifespan is {settings.lifespan:,} tokens, but {name} takes {window:,}. Lower --lifespan.")
+
+
+def absolute(flags: Mapping[str, object]) -> dict[str, object]:
+    """A path on the command line is relative to the current folder, and has to outlast it."""
+    result = dict(flags)
+    for name, value in flags.items():
+        prefix = "script:" if name.endswith("model") else ""
+        is_path = name in ("workspace", "prompts", "store") or prefix
+        if is_path and value not in (None, "none", prefix) and str(value).startswith(prefix):
+            result[name] = prefix + os.path.realpath(os.path.expanduser(str(value).removeprefix(prefix)))  # noqa: PTH111
+    return result

@@ -1,0 +1,105 @@
+"""What an operator can do to a mission between runs: amend it, rewind it, and curate its memory."""
+
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+
+import msgspec
+
+from gca.core import records as r
+from gca.core.mission import Objective
+from gca.errors import BadInput, NeedsPerson
+from gca.files import write_atomically
+from gca.runtime.clearance import Launch, clear
+from gca.runtime.guard import Guard
+from gca.runtime.history import History
+from gca.runtime.objectives import FOLLOW_UP, require_objective, save_objective
+from gca.runtime.recorder import Recorder
+from gca.runtime.session import open_session
+from gca.runtime.supervisor import supervise
+from gca.store.lock import locked
+from gca.tools.protected import Protected
+from gca.vault.layout import Vault
+from gca.vault.objective import describe_change, with_changes
+from gca.vault.reading import read_text
+
+
+class Saved(msgspec.Struct):
+    """The present, as a restore found it."""
+
+    checkpoint: str
+    generation: int
+
+
+def amend(vault: Vault, more: Objective) -> str:
+    """Add `more` to the objective, and accept it and the protected files as they stand. Returns what changed."""
+    with _holding(vault) as (history, recorder):
+        text = read_text(vault.objective)
+        written, pinned = require_objective(text, vault), history.state.mission.objective
+        heading = f"{FOLLOW_UP} {written.text.count(FOLLOW_UP) + 1}\n\n"
+        objective = Objective(
+            written.text + (heading + more.text if more.text else ""),
+            tuple(dict.fromkeys(written.verify + more.verify)),
+            tuple(dict.fromkeys(written.protect + more.protect)),
+        )
+        text = with_changes(text, vault.objective, objective)
+        objective = require_objective(text, vault)
+        guard = Guard(vault, history.store, Protected(history.checkpoints.workspace, objective.protect, vault.root))
+        guard.load()
+        changed = guard.protected.changed()
+        if objective == pinned and not changed:
+            raise BadInput('Nothing has changed. Give a follow-up, as in gca amend "Now add a --verbose flag".')
+        save_objective(vault, text)
+        guard.pin()
+        if objective != pinned:
+            recorder.record(r.Amended(objective, fresh_budget=bool(more.text) or history.state.done))
+        accepted = [f"Protected as they now stand: {', '.join(changed[:10])}"] if changed else []
+        return "\n".join(filter(None, [describe_change(pinned, objective), *accepted]))
+
+
+def restore(vault: Vault, target: str) -> str:
+    """Rewind to a generation's birth, or to what an earlier restore saved. Returns the name that undoes it."""
+    with _holding(vault) as (history, recorder), locked(history.checkpoints.workspace, "workspace"):
+        checkpoints, state, saves = history.checkpoints, history.state, history.store / "saved"
+        if re.fullmatch(r"saved-\d+", target) and (saves / target).is_file():
+            saved = msgspec.json.decode((saves / target).read_bytes(), type=Saved)
+            checkpoint, label = saved.checkpoint, f"how it stood at the end of generation {saved.generation}"
+            handoff, undo = history.generation(saved.generation).handoff, saved.generation == state.mission.generation
+        elif re.fullmatch("[0-9]{1,9}", target) and int(target):
+            past = history.generation(int(target))
+            if not past.gathered or not past.gathered.checkpoint:
+                raise BadInput(f"There is no checkpoint of generation {target}'s birth. `gca log` says why.")
+            checkpoint, label = past.gathered.checkpoint, f"the birth of generation {target}"
+            handoff, undo = past.mission.handoff, False
+        else:
+            raise BadInput(f"{target!r} is nothing to restore. Give a generation's number, or a name such as saved-1.")
+
+        present, name = checkpoints.take_before(checkpoint), f"saved-{len(list(saves.glob('saved-*'))) + 1}"
+        write_atomically(saves / name, msgspec.json.encode(Saved(present, state.mission.generation)))
+        born = state.gathered.checkpoint if state.gathered else None
+        survey = r.Surveyed(present, checkpoints.changes(born, present) if born else None)
+        checkpoints.restore(checkpoint)
+        recorder.record(r.Restored(label, survey, handoff, undo))
+        return name
+
+
+def curate(launch: Launch, *, dry_run: bool) -> None:
+    with ExitStack() as held:
+        held.enter_context(locked(launch.vault.require().root, "vault"))
+        state = History(launch.vault).state
+        cleared = clear(launch, state.mission.objective, state, held)
+        with open_session(launch, cleared, state) as session:
+            session.recorder.record(r.Commissioned(session.setup, dry_run))
+            supervise(session.recorder, session.world, lambda state: state.curation is None)
+        if fault := state.curator_fault:
+            raise NeedsPerson(
+                f"Only the checks were applied, as the model failed: {fault.message}. Mend that, and curate again."
+            )
+
+
+@contextmanager
+def _holding(vault: Vault) -> Iterator[tuple[History, Recorder]]:
+    with locked(vault.require().root, "vault"):
+        history = History(vault)
+        with closing(history.journal):
+            yield history, Recorder(history.journal, history.state, lambda event: None)
