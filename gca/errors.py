@@ -1,5 +1,9 @@
 """Errors meant for a person. Each message names the cause and the fix."""
 
+import errno
+
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
 
 class GcaError(Exception):
     """Something a person can put right. `exit_status` is what the command line exits with."""

@@ -7,6 +7,9 @@ from pathlib import Path
 
 from gca.errors import GcaError
 
+# Running the tests makes these, so they are neither work nor tampering.
+CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".DS_Store"}
+
 
 def write_atomically(path: Path, data: bytes | str, mode: int | None = None) -> None:
     """A reader sees the old file or the new, and a crash leaves one of them. An existing file keeps its mode."""

@@ -5,7 +5,7 @@ import sys
 import click
 
 from gca.cli import directing, looking, running
-from gca.errors import GcaError
+from gca.errors import DISK_FULL, GcaError
 from gca.vault.markdown import visible
 from gca.version import __version__
 
@@ -37,7 +37,11 @@ def main() -> None:
     except GcaError as error:
         click.echo(f"Error: {visible(str(error))}", err=True)
         status = error.exit_status
-    except PermissionError as error:
-        click.echo(f"Error: {error.filename} cannot be used: {error.strerror}. Check its permissions.", err=True)
-        status = 2
+    except OSError as error:
+        if error.errno not in DISK_FULL and not error.filename:
+            raise
+        full = "The disk is full. To go on, free some space, then give the same command again."
+        unusable = f"{error.filename} cannot be used: {error.strerror}. Check the path and its permissions."
+        click.echo(f"Error: {full if error.errno in DISK_FULL else visible(unusable)}", err=True)
+        status = 4 if error.errno in DISK_FULL else 2
     sys.exit(status or 0)

@@ -69,7 +69,8 @@ def check_rows(verdict: Verdict | None) -> list[tuple[str, str]]:
     if not verdict:
         return []
     when = "" if verdict.generation else " at the start"
-    return [("Check", f"{c.command}: {'passed' if c.passed else 'failed'}{when}") for c in verdict.results]
+    rows = [("Check", f"{c.command}: {'passed' if c.passed else 'failed'}{when}") for c in verdict.results]
+    return rows + [("Check", f"protected files had changed: {', '.join(verdict.tampered)}")] * bool(verdict.tampered)
 
 
 def diffstat(changes: Sequence[Change], most: int | None = 15) -> str:
@@ -94,6 +95,7 @@ def _opening(data: dict[str, Any]) -> list[tuple[str, str]]:
     scripted = " (replies come from this file, not from a model)" * data["model"].startswith("script:")
     window = f"; the model takes {data['window']:,}" if data["window"] else ""
     shadow = f"Shadow at {data['shadow_at']:.0%}" if data["shadow_model"] else "no Shadow"
+    free = not data["priced"] and not scripted
     limits = [
         data["max_cost"] and f"${data['max_cost']:g}",
         data["max_time"] and duration(data["max_time"]),
@@ -103,7 +105,7 @@ def _opening(data: dict[str, Any]) -> list[tuple[str, str]]:
         ("Model", data["model"] + scripted),
         ("Shadow", data["shadow_model"] if data["shadow_model"] != data["model"] else ""),
         ("Lifespan", f"{data['lifespan']:,} tokens ({shadow}, handoff at {data['handoff_at']:.0%}){window}"),
-        ("Limits", ", ".join(filter(None, limits))),
+        ("Limits", ", ".join(filter(None, limits)) + "; the model is taken to be free (--price sets one)" * free),
         ("Verify", "; ".join(data["verify"]) or "nothing, so the mission will end unverified"),
         ("Workspace", data["workspace"]),
         ("Vault", data["vault"]),

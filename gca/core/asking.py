@@ -23,7 +23,7 @@ def after_fault(state: State, agent: Agent) -> Wait | End:
     fault = context.fault
     assert fault
     if fault.kind not in ("busy", "unreachable", "broken"):
-        return End(_PAUSES.get(fault.kind, "rejected"), fault.message)
+        return End(_PAUSES.get(fault.kind, "rejected" if state.mission.answered else "misconfigured"), fault.message)
     # Before any answer, silence is more likely a wrong URL than an outage.
     if not state.mission.answered and fault.kind == "unreachable" and context.failures >= FIRST_CONTACT_TRIES:
         return End("misconfigured", fault.message)

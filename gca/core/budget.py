@@ -5,9 +5,8 @@ from gca.core.state import State
 
 RESULT_SHARE = 0.1
 MAX_RESULT = 10_000
-MIN_RESULT = 40
 MIN_REPLY = 256
-RESULT_FRAME = 70  # the notice around a clipped result
+SQUEEZED = 40  # a result for which there is no room
 
 
 def threshold(state: State) -> int:
@@ -24,12 +23,19 @@ def working_room(state: State) -> int:
     return room(state) - max(int(0.07 * state.lifespan), int(850 * state.primary.meter.density))
 
 
+def is_full(state: State) -> bool:
+    return state.primary.meter.size >= threshold(state) or working_room(state) < MIN_REPLY
+
+
 def result_tokens(state: State) -> int:
-    """Estimated tokens for the next result. A batch shares what is left, so every call gets an answer."""
-    primary = state.primary
-    share = primary.meter.unscale(working_room(state) / len(primary.open_calls)) - RESULT_FRAME
-    usual = int(min(RESULT_SHARE * state.lifespan, MAX_RESULT) / primary.meter.density)
-    return max(MIN_RESULT, min(usual, share))
+    """Estimated tokens for one result."""
+    return int(min(RESULT_SHARE * state.lifespan, MAX_RESULT) / state.primary.meter.density)
+
+
+def result_room(state: State) -> int:
+    """Estimated tokens that the next result can have in this window, with an answer for every call after it."""
+    later = len(state.primary.open_calls) - 1
+    return max(0, state.primary.meter.unscale(working_room(state)) - later * SQUEEZED)
 
 
 def handoff_words(state: State) -> int:

@@ -37,6 +37,8 @@ def _next(state: State) -> Decision:
         return curation.curate(state)
     if not state.mission.verdict:
         return Check(BASELINE_TOKENS, baseline=True)
+    if not state.mission.verdict.generation and state.mission.verdict.tampered:
+        return End("conflict", ", ".join(state.mission.verdict.tampered[:5]))
     return birth(state)
 
 

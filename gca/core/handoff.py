@@ -38,9 +38,9 @@ def hand_off(state: State) -> Decision:
 
 def _get_final_thought(state: State) -> Decision | None:
     primary, replies = state.primary, state.answers["final_thought"]
+    form = say(state, "final_thought_form")
     if primary.purpose == "work":
         words, questions = budget.handoff_words(state), shadow.mind(state).questions
-        form = say(state, "final_thought_form")
         return _prompt(state, tell(state, "termination", "final_thought", form=form, words=words, questions=questions))
     if primary.purpose != "final_thought" or state.final_survey:
         return None
@@ -49,7 +49,9 @@ def _get_final_thought(state: State) -> Decision | None:
     result = _read(state, replies[-1])
     if isinstance(result, FinalThought) or len(replies) >= ATTEMPTS:
         return None
-    return _prompt(state, tell(state, "termination_retry", problem=result, words=budget.handoff_words(state) // 2))
+    return _prompt(
+        state, tell(state, "termination_retry", form=form, problem=result, words=budget.handoff_words(state) // 2)
+    )
 
 
 def _get_answer(state: State) -> Decision | None:

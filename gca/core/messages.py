@@ -95,3 +95,5 @@ class Fault(Value):
     retry_after: float | None = None
     limit: int | None = None
     """The window that an overflow error stated."""
+    billed: bool = False
+    """The provider had begun on the request, and will charge for it."""

@@ -8,7 +8,7 @@ from gca.core.messages import Usage
 FRAMING = 12  # tokens that a chat template adds around a message
 MARGIN = 1.1  # an estimate that errs low would let a request pass the threshold
 MIN_SAMPLE = 200  # below this, framing says more than the text does
-MAX_DENSITY = 4.0
+MAX_DENSITY = 4.0  # more than this is not the tokenizer's doing
 
 
 @dataclass
@@ -18,11 +18,17 @@ class Meter:
     measured: int = 0
     appended: int = 0
     """Estimated tokens since the last believable report."""
+    latest: int = 0
+    """Estimated tokens since the last report of any kind."""
     total: int = 0
     """Estimated tokens in the whole context."""
     last_input: int = 0
-    truncated: bool = False
-    """The prompt stopped growing, so the server is silently dropping part of it."""
+    stalls: int = 0
+
+    @property
+    def truncated(self) -> bool:
+        """The prompt has stopped growing, so the server is silently dropping part of it."""
+        return self.stalls >= 2
 
     @property
     def size(self) -> int:
@@ -36,22 +42,27 @@ class Meter:
 
     def append(self, estimated: int) -> None:
         self.appended += estimated + FRAMING
+        self.latest += estimated + FRAMING
         self.total += estimated + FRAMING
 
     def report(self, usage: Usage | None, reply: int, *, may_shrink: bool = False) -> None:
         """Take in a reply of `reply` estimated tokens. `may_shrink` excuses a template that drops old reasoning."""
+        turn, self.latest = self.latest, 0
         if usage is None or usage.input < self.total / 4:
             self.append(reply)
             return
         if usage.input <= self.last_input and not may_shrink:
             # A server that counts only uncached tokens also fails to grow, but reports about one turn's worth.
-            self.truncated = self.appended >= MIN_SAMPLE and usage.input > 2 * (self.scale(self.appended) + reply)
+            self.stalls += self.appended >= MIN_SAMPLE and usage.input > max(self.last_input / 2, 2 * self.scale(turn))
             self.append(reply)
             return
-        if self.appended >= MIN_SAMPLE:
-            sample = min(max((usage.input - self.measured) / self.appended, 1.0), MAX_DENSITY)
+        sample = max((usage.input - self.measured) / max(self.appended, 1), 1.0)
+        if self.appended >= MIN_SAMPLE and sample <= MAX_DENSITY:
             # Up at once and down slowly: only an underestimate is dangerous.
             self.density = round(max(sample, 0.9 * self.density + 0.1 * sample), 3)
+        # A truncated prompt wobbles around the window, so only clear growth shows that it was not one.
+        if usage.input - self.last_input > self.appended / 2:
+            self.stalls = 0
         self.last_input = usage.input
         self.measured, self.appended = usage.input + (usage.output or self.scale(reply)), 0
         self.total += reply

@@ -5,10 +5,12 @@ from functools import lru_cache
 import jinja2
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from gca.core.text import quote
 from gca.errors import BadInput
 
 # Sandboxed, because a journal or a fixture brings its own templates.
 _ENVIRONMENT = ImmutableSandboxedEnvironment(undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+_ENVIRONMENT.filters["quote"] = quote
 
 
 @lru_cache(maxsize=256)

@@ -48,6 +48,7 @@ Reason = Literal[
     "overflow",
     "misconfigured",
     "too_large",
+    "conflict",
     "interrupted",
 ]
 """Why a run ended."""
@@ -89,6 +90,8 @@ class Tell(Tagged):
     purpose: Purpose | None = None
     delivers: bool = False
     """It holds the operator's waiting notes."""
+    whole: str = ""
+    """The result for the ledger, when the message had room for only a part."""
 
 
 class Ask(Tagged):
@@ -179,6 +182,7 @@ class Gathered(Tagged):
     skill_count: int = 0
     memory: str = ""
     """A fingerprint of every fact and skill."""
+    unseen: str = ""
     checkpoint: str | None = None
 
 
@@ -203,6 +207,8 @@ class Checked(Tagged):
 class Surveyed(Tagged):
     checkpoint: str | None = None
     changes: tuple[Change, ...] | None = None
+    unseen: str = ""
+    """A fingerprint of the files that checkpoints leave out."""
     scratch: str = ""
     jobs: tuple[str, ...] = ()
 

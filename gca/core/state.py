@@ -223,7 +223,7 @@ class State:
             if not self.retired:
                 call, output = primary.open_calls[0], self.output or Output(message.text)
                 same = fingerprint(call.name, call.arguments, output.head, output.tail, output.exit_code)
-                self.steps.append(Step(call, message.text, output.exit_code, message.failed, same))
+                self.steps.append(Step(call, tell.whole or message.text, output.exit_code, message.failed, same))
             self.running, self.output, self.verdict, self.asked = False, None, None, False
         if tell.delivers:
             self._deliver()
@@ -250,8 +250,8 @@ class State:
         context.fail(fault, self.seconds)
         if failed.agent == "shadow":
             self.in_flight = False
-        if fault.kind in ("late", "abandoned"):  # the provider bills it all the same
-            self._charge(failed.agent, Usage(context.meter.size), guessed=True)
+        if fault.billed:
+            self._charge(failed.agent, Usage(context.meter.size, cache_read=context.meter.last_input), guessed=True)
         if failed.agent == "primary" and fault.limit:
             self._update(window=fault.limit)
 
@@ -271,10 +271,10 @@ class State:
     def _publish(self, published: r.Published) -> None:
         assert self.handoff
         self.published = published
-        born, handoff = self.gathered or r.Gathered(), self.handoff
+        born, survey, handoff = self.gathered or r.Gathered(), self.final_survey or r.Surveyed(), self.handoff
         waiting = handoff.ledger.jobs and any(step.call.name == "job" for step in self.steps)
         # With no checkpoint there is no telling, and the limits have to end a mission that goes nowhere.
-        unchanged = handoff.ledger.changes == () and published.memory == born.memory
+        unchanged = handoff.ledger.changes == () and (published.memory, survey.unseen) == (born.memory, born.unseen)
         idle = unchanged and not waiting and handoff.cause not in ("finished", "amended", "restored")
         self._update(idle=self.mission.idle + 1 if idle else 0)
 
@@ -283,6 +283,8 @@ class State:
             self._update(answered=False, density=1.0, turns=0)
             if "primary" in self.contexts:
                 self.primary.meter.last_input = 0
+        if len({(s.primary, s.settings.base_url, s.lifespan) for s in (setup, self.setup)}) > 1:
+            self._update(window=None)
         self.setup = setup
 
     def _resume(self, setup: Setup) -> None:
@@ -294,7 +296,9 @@ class State:
         if self.end and self.end.reason in ("overflow", "too_large", "stuck"):
             self._update(window=None, idle=0)
             if "primary" in self.contexts:
-                self.primary.meter.truncated = False
+                self.primary.meter.stalls = 0
+        if self.end and self.end.reason == "conflict":
+            self._update(verdict=None)
         if self.end and not self.answers["work"] and not self.retired:
             self._unbirth()
         for agent, context in self.contexts.items():

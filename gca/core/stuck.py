@@ -21,7 +21,7 @@ def stuck_generation(state: State) -> Survey | Retire | None:
     looks = [at for at in state.surveys if at > now - repeats]
     if not looks or now - looks[-1] >= REPEATS:
         return Survey()
-    if len(looks) > 1 and state.surveys[looks[-1]].checkpoint == state.surveys[looks[-2]].checkpoint:
+    if len(looks) > 1 and state.surveys[looks[-1]] == state.surveys[looks[-2]]:
         return Retire("repeating", size)
     return None
 

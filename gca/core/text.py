@@ -46,6 +46,14 @@ def one_line(text: str, width: int) -> str:
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
+def quote(text: str) -> str:
+    """Fence text that has a line like a heading, so that it cannot pose as a section of a prompt."""
+    if not re.search(r"(?m)^\s*(#+\s|```)", text):
+        return text
+    fence = "`" * max(3, max(map(len, re.findall("`+", text)), default=0) + 1)
+    return f"\n{fence}\n{text}\n{fence}"
+
+
 def take(items: Iterable[str], tokens: int) -> list[str]:
     """The leading items that fit in `tokens`."""
     taken = []

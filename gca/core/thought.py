@@ -4,6 +4,7 @@ import re
 
 from gca.core.messages import Reply
 from gca.core.mission import Fact, FinalThought
+from gca.core.text import one_line
 
 SECTIONS = ("state", "roadblocks", "next_steps")
 _ATTRIBUTES = r"""((?:"[^"\n]{0,2000}"|'[^'\n]{0,2000}'|[^<>"']){0,400})"""
@@ -33,7 +34,7 @@ def read_facts(text: str, generation: int) -> tuple[list[Fact], str]:
     found, rest = elements(text, "fact")
     facts = [
         Fact(
-            attributes["name"].strip(),
+            one_line(attributes["name"], 200),
             value.strip("\r\n"),
             "observed" if attributes.get("basis", "").lower() == "observed" else "inferred",
             attributes.get("check", ""),
@@ -81,7 +82,8 @@ def read_final_thought(reply: Reply, generation: int, prompt: str) -> FinalThoug
     # Some servers report a cut reply as complete, so its end has to be seen.
     if not re.search(r"</(next[_ -]?steps|final[_ -]thought)\s*>", text, re.IGNORECASE):
         return "cut" if "next_steps" in sections else "empty"
-    placeholders = {_words(value) for value in read_sections(prompt, SECTIONS).values()} | _FILLER
+    examples = read_sections(prompt, SECTIONS).values()
+    placeholders = {_words(part) for example in examples for part in (example, example.split(",")[0])} | _FILLER
     if any(_words(sections.get(tag, "")) in placeholders for tag in ("state", "next_steps")):
         return "empty"
     return FinalThought(sections["state"], sections.get("roadblocks", ""), sections["next_steps"], generation)

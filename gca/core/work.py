@@ -1,5 +1,7 @@
 """The Primary's working loop: answer each call, then ask again, until the generation has to end."""
 
+from msgspec.structs import replace
+
 from gca.core import budget, shadow
 from gca.core.asking import after_fault, ask
 from gca.core.messages import Message, ToolCall
@@ -15,7 +17,8 @@ from gca.core.wording import answer, say, show_output, show_verdict, tell
 def work(state: State) -> Decision:
     primary = state.primary
     if primary.open_calls:
-        return _serve(state, primary.open_calls[0])
+        served = _serve(state, primary.open_calls[0])
+        return _squeeze(state, served) if isinstance(served, Tell) else served
     if primary.meter.truncated or (primary.fault and primary.fault.kind == "overflow"):
         return _overflowed(state)
     if cause := _cause_to_retire(state):
@@ -39,7 +42,7 @@ def _cause_to_retire(state: State) -> Cause | None:
     if primary.fault and primary.fault.kind == "yield":
         return "script"
     # A threshold below the size of a birth must still allow one request, or no generation would do anything.
-    if primary.meter.size >= budget.threshold(state) and state.answers["work"]:
+    if budget.is_full(state) and state.answers["work"]:
         return "lifespan"
     return None
 
@@ -78,6 +81,15 @@ def _result(state: State, call: ToolCall, output: Output) -> Tell:
     text = show_output(state, output)
     frame = max(0, len(text) - len(output.head) - len(output.tail)) // 3
     return Tell(Message("tool", text, call_id=call.id, failed=output.failed), output.tokens + frame)
+
+
+def _squeeze(state: State, result: Tell) -> Tell:
+    """Keep room for the handoff. The successor gets the result as it would have been."""
+    room, whole = budget.result_room(state), result.message.text
+    if result.tokens <= max(room, budget.SQUEEZED):
+        return result
+    text = say(state, "results.squeezed", text=clip(whole, room - budget.SQUEEZED))
+    return Tell(replace(result.message, text=text), estimate(text), whole=whole)
 
 
 def _finish(state: State, call: ToolCall) -> Decision:

@@ -24,8 +24,8 @@ class Adapter(ABC):
     def __init__(self, endpoint: Endpoint, effort: str | None, stall_timeout: float) -> None:
         self.endpoint, self.effort = endpoint, effort
         self.info = ModelInfo(endpoint.model)
-        self.headers: dict[str, str] = {}
         self.sdk = self.load_sdk()
+        self.headers: Json = {name: self.sdk.Omit() for name in endpoint.withheld_headers()}
         self.client = self.sdk.Client(
             api_key=endpoint.key,
             base_url=endpoint.url,
@@ -45,6 +45,7 @@ class Adapter(ABC):
 
     def complete(self, request: Request) -> Reply | Fault:
         headers = {**self.headers, "X-GCA-Generation": str(request.generation), "X-GCA-Call": request.role}
+        stream = None
         try:
             with self.send(request, headers) as stream:
                 result = self.read((event.to_dict(warnings=False) for event in stream), request)
@@ -52,7 +53,7 @@ class Adapter(ABC):
             result = self._fault(error)
         except (ValueError, LookupError, TypeError, AttributeError) as error:  # the SDKs do not validate replies
             result = Fault("broken", f"the reply could not be read ({error!r})")
-        return self._explain(result) if isinstance(result, Fault) else result
+        return replace(self._explain(result), billed=stream is not None) if isinstance(result, Fault) else result
 
     def fetch(self, path: str, body: Json | None = None, timeout: float = 15) -> Json | Fault:
         """Ask the server about itself. With a `body`, by POST."""

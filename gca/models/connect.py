@@ -5,21 +5,30 @@ from pathlib import Path
 from gca.core.setup import ModelInfo, Settings
 from gca.errors import BadInput
 from gca.models import Model
-from gca.models.endpoint import locate, split_model
+from gca.models.endpoint import locate, origin, split_model
 from gca.models.script import ScriptModel
 
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 
+def check_spelling(settings: Settings) -> None:
+    """What can be refused with no key and no server."""
+    for url in filter(None, (settings.base_url, settings.shadow_base_url)):
+        origin(url)
+    if settings.shadow_model:
+        split_model(settings.shadow_model)
+    efforts = EFFORTS[2:] if settings.model and split_model(settings.model)[0] == "anthropic" else EFFORTS
+    if settings.effort and settings.effort not in efforts:
+        raise BadInput(f"There is no effort {settings.effort!r}. Choose from: {', '.join(efforts)}.")
+
+
 def connect(settings: Settings, known: ModelInfo | None = None) -> Model:
     """The model that `settings.model` names. `known` stands in for the look-up if a proven server is down."""
     assert settings.model
+    check_spelling(settings)
     provider, name = split_model(settings.model)
     if provider == "script":
         return ScriptModel.load(Path(name), settings.price)
-    efforts = EFFORTS[2:] if provider == "anthropic" else EFFORTS
-    if settings.effort and settings.effort not in efforts:
-        raise BadInput(f"{settings.model} has no effort {settings.effort!r}. Choose from: {', '.join(efforts)}.")
     endpoint = locate(settings.model, settings.base_url, settings.api_key_env)
 
     from gca.models.anthropic import AnthropicAdapter

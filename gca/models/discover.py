@@ -1,5 +1,6 @@
 """Finds a model's limits and price: from its server first, then from the price table."""
 
+import re
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -37,12 +38,13 @@ def discover(adapter: Adapter, price: tuple[float, ...] | None, max_output: int 
     served = _ask_ollama(adapter) if endpoint.provider == "ollama" else _ask_server(adapter)
     listing = None if served.self_hosted else _listing(endpoint)
     rates: tuple[Rates, ...] = listing.rates if listing else ()
-    free = served.self_hosted or (endpoint.provider == "openai-chat" and endpoint.local)
+    vendor = _vendor(endpoint)
+    free = served.self_hosted or (endpoint.local and not vendor)
     estimated = not (price or listing or free)
     if price:
         rates = prices.given(price, endpoint.provider)
     elif estimated:
-        rates = prices.flagship(endpoint.provider.removesuffix("-chat"))
+        rates = prices.flagship(vendor or "openai")
     usual = MAX_OUTPUT if endpoint.provider in prices.FLAGSHIPS and not served.self_hosted else MODEST_OUTPUT
     return ModelInfo(
         endpoint.model,
@@ -53,12 +55,17 @@ def discover(adapter: Adapter, price: tuple[float, ...] | None, max_output: int 
     )
 
 
-def _listing(endpoint: Endpoint) -> prices.Listing | None:
+def _vendor(endpoint: Endpoint) -> str | None:
+    """Whose hosted model this is, even behind a gateway on this machine."""
     if endpoint.provider in prices.FLAGSHIPS:
-        return prices.look_up(endpoint.name, endpoint.provider)
-    if endpoint.local:  # a gateway to a hosted model, or else nothing that the table knows
-        vendor = "anthropic" if endpoint.name.startswith("claude") else "openai"
-        return None if "oss" in endpoint.name else prices.look_up(endpoint.name, vendor)
+        return endpoint.provider
+    name = endpoint.name.rpartition("/")[2].lower()
+    return "anthropic" if name.startswith("claude") else "openai" if re.match(r"gpt-\d|o\d", name) else None
+
+
+def _listing(endpoint: Endpoint) -> prices.Listing | None:
+    if endpoint.provider in prices.FLAGSHIPS or endpoint.local:
+        return prices.look_up(endpoint.name.rpartition("/")[2], vendor) if (vendor := _vendor(endpoint)) else None
     return prices.look_up(endpoint.name, url=endpoint.url) or prices.look_up(endpoint.name)
 
 

@@ -47,7 +47,7 @@ class Endpoint:
 
     @property
     def official(self) -> bool:
-        return self.provider != "ollama" and _origin(self.url) == _origin(PROVIDERS[self.provider].url)
+        return self.provider != "ollama" and origin(self.url) == origin(PROVIDERS[self.provider].url)
 
     @property
     def local(self) -> bool:
@@ -57,6 +57,16 @@ class Endpoint:
             return ipaddress.ip_address(host).is_private
         except ValueError:
             return "." not in host or host.endswith((".local", ".localhost"))
+
+    def withheld_headers(self) -> list[str]:
+        """The SDKs add these from the environment. They belong with the provider's key, and go only where it does."""
+        if self.official or (self.key_variable and self.key_variable == PROVIDERS[self.provider].key_variable):
+            return []
+        custom = os.environ.get(
+            "ANTHROPIC_CUSTOM_HEADERS" if self.provider == "anthropic" else "OPENAI_CUSTOM_HEADERS", ""
+        )
+        names = [line.partition(":")[0].strip() for line in custom.splitlines() if ":" in line]
+        return [*names, "OpenAI-Organization", "OpenAI-Project"]
 
     @property
     def key_advice(self) -> str:
@@ -86,15 +96,15 @@ def locate(model: str, base_url: str | None, key_variable: str | None) -> Endpoi
     if kind == "ollama" and from_environment:
         from_environment = _ollama_url(from_environment)
     url = (base_url or from_environment or provider.url).rstrip("/")
-    origin = _origin(url)
+    site = origin(url)
     if kind == "ollama" and not url.endswith("/v1"):
         url += "/v1"
 
     # A provider's key goes to its own API, to the URL that the SDK's variable pairs it with, and, under the
     # provider's own prefix, to a proxy on this machine. Anywhere else takes --api-key-env.
-    official = kind != "ollama" and origin == _origin(provider.url)
+    official = kind != "ollama" and site == origin(provider.url)
     paired = url == from_environment.rstrip("/")
-    proxy = kind in ("anthropic", "openai") and origin[1] in ("localhost", "127.0.0.1", "::1")
+    proxy = kind in ("anthropic", "openai") and site[1] in ("localhost", "127.0.0.1", "::1")
     variable = key_variable or (provider.key_variable if official or paired or proxy else "")
     key = os.environ.get(variable, "").strip() if variable else ""
     if not key and (key_variable or official):
@@ -104,7 +114,7 @@ def locate(model: str, base_url: str | None, key_variable: str | None) -> Endpoi
     return Endpoint(kind, name, url, key, variable) if key else Endpoint(kind, name, url)
 
 
-def _origin(url: str) -> tuple[str, str, int | None]:
+def origin(url: str) -> tuple[str, str, int | None]:
     try:
         parts = urlsplit(url)
         if parts.username or parts.password:

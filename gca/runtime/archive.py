@@ -3,7 +3,7 @@
 import shutil
 
 from gca.files import unused
-from gca.runtime.place import find_store
+from gca.runtime.place import find_store, remove_temp_folder
 from gca.vault.layout import Vault
 
 
@@ -22,7 +22,7 @@ def archive_mission(vault: Vault) -> None:
     for path in vault.mission_notes:
         if path.is_file() and path.stat().st_size:
             path.rename(unused(notes / f"Last {path.name}"))
-    shutil.rmtree(store / "tmp", ignore_errors=True)
+    remove_temp_folder(store)
     records.mkdir(parents=True, exist_ok=True)
     for name in ("Current_State.written", "Current_State.seen", "protected.json", "saved", "outputs", "journal"):
         if (store / name).exists():

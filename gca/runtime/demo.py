@@ -20,6 +20,7 @@ def demo_launch(folder: Path | None, vault: str | None, flags: Mapping[str, obje
     demo = resource("demo")
     if folder and folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise BadInput(f"{folder} is not an empty folder. Name a new one, or none.")
+    existed = bool(folder and folder.exists())
     workspace = (folder or Path(tempfile.mkdtemp(prefix="gca-demo-"))).resolve()
     home = Vault.find(vault or workspace / DEFAULT_NAME)
     shutil.copytree(demo / "project", workspace, ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True)
@@ -28,5 +29,6 @@ def demo_launch(folder: Path | None, vault: str | None, flags: Mapping[str, obje
         yield Launch(home, read_objective(demo / "Objective.md"), {**defaults, **flags, "workspace": workspace})
     except GcaError:
         if not home.exists:
-            shutil.rmtree(workspace)
+            for made in workspace.iterdir() if existed else [workspace]:
+                shutil.rmtree(made) if made.is_dir() else made.unlink()
         raise

@@ -18,7 +18,7 @@ _Described = tuple[str, str, dict[str, Any]]
 
 @dataclass(frozen=True)
 class Event:
-    """Something that happened in a mission. docs/cli.md lists each `type` and its `data`."""
+    """Something that happened in a mission. docs/output.md lists each `type` and its `data`."""
 
     type: str
     generation: int
@@ -53,7 +53,9 @@ def _work(state: State, record: r.Record) -> _Described | None:
             return "tool_result", problem, data
         case r.Checked(verdict) if verdict.results or verdict.tampered:
             return "check", _checked(verdict), {"passed": verdict.passed, "baseline": not verdict.generation}
-        case r.Failed(agent, fault) if fault.kind != "yield" and (agent != "primary" or fault.kind in _SURVIVED):
+        case r.Failed(agent, fault) if fault.kind not in ("yield", "abandoned") and (
+            agent != "primary" or fault.kind in _SURVIVED
+        ):
             return "fault", f"The {agent.title()}'s request failed: {fault.message}", {"kind": fault.kind}
         case r.Wait(_, seconds):
             return "retry", f"Trying again in {duration(seconds)}", {"seconds": seconds}
@@ -115,6 +117,7 @@ def _opening(state: State) -> dict[str, Any]:
         "shadow_at": settings.shadow_at,
         "handoff_at": settings.handoff_at,
         "max_cost": settings.max_cost if setup.primary.rates or setup.shadow.rates else None,
+        "priced": bool(setup.primary.rates),
         "max_time": settings.max_time,
         "max_generations": setup.max_generations,
         "workspace": setup.workspace,

@@ -5,7 +5,7 @@ import json
 import os
 import stat
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import msgspec
@@ -46,6 +46,14 @@ class Pins:
     def changed(self) -> list[str]:
         now = self._now()
         return sorted(name for name in now.keys() | self.pins.keys() if now.get(name) != self.pins.get(name))
+
+    def changes_to_undo(self) -> Iterator[str]:
+        """Links come first: once a new one has gone, what it led to is no longer protected, and is left alone."""
+        if not (changed := self.changed()):
+            return
+        links = [name for name in changed if (self.top / name).is_symlink()]
+        yield from links
+        yield from (name for name in (self.changed() if links else changed) if name not in links)
 
     def restore(self, name: str, set_aside: Callable[[Path], Path]) -> Path | None:
         """Put one file back, and return where what stood in its place has gone."""
@@ -107,7 +115,7 @@ class Guard:
         """Undo every change, and name the files."""
         undone = []
         for pins in (self.system, self.protected):
-            for name in pins.changed():
+            for name in pins.changes_to_undo():
                 try:
                     copy = pins.restore(name, self.vault.set_aside)
                 except OSError as error:

@@ -72,9 +72,7 @@ class History:
                 f"The workspace cannot be checkpointed: {error}. List what is large in .gitignore."
             ) from error
         if not before or not after:
-            raise BadInput(
-                f"There is no checkpoint of {f'generation {generation}' if generation else 'the start'}. `gca log` says why."
-            )
+            raise BadInput("There is no checkpoint to compare with. `gca log` says why.")
         return before, after
 
     def mission_changes(self) -> tuple[Change, ...] | None:

@@ -7,11 +7,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from gca.errors import BadInput
-from gca.files import write_atomically
+from gca.files import git_path, write_atomically
+from gca.models.connect import check_spelling
 from gca.runtime.archive import archive_mission
 from gca.runtime.clearance import Launch, absolute, clear
 from gca.runtime.objectives import choose_objective, require_objective, save_objective
-from gca.runtime.outcomes import advise, explain
+from gca.runtime.outcomes import OUTCOMES, advise, explain
 from gca.runtime.place import find_store, find_workspace, note_place
 from gca.runtime.session import open_session
 from gca.runtime.status import Status, status_of
@@ -31,8 +32,10 @@ def init_vault(launch: Launch) -> None:
     vault.check_site()
     if vault.objective.exists():
         raise BadInput(f"There is already a vault at {vault.root}. Start it with `gca run`, or name another --vault.")
-    workspace = find_workspace(vault, read_settings(vault.settings, flags), named=True)
-    with _made(vault):
+    settings = read_settings(vault.settings, flags)
+    check_spelling(settings)
+    workspace = find_workspace(vault, settings, named=True)
+    with _made(vault, workspace):
         if launch.objective.text or launch.objective.verify or launch.objective.protect:
             save_objective(vault, choose_objective(vault, launch.objective, None))
         _furnish(vault, workspace, flags)
@@ -51,7 +54,7 @@ def run_mission(launch: Launch) -> Status:
             return status_of(vault, state)
         cleared = clear(launch, require_objective(text, vault), state, held)
 
-        keep = held.enter_context(_made(vault))
+        keep = held.enter_context(_made(vault, cleared.workspace))
         if not existed:
             held.enter_context(locked(vault.root, "vault"))
         elif launch.new:
@@ -63,7 +66,7 @@ def run_mission(launch: Launch) -> Status:
             session.resume()
             supervise(session.recorder, session.world, lambda state: state.end is not None)
         state = session.recorder.state
-        if state.reason in ("misconfigured", "too_large") and not state.mission.answered:
+        if OUTCOMES[state.reason].exit_status == BadInput.exit_status and not state.mission.answered:
             raise Unusable(f"{explain(state)} {advise(state, state.reason, 'gca run')}")
         return status_of(vault, state)
 
@@ -76,13 +79,14 @@ def _furnish(vault: Vault, workspace: Path, flags: Mapping[str, object]) -> None
 
 
 @contextmanager
-def _made(vault: Vault) -> Iterator[Callable[[], None]]:
+def _made(vault: Vault, workspace: Path) -> Iterator[Callable[[], None]]:
     """Make the vault's folder. If the launch turns out to be wrong, leave things as they were.
 
     Once the function this yields has been called, only `Unusable` undoes anything.
     """
     new = next((path for path in (*reversed(vault.root.parents), vault.root) if not path.exists()), None)
-    settings = vault.settings.read_bytes() if vault.settings.is_file() else None
+    exclude = git_path(workspace, "--git-path", "info/exclude") if new else None
+    before = {path: path.read_bytes() for path in (vault.settings, exclude) if path and path.is_file()}
     kept = threading.Event()
     try:
         try:
@@ -97,6 +101,6 @@ def _made(vault: Vault) -> Iterator[Callable[[], None]]:
                 for folder in vault.root.parents[: len(vault.root.parts) - len(new.parts)]:
                     with suppress(OSError):
                         folder.rmdir()
-            elif settings is not None:
-                write_atomically(vault.settings, settings)
+            for path, content in before.items():
+                write_atomically(path, content)
         raise

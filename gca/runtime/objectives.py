@@ -64,4 +64,4 @@ def save_objective(vault: Vault, text: str) -> None:
 
 def has_started(state: State) -> bool:
     """Until a model has answered, no agent can have touched anything, so nothing needs to stay pinned."""
-    return state.mission.spend.input > 0
+    return state.mission.generation > 1 or bool(state.answers["work"])

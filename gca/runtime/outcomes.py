@@ -20,6 +20,11 @@ OUTCOMES: dict[Reason, Outcome] = {
         "The objective, rules, tools and next steps take {detail}, and at most 45% is allowed.",
         "Shorten the objective or the rules, or raise --lifespan.",
     ),
+    "conflict": Outcome(
+        2,
+        "`verify` changes protected files, so it could never pass: {detail}.",
+        "Leave them out of `protect`, with a glob that starts with !.",
+    ),
     "max_cost": Outcome(3, "Paused at the cost limit.", "To go on, raise it: {run} --max-cost {more_cost:g}"),
     "max_time": Outcome(3, "Paused at the time limit.", "To go on, raise it: {run} --max-time {more_time}"),
     "max_generations": Outcome(

@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import stat
+import tempfile
 from pathlib import Path
 
 import msgspec
@@ -90,3 +92,26 @@ def _moved_with(vault: Vault, workspace: Path) -> Path | None:
     candidate = (vault.root / os.path.relpath(last.workspace, last.vault)).resolve()
     found = sum(os.path.lexists(candidate / name) for name in last.landmarks)
     return candidate if found * 2 > len(last.landmarks) or not (last.landmarks or workspace.exists()) else None
+
+
+def temp_folder(store: Path) -> Path:
+    """The mission's own. It is outside the vault, so that it is in no repository and no synced folder."""
+    if not (folder := _known_temp(store)):
+        folder = Path(tempfile.mkdtemp(prefix="gca-tmp-")).resolve()
+        write_atomically(store / "temp", str(folder))
+    return folder
+
+
+def remove_temp_folder(store: Path) -> None:
+    if folder := _known_temp(store):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _known_temp(store: Path) -> Path | None:
+    try:
+        folder = Path((store / "temp").read_text())
+        info = folder.lstat()
+    except (OSError, ValueError):
+        return None
+    ours = folder.name.startswith("gca-tmp-") and stat.S_ISDIR(info.st_mode) and info.st_uid == os.getuid()
+    return folder if ours else None

@@ -37,11 +37,14 @@ class Scribe:
             rules=self.bench.secrets.mask(read_text(self.vault.rules).strip()),
             guide=self._guide(),
             checkpoint=self._checkpoint(),
+            unseen=self.checkpoints.unseen(),
         )
 
     def survey(self, state: State) -> r.Surveyed:
         born, now = state.gathered.checkpoint if state.gathered else None, self._checkpoint()
-        return r.Surveyed(now, self.changes(born, now), self._scratch() if state.retired else "")
+        return r.Surveyed(
+            now, self.changes(born, now), self.checkpoints.unseen(), self._scratch() if state.retired else ""
+        )
 
     def publish(self, state: State) -> r.Published:
         """Safe to repeat, as a crash may cut it short."""

@@ -12,7 +12,7 @@ from gca.errors import BadInput
 from gca.runtime.clearance import Cleared, Launch
 from gca.runtime.guard import Guard
 from gca.runtime.objectives import has_started
-from gca.runtime.place import note_place, settle_store
+from gca.runtime.place import note_place, remove_temp_folder, settle_store
 from gca.runtime.recorder import Recorder
 from gca.runtime.scribe import Scribe
 from gca.runtime.workbench import Workbench
@@ -62,6 +62,8 @@ def open_session(launch: Launch, cleared: Cleared, state: State | None) -> Itera
         scribe = Scribe(vault, store, bench, recorder)
         yield Session(recorder, World(cleared.primary, cleared.shadow, bench, scribe, launch.stop), setup)
         note_place(vault, store, workspace)
+        if recorder.state.done or not has_started(recorder.state):
+            remove_temp_folder(store)
 
 
 def _crashed_in_a_tool(state: State) -> bool:

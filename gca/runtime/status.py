@@ -14,7 +14,7 @@ from gca.vault.layout import Vault
 
 @dataclass(frozen=True)
 class Status:
-    """docs/cli.md describes each field."""
+    """docs/output.md describes each field."""
 
     state: Literal["new", "running", "paused", "done"]
     vault: str

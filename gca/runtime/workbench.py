@@ -13,6 +13,7 @@ from gca.models.tokens import token_counter
 from gca.runtime.clearance import Cleared
 from gca.runtime.guard import Guard
 from gca.runtime.knowledge import Knowledge
+from gca.runtime.place import temp_folder
 from gca.store.outputs import Outputs
 from gca.tools.access import Access
 from gca.tools.files import Files
@@ -35,8 +36,7 @@ class Workbench:
         self.secrets = Secrets([settings.api_key_env, settings.shadow_api_key_env])
         protected = Protected(workspace, cleared.objective.protect, vault.root)
         self.guard = Guard(vault, store, protected)
-        temp = store / "tmp"
-        temp.mkdir(exist_ok=True)
+        temp = temp_folder(store)
         self.access = Access(
             workspace, vault.root, temp, (workspace, vault.scratch, temp), (vault.root,), (), protected
         )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from gca.core import records as r
+from gca.core.budget import time_left
 from gca.core.messages import Fault, Reply
 from gca.core.mission import Verdict
 from gca.core.state import State
@@ -17,6 +18,7 @@ from gca.runtime.scribe import Scribe
 from gca.runtime.workbench import Workbench
 
 CANNOT_RUN = (126, 127)
+ABANDONED = Fault("abandoned", "the run was stopped", billed=True)
 
 
 @dataclass
@@ -30,12 +32,13 @@ class World:
 
     def perform(self, decision: r.Decision, state: State) -> r.Event | None:
         self.bench.knowledge.generation = state.mission.generation
+        self.bench.shell.time_left = time_left(state)
         match decision:
             case r.Ask("shadow"):
                 self.shadow_call = Call(self.shadow, state.request(decision))
             case r.Ask(agent):
                 result = Call(self.primary, state.request(decision)).result(self.stop)
-                return _outcome(agent, result) if result else r.Interrupted()
+                return _outcome(agent, result or ABANDONED)
             case r.Join(seconds):
                 return self._join(seconds)
             case r.Wait(_, seconds):
@@ -63,8 +66,8 @@ class World:
         except Exception as error:  # whatever is wrong with the Shadow, the mission goes on
             result = Fault("broken", repr(error))
         if result is None and self.stop.is_set():
-            return _outcome("shadow", Fault("abandoned", "the run was stopped"))
-        return _outcome("shadow", result or Fault("late", f"no answer within {seconds:g} s"))
+            return _outcome("shadow", ABANDONED)
+        return _outcome("shadow", result or Fault("late", f"no answer within {seconds:g} s", billed=True))
 
     def _check(self, check: r.Check, state: State) -> r.Event:
         verdict = self.bench.check(state.mission.objective.verify, check.tokens, state.setup.settings.verify_timeout)

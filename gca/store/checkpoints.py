@@ -1,21 +1,24 @@
 """Snapshots of the workspace, in a git directory of the supervisor's own. The user's repository is only read."""
 
+import contextlib
+import hashlib
 import os
 import shutil
 import stat
 import tempfile
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from gca.core.mission import Change
-from gca.files import GitFailed, git, git_path
+from gca.files import CACHES, GitFailed, git, git_path
 
 MAX_FILES = 100_000
 MAX_BYTES = 1_000_000_000
 MAX_FILE_BYTES = 50_000_000
 _STATUS: dict[str, Any] = {"A": "added", "D": "removed"}
-_CACHES = "__pycache__/\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n.DS_Store\n"
+_NOISE = {name.encode() for name in (*CACHES, ".git", "node_modules", ".venv")}
 
 
 class Checkpoints:
@@ -29,10 +32,13 @@ class Checkpoints:
         self.index = self.folder / "index"
         self.skipped: list[str] = []
         """Files that the latest checkpoint left out, as too large or unreadable."""
+        self._included: set[bytes] = set()
 
     def take(self) -> str:
         self._prepare()
+        self._included = set()
         files = self._files()
+        self._included = set(files)
         indexed = set(self._git("ls-files", "-z").split(b"\0")[:-1])
         if gone := indexed.difference(files):
             self._git("update-index", "--force-remove", "-z", "--stdin", stdin=b"\0".join(gone) + b"\0")
@@ -41,6 +47,24 @@ class Checkpoints:
                 "update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=b"\0".join(files) + b"\0"
             )
         return self._git("write-tree").decode().strip()
+
+    def unseen(self) -> str:
+        """A fingerprint of the sizes and times of what the latest checkpoint left out: work may be done there."""
+        digest, root, left = hashlib.sha256(), os.fsencode(self.workspace) + b"/", MAX_FILES
+        folders = deque([b""])
+        while folders and left > 0:
+            folder = folders.popleft()
+            with contextlib.suppress(OSError):
+                for entry in sorted(os.scandir(root + folder), key=lambda entry: entry.name):
+                    name, left = folder + entry.name, left - 1
+                    if entry.name in _NOISE or name in self._included or name + b"/" in self.ours:
+                        continue
+                    if entry.is_dir(follow_symlinks=False):
+                        folders.append(name + b"/")
+                    else:
+                        info = entry.stat(follow_symlinks=False)
+                        digest.update(b"%s %d %d" % (name, info.st_size, info.st_mtime_ns))
+        return digest.hexdigest()[:16]
 
     def peek(self) -> str:
         """Like `take`, for a reader that does not hold the vault's lock."""
@@ -104,7 +128,7 @@ class Checkpoints:
             for folder in ("objects", "refs", "info"):
                 (self.folder / folder).mkdir(parents=True, exist_ok=True)
             (self.folder / "HEAD").write_text("ref: refs/heads/main\n")
-            (self.folder / "info" / "exclude").write_text(_CACHES)
+            (self.folder / "info" / "exclude").write_text("\n".join(sorted(CACHES)))
             # Bytes go in and come out as they are, whatever the workspace's attributes say.
             (self.folder / "info" / "attributes").write_text("* -text -filter -ident -working-tree-encoding\n")
         self.index.with_suffix(".lock").unlink(missing_ok=True)  # left by a crash, since this index is ours alone

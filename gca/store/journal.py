@@ -1,4 +1,4 @@
-"""The journal: one append-only JSONL file for each generation. docs/journal.md has the format."""
+"""The journal: one append-only JSONL file for each generation. docs/architecture.md has the format."""
 
 import os
 from collections.abc import Iterator

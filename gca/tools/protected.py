@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pathspec
 
-# Running the tests makes these, so they are never evidence of tampering.
-CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".DS_Store"}
+from gca.files import CACHES
+
 # Entered only when a glob starts inside them.
-FOREIGN = {".git", "node_modules", ".venv", "venv", ".tox"}
+FOREIGN = {".git", "node_modules", ".venv", ".tox"}
 
 
 class Protected:
@@ -19,23 +19,29 @@ class Protected:
         self.globs = [re.sub(r"^\./", "/", glob).replace(f"{workspace}/", "/", 1) for glob in globs]
         self.spec = pathspec.GitIgnoreSpec.from_lines(self.globs)
         self.roots = sorted({self._root(glob) for glob in self.globs if not glob.startswith("!")})
+        self.linked: set[Path] = set()
+        """What protected links lead to in the workspace, as `files` last found. It is protected too."""
 
     def covers(self, path: Path) -> bool:
         if not self.globs or not path.is_relative_to(self.workspace) or path.is_relative_to(self.vault):
             return False
         relative = path.relative_to(self.workspace)
+        if any(path.is_relative_to(target) for target in self.linked) and not CACHES & {*relative.parts}:
+            return True
         reached = any(path.is_relative_to(r) and not FOREIGN & {*path.relative_to(r).parts} for r in self.roots)
         return reached and not CACHES & {*relative.parts} and self.spec.match_file(relative)
 
     def files(self) -> set[Path]:
-        """Links are listed and never followed, so nothing outside the workspace is."""
+        """A link is followed only within the workspace."""
         files, start = set(), len(str(self.workspace)) + 1
         for root in self.roots:
             if link := first_link(root, self.workspace):
                 files.add(link)
             else:
                 files |= {Path(path) for path in self._walk(str(root)) if self.spec.match_file(path[start:])}
-        return files
+        targets = {Path(os.path.realpath(path)) for path in files if path.is_symlink()}
+        self.linked = {t for t in targets if self.workspace in t.parents and not t.is_relative_to(self.vault)}
+        return files | {Path(path) for target in self.linked for path in self._walk(str(target))}
 
     def _root(self, glob: str) -> Path:
         """The deepest path that holds every match."""

@@ -1,5 +1,6 @@
 """`search`, on `git grep`: it knows ignore rules, and as a process it can be timed out."""
 
+import re
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,9 +38,10 @@ class Search:
 
     def _pathspecs(self, folder: Path, target: Path, glob: str) -> list[str]:
         name = target.relative_to(folder)
-        wanted = f":(glob){name / '**' / glob}" if glob and target.is_dir() else f":(literal){name}"
+        globs = _expand(glob) if glob and target.is_dir() else []
+        wanted = [f":(glob){name / '**' / each.lstrip('/')}" for each in globs] or [f":(literal){name}"]
         skipped = [p for p in (self.access.vault, *self.access.hidden) if p.is_relative_to(target) and p != target]
-        return [wanted, *(f":(exclude,literal){path.relative_to(folder)}" for path in skipped)]
+        return [*wanted, *(f":(exclude,literal){path.relative_to(folder)}" for path in skipped)]
 
     def _grep(self, folder: Path, *arguments: str) -> Printed:
         command = ["git", "-C", str(folder), "-c", "core.quotePath=false", "grep", "--no-index", "--no-color", "-nI"]
@@ -47,3 +49,10 @@ class Search:
         if found.exit_code == 128 and "USE_LIBPCRE" in found.text:
             return self.shell.run(shlex.join([*command, "-E", *arguments]), TIMEOUT)
         return found
+
+
+def _expand(glob: str) -> list[str]:
+    """git has no braces, and would silently match nothing."""
+    if not (braces := re.search(r"\{([^{}]*)\}", glob)):
+        return [glob]
+    return [each for choice in braces[1].split(",") for each in _expand(glob.replace(braces[0], choice, 1))]

@@ -10,6 +10,8 @@ from gca.tools import Printed, Say
 from gca.tools.process import Capture, Process
 
 DEFAULT_TIMEOUT = 120
+MAX_TIMEOUT = 2 * 3600  # some models give milliseconds
+OVERTIME = 60  # for a command in flight at the time limit
 UNATTENDED = {"PAGER": "cat", "GIT_PAGER": "cat", "GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0", "NO_COLOR": "1"}
 
 
@@ -21,6 +23,8 @@ class Shell:
     stop: threading.Event
     confine: Callable[[list[str]], list[str]] = list
     """Wraps a command line in the sandbox."""
+    time_left: float | None = None
+    """Of the mission, when the present step began."""
 
     def __post_init__(self) -> None:
         self.program = shutil.which("bash") or "/bin/sh"
@@ -31,14 +35,17 @@ class Shell:
 
     def run(self, command: str, timeout: float) -> Printed:
         process = self.start(command)
-        if process.wait(timeout, self.stop):
+        if process.wait(self.within_limit(timeout), self.stop):
             return Printed(self.text(process.take()), process.exit_code)
         process.kill()
         return Printed(self.text(process.take()), stopped="interrupted" if self.stop.is_set() else "timeout")
+
+    def within_limit(self, seconds: float) -> float:
+        return seconds if self.time_left is None else min(seconds, max(self.time_left, 0) + OVERTIME)
 
     def text(self, capture: Capture) -> str:
         gap = f"\n{self.say('dropped', size=capture.dropped)}\n".encode() if capture.dropped else b""
         return (capture.head + gap + capture.tail).decode(errors="replace")
 
     def bash(self, command: str, timeout: float = DEFAULT_TIMEOUT) -> Printed:
-        return self.run(command, timeout if timeout > 0 else DEFAULT_TIMEOUT)
+        return self.run(command, min(timeout, MAX_TIMEOUT) if timeout > 0 else DEFAULT_TIMEOUT)

@@ -85,8 +85,8 @@ def _refuse_misplaced(note: Note, text: str, path: Path) -> None:
         key = re.match(r"""\s*(?:- )?["']?(verify|protect)["']?\s*[:=\uff1a]""", line, re.IGNORECASE)
         if key and not fenced and not note.properties.get(name := key[1].lower()):
             is_own_line = name in note.lines and number == note.lines[name].start
-            if not is_own_line and (at_top or number < note.body_line or key[1].islower() or "\n---" in text):
+            if not is_own_line and (at_top or number < note.body_line or key[1].islower() or "\n---" in note.body):
                 raise BadInput(
                     f"{path}, line {number}: `{name}` would be ignored there. Put `{name}: ...` unindented between "
-                    "two lines of --- at the very top, or reword the line."
+                    f"two lines of --- at the very top, or use --{name}, or reword the line."
                 )

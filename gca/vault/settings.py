@@ -13,9 +13,11 @@ from gca.errors import BadInput
 from gca.files import write_atomically
 from gca.vault.reading import read_text
 
-# Each of these describes one model, and goes when that model changes.
+# Each of these describes one model or server, and goes when that changes.
 BELONGS_TO = {
     "model": ("base_url", "api_key_env", "price", "effort", "max_output"),
+    "base_url": ("api_key_env",),
+    "shadow_base_url": ("shadow_api_key_env",),
     "shadow_model": ("shadow_base_url", "shadow_api_key_env"),
 }
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
