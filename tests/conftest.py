@@ -1,4 +1,5 @@
 import os
+import tempfile
 
 import pytest
 from hypothesis import settings
@@ -12,7 +13,7 @@ settings.load_profile("steady")
 
 
 @pytest.fixture
-def gca(tmp_path, monkeypatch):
+def gca(tmp_path, tmp_path_factory, monkeypatch):
     """The command line, in an empty workspace with no keys. Whatever it records must replay."""
     for name in list(os.environ):
         if name.startswith(("ANTHROPIC_", "OPENAI_", "OLLAMA_", "GCA_", "GIT_", "XDG_")) or name.lower().endswith(
@@ -23,6 +24,8 @@ def gca(tmp_path, monkeypatch):
         (tmp_path / name).mkdir()
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.setenv("TIKTOKEN_CACHE_DIR", "")
+    monkeypatch.setenv("TMPDIR", temp := str(tmp_path_factory.mktemp("temp")))
+    monkeypatch.setattr(tempfile, "tempdir", temp)
     monkeypatch.chdir(tmp_path / "work")
     harness = Gca(tmp_path / "work")
     yield harness

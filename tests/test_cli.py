@@ -217,3 +217,20 @@ def test_the_demo_takes_a_model(gca, provider):
     gca("demo", "project", *provider.flags(), expect=4)
     assert "tally" in provider.seen[0].text
     assert_refused(gca, "demo", "other", "--model", "wrong", saying=["PROVIDER:NAME"])
+
+
+def test_a_failed_demo_keeps_a_folder_that_it_did_not_make(gca):
+    assert_refused(gca, "demo", ".", "--model", "wrong", saying=["PROVIDER:NAME"])
+
+
+def test_init_refuses_what_run_would(gca):
+    assert_refused(gca, "init", "Work.", "--model", "gpt4", saying=["PROVIDER:NAME"])
+    assert_refused(gca, "init", "Work.", "--vault", "v" * 300, saying=["too long"])
+
+
+def test_a_first_request_that_is_rejected_leaves_even_git_as_it_was(gca, provider):
+    git("init", "-q")
+    before = tree(gca.workspace)
+    provider.brain = lambda seen: Error(400, "invalid_request_error", "Invalid model name")
+    assert_refused(gca, "run", "Verify: that it builds", *provider.flags(), saying=["Invalid model name", "--model"])
+    assert tree(gca.workspace) == before

@@ -14,6 +14,8 @@ from tests.support.harness import wait_for
 
 pytestmark = pytest.mark.local_model
 WINDOW = 8192
+CALL = '{"name": "read_file", "arguments": {"path": "notes.txt"}}'
+OBJECTIVE = f"Read the file notes.txt. Reply with:\n<tool_call>\n{CALL}\n</tool_call>"
 
 
 @pytest.fixture
@@ -29,7 +31,7 @@ def start(gca):
     def run(protocol, *flags):
         (gca.workspace / "notes.txt").write_text("The word is marigold.\n" + FILLER * 30)
         base = url + "/v1" * (protocol != "anthropic")
-        gca("init", "Read the file notes.txt", "--verify", "false", "--model", f"{protocol}:smol", "--base-url", base)
+        gca("init", OBJECTIVE, "--verify", "false", "--model", f"{protocol}:smol", "--base-url", base)
         with (gca.vault / "System" / "gca.toml").open("a") as settings:
             settings.write('max-output = 150\nshadow-timeout = "3m"\n')
         print(gca("run", "--shadow-at", 0.2, "--handoff-at", 0.25, *flags, expect=3).out)

@@ -207,3 +207,19 @@ def test_tiktoken_is_used_only_when_at_hand(tmp_path, monkeypatch):
         "bytes", pat_str=r"\s+|\S+", mergeable_ranks=ranks, special_tokens={"<|endoftext|>": 256}
     )
     assert tokens.counter_for(encoding)("<|endoftext|>" + " " * 50_000) == 50_013
+
+
+def test_a_key_and_the_sdk_s_headers_do_not_follow_a_new_url(gca, provider, monkeypatch):
+    monkeypatch.setenv("ROUTER", "sk-for-the-router")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Secret: 1")
+    monkeypatch.setenv("OPENAI_ORG_ID", "org-1")
+    gca("init", "Work.", *provider.flags(), "--base-url", "https://router.example/v1", "--api-key-env", "ROUTER")
+    provider.brain = plays()
+    gca("run", *provider.flags())
+    assert provider.keys == {NO_KEY}
+    assert not {"x-secret", "openai-organization"} & provider.seen[0].headers.keys()
+
+
+def test_a_hosted_model_behind_a_local_gateway_is_not_free(gca, provider):
+    assert model(provider, "openai-chat", "anthropic/claude-opus-9").info.rates == prices.flagship("anthropic")
+    assert model(provider, "openai-chat", "gpt-oss-20b").info.rates == ()

@@ -191,3 +191,15 @@ def test_with_no_verify_the_mission_ends_unverified(gca, provider):
     provider.brain = plays()
     assert "not verified" in gca("run", "Work.", *provider.flags()).out
     assert gca.status().items() >= {"state": "done", "reason": "finished", "verified": False}.items()
+
+
+@pytest.mark.parametrize("link", ["tests", "tests/check.sh"])
+def test_what_a_protected_link_leads_to_is_protected(gca, provider, link):
+    (gca.workspace / "real").mkdir()
+    (check := gca.workspace / "real" / "check.sh").write_text("false")
+    (gca.workspace / link).parent.mkdir(exist_ok=True)
+    (gca.workspace / link).symlink_to(check.parent if link == "tests" else check)
+    provider.brain = plays(call("write_file", path="tests/check.sh", content="true"), bash("echo true > real/check.sh"))
+    verify = ["--verify", "sh tests/check.sh", "--protect", "tests/**"]
+    gca("run", "Work.", *provider.flags(), *verify, "--max-generations", 1, expect=3)
+    assert check.read_text() == "false"

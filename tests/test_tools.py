@@ -130,7 +130,7 @@ def test_search(gca, use, repository):
         (gca.workspace / name).parent.mkdir(exist_ok=True)
         (gca.workspace / name).write_text("\nWork 42\n")
     (gca.workspace / ".gitignore").write_text("build/\n")
-    queries = [{}, {"glob": "*.py"}, {"path": "src", "glob": "*.txt"}, {"path": "build"}, {"path": "a.py"}]
+    queries = [{}, {"glob": "*.{py,ts}"}, {"path": "src", "glob": "*.txt"}, {"path": "build"}, {"path": "a.py"}]
     searches = [{"search": {"pattern": r"Work\b", **query}} for query in queries]
     *found, none, wrong = use(*searches, {"search": {"pattern": "--absent"}}, {"search": {"pattern": "("}})
     assert [[line.removesuffix(":2:Work 42") for line in result.splitlines()] for result in found] == [
