@@ -68,6 +68,8 @@ settings_options = group(
         click.option("--workspace", metavar="DIR", help="Where the work is done. Default: this folder."),
         click.option("--verify-timeout", metavar="TIME", help="For each check. Default: 30m."),
         lifespan_options,
+        click.option("--sandbox", metavar="auto|required|off", help="Default: auto. `off` is never remembered."),
+        click.option("--network/--no-network", default=None, help="Whether commands may use it. Default: yes."),
         click.option("--max-cost", metavar="DOLLARS", help="For the mission. Default: 25."),
         click.option("--max-time", metavar="TIME", help="Running time for the mission, such as 8h."),
         click.option("--max-generations", metavar="N", help="Default: 50, if neither cost nor time is limited."),

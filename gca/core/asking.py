@@ -4,6 +4,7 @@ from gca.core import budget
 from gca.core.records import Agent, Ask, End, Reason, Wait
 from gca.core.state import State
 
+FIRST_BACKOFF = 0.5
 MAX_BACKOFF = 120
 FIRST_CONTACT_TRIES = 3
 _PAUSES: dict[str, Reason] = {"key": "key", "billing": "billing", "not_found": "misconfigured"}
@@ -31,7 +32,7 @@ def after_fault(state: State, agent: Agent) -> Wait | End:
     if not state.mission.answered and fault.kind == "broken":
         patience = min(patience, 60)
     left = patience - (state.seconds - context.failing_since)
-    backoff = min(0.5 * 2 ** min(context.failures - 1, 10), MAX_BACKOFF)
+    backoff = min(FIRST_BACKOFF * 2 ** min(context.failures - 1, 10), MAX_BACKOFF)
     # A server that keeps saying "now" is taken at its word only at first.
     seconds = max(fault.retry_after, backoff / 100) if fault.retry_after is not None else min(backoff, left)
     if left <= 0 or seconds > left:

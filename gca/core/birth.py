@@ -82,7 +82,14 @@ def _begin(state: State, parts: dict[str, Part]) -> Begin:
     mission, setup = state.mission, state.setup
     tools = tuple(_described(state, tool) for tool in setup.tools)
     shared = {"objective": mission.objective, "vault": setup.vault, "tools": [tool.name for tool in tools], **parts}
-    system = say(state, "system", workspace=setup.workspace, rules=state.gathered.rules, **shared)
+    system = say(
+        state,
+        "system",
+        workspace=setup.workspace,
+        sandboxed=not setup.sandbox.startswith("off"),
+        rules=state.gathered.rules,
+        **shared,
+    )
     text = say(
         state,
         "birth",

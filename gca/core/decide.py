@@ -14,7 +14,7 @@ BASELINE_TOKENS = 300
 
 
 def decide(state: State) -> Decision:
-    decision = End(state.interrupted.reason) if state.interrupted else _next(state)
+    decision = End(state.interrupted.reason) if state.interrupted and not state.done else _next(state)
     if not isinstance(decision, End):
         return decision
     if state.in_flight:  # its answer is paid for

@@ -73,7 +73,7 @@ def _prompt(state: State, prompt: Tell) -> Tell | None:
 def _send(state: State) -> Decision | None:
     primary = state.primary
     if not primary.fault:
-        return ask(state, "primary", budget.room(state))
+        return ask(state, "primary", room) if (room := budget.room(state)) >= budget.MIN_REPLY else None
     hopeless = primary.fault.kind == "broken" and primary.failures >= SERVER_ERRORS
     if hopeless or primary.fault.kind in ("overflow", "rejected", "yield"):
         return None

@@ -24,9 +24,12 @@ class Output(Value):
     """Where the whole of a clipped output can be read."""
     tokens: int = 0
     exit_code: int | None = None
-    stopped: Literal["timeout", "interrupted"] | None = None
+    stopped: Literal["timeout", "interrupted", "unknown"] | None = None
+    """`unknown`: the supervisor died while it ran."""
     failed: bool = False
     seconds: float = 0
+    fingerprint: str = ""
+    """Of the whole, however it was clipped."""
 
 
 class Step(Value):
@@ -37,7 +40,7 @@ class Step(Value):
     exit_code: int | None = None
     failed: bool = False
     fingerprint: str = ""
-    """Equal for the same call with the same result, wherever its whole output was stored."""
+    """Equal for the same call with the same result."""
 
 
 class CheckResult(Value):

@@ -221,8 +221,8 @@ class State:
         primary, message = self.primary, tell.message
         if message.sender == "tool":
             if not self.retired:
-                call, output = primary.open_calls[0], self.output or Output(message.text)
-                same = fingerprint(call.name, call.arguments, output.head, output.tail, output.exit_code)
+                call, output = primary.open_calls[0], self.output or Output(fingerprint=message.text)
+                same = fingerprint(call.name, call.arguments, output.fingerprint, output.exit_code)
                 self.steps.append(Step(call, tell.whole or message.text, output.exit_code, message.failed, same))
             self.running, self.output, self.verdict, self.asked = False, None, None, False
         if tell.delivers:

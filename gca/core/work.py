@@ -60,7 +60,7 @@ def _overflowed(state: State) -> Retire | End:
 def _serve(state: State, call: ToolCall) -> Decision:
     primary = state.primary
     assert primary.reply
-    if state.output:
+    if state.output and state.output.stopped != "unknown":
         return _result(state, call, state.output)
     if state.running:
         return answer(state, "results.outcome_unknown")

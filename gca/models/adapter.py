@@ -1,6 +1,7 @@
 """What the three wire adapters share."""
 
 import json
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any
@@ -57,6 +58,14 @@ class Adapter(ABC):
 
     def fetch(self, path: str, body: Json | None = None, timeout: float = 15) -> Json | Fault:
         """Ask the server about itself. With a `body`, by POST."""
+        for pause in (0.1, 0.4, 1.0):
+            answer = self._fetch(path, body, timeout)
+            if not isinstance(answer, Fault) or answer.kind not in ("busy", "broken"):
+                return answer
+            time.sleep(pause)
+        return self._fetch(path, body, timeout)
+
+    def _fetch(self, path: str, body: Json | None, timeout: float) -> Json | Fault:
         options = {"timeout": timeout, "headers": self.headers}
         try:
             if body is None:

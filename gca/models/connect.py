@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from gca.core.setup import ModelInfo, Settings
 from gca.errors import BadInput
 from gca.models import Model
@@ -44,6 +46,8 @@ def connect(settings: Settings, known: ModelInfo | None = None) -> Model:
         if known is None:
             raise
         adapter.info = known
+    if known and not adapter.info.window:
+        adapter.info = replace(adapter.info, window=known.window)
     return adapter
 
 

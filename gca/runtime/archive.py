@@ -24,7 +24,15 @@ def archive_mission(vault: Vault) -> None:
             path.rename(unused(notes / f"Last {path.name}"))
     remove_temp_folder(store)
     records.mkdir(parents=True, exist_ok=True)
-    for name in ("Current_State.written", "Current_State.seen", "protected.json", "saved", "outputs", "journal"):
+    for name in (
+        "Current_State.written",
+        "Current_State.seen",
+        "protected.json",
+        "last-job",
+        "saved",
+        "outputs",
+        "journal",
+    ):
         if (store / name).exists():
             (store / name).rename(unused(records / name))
     (store / "index.sqlite").unlink(missing_ok=True)

@@ -45,12 +45,12 @@ def amend(vault: Vault, more: Objective) -> str:
         text = with_changes(text, vault.objective, objective)
         objective = require_objective(text, vault)
         guard = Guard(vault, history.store, Protected(history.checkpoints.workspace, objective.protect, vault.root))
-        guard.load()
+        guard.protected.load()
         changed = guard.protected.changed()
         if objective == pinned and not changed:
             raise BadInput('Nothing has changed. Give a follow-up, as in gca amend "Now add a --verbose flag".')
         save_objective(vault, text)
-        guard.pin()
+        guard.protected.pin()
         if objective != pinned:
             recorder.record(r.Amended(objective, fresh_budget=bool(more.text) or history.state.done))
         accepted = [f"Protected as they now stand: {', '.join(changed[:10])}"] if changed else []
@@ -90,7 +90,7 @@ def curate(launch: Launch, *, dry_run: bool) -> None:
         cleared = clear(launch, state.mission.objective, state, held)
         with open_session(launch, cleared, state) as session:
             session.recorder.record(r.Commissioned(session.setup, dry_run))
-            supervise(session.recorder, session.world, lambda state: state.curation is None)
+            supervise(session.recorder, session.world, lambda state: not state.curation or bool(state.interrupted))
         if fault := state.curator_fault:
             raise NeedsPerson(
                 f"Only the checks were applied, as the model failed: {fault.message}. Mend that, and curate again."

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import msgspec
 
+from gca.errors import DamagedStore
 from gca.files import write_atomically
 from gca.store.blobs import Blobs
 from gca.tools.protected import Protected, first_link
@@ -28,20 +29,34 @@ class Pin(msgspec.Struct, frozen=True):
 class Pins:
     """The pinned state of some files under `top`."""
 
-    def __init__(self, top: Path, files: Callable[[], Iterable[Path]], blobs: Blobs) -> None:
-        self.top, self.files, self.blobs = top, files, blobs
+    def __init__(self, top: Path, files: Callable[[], Iterable[Path]], store: Path, name: str) -> None:
+        self.top, self.files, self.blobs, self.manifest = top, files, Blobs(store), store / name
         self.pins: dict[str, Pin] = {}
         self._seen: dict[Path, tuple[tuple[int, ...], Pin]] = {}
 
     def pin(self, keep: Iterable[str] = ()) -> None:
         """Accept the files as they are, except those named in `keep`."""
+        if not self.pins:
+            self.load()
         kept = {name: self.pins[name] for name in keep if name in self.pins}
         now = self._now() | kept
         for name, pin in now.items():
             path = self.top / name
             if pin != self.pins.get(name) and pin.kind == stat.S_IFREG and path.stat().st_size <= MAX_COPY:
                 self.blobs.put(path.read_bytes())
+        if now != self.pins or not self.manifest.exists():
+            write_atomically(self.manifest, json.dumps(msgspec.to_builtins(now)))
         self.pins = now
+
+    def load(self) -> bool:
+        """Take up the pins of the last run, if there are any."""
+        try:
+            self.pins = msgspec.convert(json.loads(self.manifest.read_text()), dict[str, Pin])
+        except FileNotFoundError:
+            return False
+        except ValueError as error:
+            raise DamagedStore(f"{self.manifest} is damaged. Delete it to accept the files as they stand.") from error
+        return True
 
     def changed(self) -> list[str]:
         now = self._now()
@@ -93,22 +108,11 @@ class Pins:
 
 class Guard:
     def __init__(self, vault: Vault, store: Path, protected: Protected) -> None:
-        self.vault, self.manifest = vault, store / "protected.json"
-        self.system = Pins(vault.root, self._system_files, Blobs(store))
-        self.protected = Pins(protected.workspace, protected.files, Blobs(store))
-
-    def pin(self) -> None:
-        """Accept the protected files as they are, for the rest of the mission."""
-        self.protected.pin()
-        write_atomically(self.manifest, json.dumps(msgspec.to_builtins(self.protected.pins)))
-
-    def load(self) -> bool:
-        if self.manifest.is_file():
-            self.protected.pins = msgspec.convert(json.loads(self.manifest.read_text()), dict[str, Pin])
-        return self.manifest.is_file()
+        self.vault = vault
+        self.system = Pins(vault.root, self._system_files, store, "system.json")
+        self.protected = Pins(protected.workspace, protected.files, store, "protected.json")
 
     def accept_operator(self) -> None:
-        """Rules and settings that changed while no tool could have changed them are the operator's."""
         self.system.pin(keep=[str(self.vault.objective.relative_to(self.vault.root))])
 
     def undo(self, warn: Callable[[str], None]) -> list[str]:
@@ -121,7 +125,7 @@ class Guard:
                 except OSError as error:
                     warn(f"{name} is protected and was changed. It could not be put back: {error}.")
                 else:
-                    kept = f" The changed version is in {copy}." if copy else ""
+                    kept = f" If it was yours, it is in {copy}: make it again between runs." if copy else ""
                     warn(f"{name} is protected and was changed. The change was undone.{kept}")
                 undone.append(name.encode(errors="replace").decode())
         return undone

@@ -29,10 +29,18 @@ SKILL_CHECK_SECONDS = 600
 
 
 class Knowledge:
-    def __init__(self, vault: Vault, store: Path, access: Access, shell: Shell, warn: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        vault: Vault,
+        store: Path,
+        access: Access,
+        shell: Shell,
+        mask: Callable[[str], str],
+        warn: Callable[[str], None],
+    ) -> None:
         self.memory, self.skills, self.index = Memory(vault, warn), Skills(vault, warn), Index(store, vault.knowledge)
         self.access, self.shell, self.say, self.warn = access, shell, shell.say, warn
-        self.generation = 1
+        self.mask, self.generation = mask, 1
 
     def gather(self, tokens: int) -> r.Gathered:
         """Only what could fit in a birth, so that the journal does not grow with memory."""
@@ -112,7 +120,7 @@ class Knowledge:
             raise Refusal("no_such_file", path=name)
         if path.stat().st_size > 10 * MAX_BYTES:
             raise Refusal("too_long", name=name, limit=10 * MAX_BYTES)
-        return path.name, path.read_bytes()
+        return path.name, self.mask(path.read_bytes().decode("latin-1")).encode("latin-1")
 
 
 def _require(**arguments: str) -> None:

@@ -14,7 +14,7 @@ from gca.runtime.clearance import Launch, absolute, clear
 from gca.runtime.objectives import choose_objective, require_objective, save_objective
 from gca.runtime.outcomes import OUTCOMES, advise, explain
 from gca.runtime.place import find_store, find_workspace, note_place
-from gca.runtime.session import open_session
+from gca.runtime.session import open_session, recover
 from gca.runtime.status import Status, status_of
 from gca.runtime.supervisor import supervise
 from gca.store.journal import Journal
@@ -48,6 +48,8 @@ def run_mission(launch: Launch) -> Status:
         if existed := vault.root.is_dir():
             held.enter_context(locked(vault.root, "vault"))
         state = None if launch.new else Journal(find_store(vault)).load()
+        if state:
+            recover(launch, state)
         text = choose_objective(vault, launch.objective, state, new=launch.new)
         if state and state.done:
             read_settings(vault.settings, launch.flags)

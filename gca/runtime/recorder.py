@@ -6,6 +6,7 @@ from datetime import datetime
 
 from gca.core import records as r
 from gca.core.state import State
+from gca.errors import DISK_FULL
 from gca.runtime.events import Event, describe
 from gca.store.journal import Journal
 
@@ -16,6 +17,7 @@ class Recorder:
     def __init__(self, journal: Journal, start: State | r.Open, listener: Listener) -> None:
         """Go on from a loaded state, or begin a mission."""
         self.journal, self.listener = journal, listener
+        self.disk_full = False
         # The monotonic clock stands still while a laptop sleeps.
         self._zero = time.monotonic() - (start.seconds if isinstance(start, State) else 0)
         if isinstance(start, r.Open):
@@ -29,10 +31,21 @@ class Recorder:
 
     def record(self, record: r.Record) -> None:
         entry = self._entry(record)
-        self.journal.append(entry)
+        try:
+            self.journal.append(entry)
+        except OSError as error:
+            self.survive(error)
+            self.journal.append(entry)
         self.state = self.state.apply(entry)
         if event := describe(self.state, entry):
             self.listener(event)
+
+    def survive(self, error: OSError) -> None:
+        """The first time that the disk is full, make room to stop in. Any other error is raised."""
+        if error.errno not in DISK_FULL or self.disk_full:
+            raise error
+        self.disk_full = True
+        self.journal.release()
 
     def warn(self, text: str) -> None:
         self.record(r.Warned(text.encode(errors="replace").decode()))

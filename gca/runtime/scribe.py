@@ -31,6 +31,7 @@ class Scribe:
         self._warned: set[str] = set()
 
     def gather(self, tokens: int) -> r.Gathered:
+        self.bench.settle()
         self.vault.furnish()
         return replace(
             self.bench.knowledge.gather(tokens),
@@ -43,7 +44,11 @@ class Scribe:
     def survey(self, state: State) -> r.Surveyed:
         born, now = state.gathered.checkpoint if state.gathered else None, self._checkpoint()
         return r.Surveyed(
-            now, self.changes(born, now), self.checkpoints.unseen(), self._scratch() if state.retired else ""
+            now,
+            self.changes(born, now),
+            self.checkpoints.unseen(),
+            self._scratch() if state.retired else "",
+            self.bench.jobs.listed(),
         )
 
     def publish(self, state: State) -> r.Published:

@@ -5,19 +5,22 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
 from gca.core import records as r
-from gca.core.mission import Mission
-from gca.core.setup import Setup
+from gca.core.mission import Mission, Output
+from gca.core.setup import Settings, Setup
 from gca.core.state import State
 from gca.errors import BadInput
+from gca.runtime.awake import kept_awake
 from gca.runtime.clearance import Cleared, Launch
+from gca.runtime.confinement import OFF
 from gca.runtime.guard import Guard
 from gca.runtime.objectives import has_started
-from gca.runtime.place import note_place, remove_temp_folder, settle_store
+from gca.runtime.place import find_store, find_workspace, note_place, remove_temp_folder, settle_store
 from gca.runtime.recorder import Recorder
 from gca.runtime.scribe import Scribe
 from gca.runtime.workbench import Workbench
 from gca.runtime.world import World
 from gca.store.journal import Journal
+from gca.tools.protected import Protected
 from gca.version import __version__
 
 
@@ -30,12 +33,9 @@ class Session:
     def resume(self) -> None:
         """Record that a run begins, and take in what happened since the last."""
         recorder, bench = self.recorder, self.world.bench
-        crashed = _crashed_in_a_tool(recorder.state)
         recorder.record(r.Resumed(self.setup))
         for warning in _warnings(recorder.state, bench.guard):
             recorder.warn(warning)
-        if crashed:
-            bench.guard.undo(recorder.warn)
         self.world.scribe.read_inbox(recorder.state)
 
 
@@ -54,27 +54,43 @@ def open_session(launch: Launch, cleared: Cleared, state: State | None) -> Itera
         cleared.templates,
         str(workspace),
         str(vault.root),
+        bench.sandbox,
     )
-    with closing(Journal(store)) as journal:
+    with closing(Journal(store)) as journal, journal.reserve():
         recorder: Recorder = Recorder(journal, state or r.Open(Mission(cleared.objective), setup), launch.listener)
         if recorder.state.mission.objective != cleared.objective:
             recorder.record(r.Amended(cleared.objective))
         scribe = Scribe(vault, store, bench, recorder)
-        yield Session(recorder, World(cleared.primary, cleared.shadow, bench, scribe, launch.stop), setup)
-        note_place(vault, store, workspace)
+        with closing(bench.jobs), kept_awake():
+            yield Session(recorder, World(cleared.primary, cleared.shadow, bench, scribe, launch.stop), setup)
+        if recorder.state.reason != "disk":
+            bench.settle()
+            note_place(vault, store, workspace)
         if recorder.state.done or not has_started(recorder.state):
             remove_temp_folder(store)
 
 
-def _crashed_in_a_tool(state: State) -> bool:
-    return state.running and not state.output
+def recover(launch: Launch, state: State) -> None:
+    """If the last run died inside a command, undo what that did to protected files before any of them is believed."""
+    if not state.running or state.output:
+        return
+    vault = launch.vault
+    workspace = find_workspace(vault, Settings(workspace=state.setup.workspace))
+    guard = Guard(vault, find_store(vault), Protected(workspace, state.mission.objective.protect, vault.root))
+    if not state.setup.sandbox.startswith(OFF):
+        guard.system.pin()
+    with closing(Journal(find_store(vault))) as journal:
+        recorder = Recorder(journal, state, launch.listener)
+        if guard.system.load() and guard.protected.load():
+            guard.undo(recorder.warn)
+        recorder.record(r.Ran(Output(stopped="unknown", failed=True)))
 
 
 def _pin(guard: Guard, state: State | None) -> None:
     guard.system.pin()
-    if not (state and has_started(state) and guard.load()):
-        guard.pin()
-    elif (changed := guard.protected.changed()) and not _crashed_in_a_tool(state):
+    if not (state and has_started(state) and guard.protected.load()):
+        guard.protected.pin()
+    elif changed := guard.protected.changed():
         raise BadInput(
             f"Protected files have changed since the mission began: {', '.join(changed[:10])}. "
             "Accept them with `gca amend`, or put them back."
@@ -86,6 +102,11 @@ def _warnings(state: State, guard: Guard) -> Iterator[str]:
     for info in {setup.primary.name: setup.primary, setup.shadow.name: setup.shadow}.values():
         if info.price_estimated:
             yield f"No price is known for {info.name}, so its cost is an estimate at a flagship's. --price sets it."
+    if setup.sandbox.startswith(OFF) and setup.settings.sandbox != OFF:
+        yield (
+            f"The sandbox is {setup.sandbox}. Commands can change anything that you can. "
+            "On Linux, install bubblewrap. --sandbox required refuses to run like this."
+        )
     if not setup.primary.window and not setup.primary.name.startswith("script:"):
         yield f"The window of {setup.primary.name} is not known, and is taken to be the lifespan of {setup.lifespan:,}."
     if protect and not guard.protected.pins:

@@ -12,9 +12,12 @@ from gca.runtime.world import World
 def supervise(recorder: Recorder, world: World, until: Callable[[State], bool]) -> None:
     """Each decision is recorded before it is carried out, and its outcome after."""
     while not until(recorder.state):
-        if world.stop.is_set() and not recorder.state.interrupted:
-            recorder.record(Interrupted())
+        if (world.stop.is_set() or recorder.disk_full) and not recorder.state.interrupted:
+            recorder.record(Interrupted("disk" if recorder.disk_full else "interrupted"))
         decision = decide(recorder.state)
         recorder.record(decision)
-        if event := world.perform(decision, recorder.state):
-            recorder.record(event)
+        try:
+            if event := world.perform(decision, recorder.state):
+                recorder.record(event)
+        except OSError as error:
+            recorder.survive(error)

@@ -11,13 +11,13 @@ from gca.core.mission import CheckResult, Output, Verdict
 from gca.core.prompts import render
 from gca.models.tokens import token_counter
 from gca.runtime.clearance import Cleared
+from gca.runtime.confinement import OFF, confine, mission_access
 from gca.runtime.guard import Guard
 from gca.runtime.knowledge import Knowledge
-from gca.runtime.place import temp_folder
 from gca.store.outputs import Outputs
-from gca.tools.access import Access
 from gca.tools.files import Files
 from gca.tools.function import FunctionTool
+from gca.tools.jobs import Jobs
 from gca.tools.protected import Protected
 from gca.tools.search import Search
 from gca.tools.secrets import Secrets
@@ -36,18 +36,19 @@ class Workbench:
         self.secrets = Secrets([settings.api_key_env, settings.shadow_api_key_env])
         protected = Protected(workspace, cleared.objective.protect, vault.root)
         self.guard = Guard(vault, store, protected)
-        temp = temp_folder(store)
-        self.access = Access(
-            workspace, vault.root, temp, (workspace, vault.scratch, temp), (vault.root,), (), protected
-        )
-        environment = self.secrets.environment() | {"TMPDIR": str(temp)} | _git_environment(vault, store, workspace)
-        self.shell = Shell(workspace, environment, self.say, stop)
-        self.knowledge = knowledge = Knowledge(vault, store, self.access, self.shell, warn)
+        self.access = mission_access(vault, store, settings, protected)
+        environment = self.secrets.environment() | _git_environment(vault, store, workspace)
+        self.shell = Shell(workspace, environment | {"TMPDIR": str(self.access.temp)}, self.say, stop)
+        self.sandbox = confine(self.shell, self.access, store, settings)
+        protected.find_covering()
+        self.jobs = Jobs(self.shell, store / "last-job")
+        self.knowledge = knowledge = Knowledge(vault, store, self.access, self.shell, self.secrets.mask, warn)
         files, outputs = Files(self.access, self.say, knowledge.footnote), Outputs(store, settings.output_quota)
-        functions: list[Callable[..., object]] = [self.shell.bash, files.read_file, files.write_file, files.edit_file]
-        functions.append(Search(self.access, self.shell).search)
-        if settings.lifespan_for(cleared.primary.info) >= ROOMY:
-            functions += [knowledge.remember, knowledge.recall, knowledge.save_skill]
+        roomy = settings.lifespan_for(cleared.primary.info) >= ROOMY
+        functions: list[Callable[..., object]] = [self.jobs.bash if roomy else self.shell.bash]
+        functions += [files.read_file, files.write_file, files.edit_file, Search(self.access, self.shell).search]
+        if roomy:
+            functions += [self.jobs.job, knowledge.remember, knowledge.recall, knowledge.save_skill]
         self.toolbox = Toolbox(
             map(FunctionTool, functions),
             self.say,
@@ -61,16 +62,15 @@ class Workbench:
 
     def run(self, call: ToolCall, room: int) -> Output:
         started = time.monotonic()
-        self.guard.accept_operator()
+        undone = self.settle() if self.sandbox.startswith(OFF) else []
         printed = self.toolbox.run(call, room)
-        if undone := self.guard.undo(self.warn):
+        if undone := undone + self.settle(after_command=True):
             printed = dataclasses.replace(printed, text=f"{printed.text}\n{self.say('undone', paths=undone)}")
         return self.toolbox.fit(printed, room, started)
 
     def check(self, commands: tuple[str, ...], room: int, timeout: float) -> Verdict:
         """Run checks, with the protected files confirmed before and after."""
-        self.guard.accept_operator()
-        tampered, results = self.guard.undo(self.warn), []
+        tampered, results = self.settle(), []
         for command in commands:
             started = time.monotonic()
             printed = self.shell.run(command, timeout)
@@ -78,8 +78,14 @@ class Workbench:
             if printed.stopped == "interrupted":
                 break
         # A test suite may leave files of its own among the protected ones. They go, but fail nothing.
-        tampered += [name for name in self.guard.undo(self.warn) if name in self.guard.protected.pins]
+        tampered += [name for name in self.settle(after_command=True) if name in self.guard.protected.pins]
         return Verdict(tuple(results), tuple(dict.fromkeys(tampered)))
+
+    def settle(self, *, after_command: bool = False) -> list[str]:
+        """Undo changes to what is protected. Rules and settings may change, if only the operator can have done it."""
+        if not self.sandbox.startswith(OFF) or not (after_command or self.jobs.jobs):
+            self.guard.accept_operator()
+        return self.guard.undo(self.warn)
 
 
 def _git_environment(vault: Vault, store: Path, workspace: Path) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from gca.files import write_atomically
 from gca.store.blobs import Blobs
 
 FORMAT = 1
+RESERVE = 512 * 1024
 # What must be on disk before anything is done about it.
 _DURABLE = (r.Run, r.Commit, r.End, r.Steered, r.Amended, r.Restored)
 _REPAIR = "Restore the file from a backup, or delete that line and all after it to resume from there."
@@ -23,6 +25,7 @@ class Journal:
     def __init__(self, store: Path) -> None:
         self.folder, self.blobs = store / "journal", Blobs(store)
         self._file: int | None = None
+        self._reserve = store / "reserve"
 
     def path(self, generation: int) -> Path:
         return self.folder / f"{generation:04d}.jsonl"
@@ -90,6 +93,18 @@ class Journal:
         except OSError:
             os.ftruncate(self._file, size)
             raise
+
+    @contextmanager
+    def reserve(self) -> Iterator[None]:
+        """Hold some disk space, so that on a full disk there is room to record the last result and the pause."""
+        try:
+            self._reserve.write_bytes(os.urandom(RESERVE))
+            yield
+        finally:
+            self.release()
+
+    def release(self) -> None:
+        self._reserve.unlink(missing_ok=True)
 
     def close(self) -> None:
         if self._file is not None:

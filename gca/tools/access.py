@@ -1,32 +1,52 @@
 """What an agent may read and write. The file tools and the sandbox both follow these rules."""
 
-from dataclasses import dataclass
+import os
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
+from gca.files import git_path
 from gca.tools import Refusal
 from gca.tools.protected import Protected
 
+Rule = Literal["write", "read", "hide"]
+SYSTEM_TEMP = Path("/tmp")
+CREDENTIALS = """
+    .ssh .gnupg .aws .azure .kube .docker .config/gcloud .config/gh .config/glab-cli .config/op .config/rclone
+    .config/anthropic .claude .claude.json .codex .netrc .git-credentials .config/git/credentials .npmrc .pypirc .pgpass
+    .cargo/credentials .cargo/credentials.toml .cache/huggingface/token .cache/huggingface/stored_tokens .vault-token
+    .terraform.d .password-store .local/share/keyrings .mozilla .config/google-chrome .config/chromium Library/Keychains
+"""
+# Whoever can reach these can run anything outside the sandbox.
+SOCKETS = ("/run/user", "/run/dbus", "/run/systemd/private", "/run/docker.sock", "/run/containerd", "/run/podman")
 
-@dataclass(frozen=True)
+
+@dataclass
 class Access:
-    """All paths are resolved. Where two rules cover a path, the one on the deeper path wins."""
+    """All paths are resolved. Of two rules that cover a path the deeper wins, and the default is to read."""
 
     workspace: Path
     vault: Path
     temp: Path
-    writable: tuple[Path, ...]
-    read_only: tuple[Path, ...]
-    hidden: tuple[Path, ...]
     protected: Protected
+    rules: dict[Path, Rule] = field(default_factory=dict)
+    private_temp: bool = False
+    """Commands see `temp` in place of /tmp."""
 
-    def rules(self) -> list[tuple[Path, str]]:
-        """From the shallowest path to the deepest."""
-        kinds = {"write": self.writable, "read": self.read_only, "hide": self.hidden}
-        return sorted(((path, kind) for kind, paths in kinds.items() for path in paths), key=lambda r: len(r[0].parts))
+    def allow(self, rule: Rule, *paths: Path | str) -> None:
+        added = {Path(os.path.realpath(path)): rule for path in paths}
+        self.rules = dict(sorted((self.rules | added).items(), key=lambda item: len(item[0].parts)))
+
+    def rule(self, path: Path) -> Rule | None:
+        return next((self.rules[folder] for folder in (path, *path.parents) if folder in self.rules), None)
 
     def for_reading(self, name: str) -> Path:
         path = (self.workspace / Path(name).expanduser()).resolve()
-        if self._rule(path) == "hide":
+        if self.private_temp and path.is_relative_to(SYSTEM_TEMP) and self.rule(path) is None:
+            path = (self.temp / path.relative_to(SYSTEM_TEMP)).resolve()
+        if self.rule(path) == "hide":
             raise Refusal("hidden", path=name)
         return path
 
@@ -34,9 +54,31 @@ class Access:
         path = self.for_reading(name)
         if self.protected.covers(path):
             raise Refusal("protected", path=name)
-        if self._rule(path) != "write":
+        if self.rule(path) != "write":
             raise Refusal("read_only", path=name, temp=self.temp)
         return path
 
-    def _rule(self, path: Path) -> str:
-        return next((kind for root, kind in reversed(self.rules()) if path.is_relative_to(root)), "read")
+
+def cache_folder() -> Path:
+    usual = Path.home() / ("Library/Caches" if sys.platform == "darwin" else ".cache")
+    named = Path(os.environ.get("XDG_CACHE_HOME", ""))
+    return named if named.is_absolute() else usual
+
+
+def credentials() -> list[Path]:
+    return [*(Path.home() / name for name in CREDENTIALS.split()), *map(Path, SOCKETS)]
+
+
+def run_by_others(workspace: Path) -> Iterator[Path]:
+    """What git or Obsidian would later run as the operator."""
+    yield workspace / ".obsidian"
+    if not (folder := git_path(workspace, "--git-common-dir")):
+        return
+    if (workspace / ".git").is_file():
+        yield workspace / ".git"
+    for repository in (folder, *(path.parent for path in folder.glob("modules/**/config"))):
+        if repository.is_relative_to(workspace):
+            (repository / "hooks").mkdir(exist_ok=True)  # only what exists can be made read-only
+        yield from (repository / name for name in ("hooks", "config", "config.worktree"))
+    if (hooks := git_path(workspace, "--git-path", "hooks")) and not workspace.is_relative_to(hooks):
+        yield hooks

@@ -6,9 +6,10 @@ import select
 import signal
 import subprocess
 import threading
-import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+
+from gca.waiting import wait_for
 
 HEAD_BYTES = 8_000_000
 TAIL_BYTES = 1_000_000
@@ -68,13 +69,7 @@ class Process:
 
     def wait(self, seconds: float, stop: threading.Event) -> bool:
         """Whether it ended in time. After `stop` it gets a moment, so that a quick command is not cut in half."""
-        deadline = time.monotonic() + seconds
-        while not self.ended.wait(min(0.05, max(0, deadline - time.monotonic()))):
-            if stop.is_set():
-                deadline = min(deadline, time.monotonic() + GRACE)
-            if time.monotonic() >= deadline:
-                return False
-        return True
+        return wait_for(self.ended, seconds, stop, GRACE)
 
     def kill(self) -> None:
         for number in (signal.SIGTERM, signal.SIGKILL):

@@ -21,6 +21,8 @@ class Protected:
         self.roots = sorted({self._root(glob) for glob in self.globs if not glob.startswith("!")})
         self.linked: set[Path] = set()
         """What protected links lead to in the workspace, as `files` last found. It is protected too."""
+        self.covering: list[Path] = []
+        """The fewest folders and files that hold every protected file, for the sandbox to make read-only."""
 
     def covers(self, path: Path) -> bool:
         if not self.globs or not path.is_relative_to(self.workspace) or path.is_relative_to(self.vault):
@@ -42,6 +44,18 @@ class Protected:
         targets = {Path(os.path.realpath(path)) for path in files if path.is_symlink()}
         self.linked = {t for t in targets if self.workspace in t.parents and not t.is_relative_to(self.vault)}
         return files | {Path(path) for target in self.linked for path in self._walk(str(target))}
+
+    def find_covering(self) -> None:
+        tops = set()
+        for file in (file for file in self.files() if not file.is_symlink()):
+            folders = [f for f in reversed(file.parents) if self.workspace in f.parents and self._is_whole(f)]
+            tops.add(folders[0] if folders else file)
+        self.covering = sorted(tops, key=lambda path: (len(path.parts), path))
+
+    def _is_whole(self, folder: Path) -> bool:
+        """Whether any file that could be made in it would be protected."""
+        exceptions = any(glob.startswith("!") for glob in self.globs)
+        return not exceptions and all(self.covers(folder / name) for name in ("x", "_/y.z"))
 
     def _root(self, glob: str) -> Path:
         """The deepest path that holds every match."""

@@ -1,5 +1,6 @@
 """Runs a call, and turns whatever comes of it into a masked, clipped `Output`."""
 
+import hashlib
 import time
 from collections.abc import Callable, Iterable
 
@@ -62,4 +63,5 @@ class Toolbox:
             printed.stopped,
             printed.failed or bool(printed.exit_code or printed.stopped),
             round(time.monotonic() - started, 3),
+            hashlib.sha256(text.encode()).hexdigest()[:16],
         )

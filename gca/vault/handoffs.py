@@ -95,7 +95,7 @@ def _observed(ledger: Ledger) -> Iterator[str]:
         yield "### Latest checks"
         yield from _checks(ledger.verdict)
     if ledger.jobs:
-        yield "### Jobs still running"
+        yield "### Background jobs"
         yield "\n".join(f"- {code(job)}" for job in ledger.jobs)
     if ledger.actions:
         yield "### Calls"

@@ -95,7 +95,7 @@ class Vault:
             return
         if self.root.exists() and not self.root.is_dir():
             raise BadInput(f"{self.root} is a file. Name a folder with --vault.")
-        if self.root.is_dir() and any(not entry.name.startswith(".") for entry in self.root.iterdir()):
+        if self.root.is_dir() and any(path != self.system for path in self.root.glob("[!.]*")):
             raise BadInput(
                 f"{self.root} holds other files and no System/Objective.md. "
                 f"Name a new folder, such as --vault '{self.root / DEFAULT_NAME}'."

@@ -1,0 +1,53 @@
+"""Sets a mission's access rules, and engages the sandbox as far as the settings ask and the machine allows."""
+
+import contextlib
+import os
+from pathlib import Path
+
+from gca.core.setup import Settings
+from gca.errors import BadInput
+from gca.runtime.place import resolve, temp_folder
+from gca.tools.access import SYSTEM_TEMP, Access, cache_folder, credentials, run_by_others
+from gca.tools.protected import Protected
+from gca.tools.sandbox import NoSandbox, engage
+from gca.tools.shell import Shell
+from gca.vault.layout import Vault
+
+OFF = "off"
+
+
+def mission_access(vault: Vault, store: Path, settings: Settings, protected: Protected) -> Access:
+    workspace = protected.workspace
+    access = Access(workspace, vault.root, temp_folder(store), protected)
+    with contextlib.suppress(OSError):
+        cache_folder().mkdir(parents=True, exist_ok=True)
+    # The sandbox has a /tmp of its own, which must not take away the home folder or programs on the PATH.
+    programs = (Path(folder).parent for folder in os.get_exec_path())
+    access.allow(
+        "read", *(p for p in (Path.home(), *programs) if SYSTEM_TEMP in p.parents and workspace not in p.parents)
+    )
+    access.allow("hide", *credentials(), *(resolve(vault, path) for path in settings.hidden))
+    access.allow("write", workspace, access.temp, cache_folder(), *(resolve(vault, path) for path in settings.writable))
+    access.allow("read", vault.root, store, *run_by_others(workspace))
+    if not vault.scratch.is_symlink():
+        access.allow("write", vault.scratch)
+    return access
+
+
+def confine(shell: Shell, access: Access, store: Path, settings: Settings) -> str:
+    """Describe the sandbox that commands now run in. With none, the description starts with `OFF`."""
+    try:
+        if settings.sandbox == OFF:
+            raise NoSandbox("by your choice")
+        name = engage(shell, access, store, network=settings.network)
+    except NoSandbox as reason:
+        if settings.sandbox == "required" or not settings.network:
+            wanted, way_out = (
+                ("--no-network", "--network") if not settings.network else ("The mission", "--sandbox auto")
+            )
+            raise BadInput(
+                f"{wanted} needs the sandbox, which is off: {reason}. "
+                f"On Linux it needs bubblewrap and user namespaces. To run without it, use {way_out}."
+            ) from reason
+        return f"{OFF}: {reason}"
+    return f"{name}, network {'on' if settings.network else 'off'}"
