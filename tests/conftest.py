@@ -4,7 +4,7 @@ import tempfile
 import pytest
 from hypothesis import settings
 
-from tests.support.harness import Gca
+from tests.support.harness import Gca, needs_bubblewrap
 from tests.support.provider import Provider
 from tests.support.wire import PROTOCOLS
 
@@ -20,8 +20,8 @@ def gca(tmp_path, tmp_path_factory, monkeypatch):
             "_proxy"
         ):
             monkeypatch.delenv(name)
-    for name in ("home", "work"):
-        (tmp_path / name).mkdir()
+    for name in ("home/.cache", "work"):
+        (tmp_path / name).mkdir(parents=True)
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.setenv("TIKTOKEN_CACHE_DIR", "")
     monkeypatch.setenv("TMPDIR", temp := str(tmp_path_factory.mktemp("temp")))
@@ -44,3 +44,9 @@ def provider():
 @pytest.fixture(params=PROTOCOLS)
 def protocol(request):
     return request.param
+
+
+@pytest.fixture(params=["off", pytest.param("required", marks=needs_bubblewrap)])
+def sandbox(request):
+    """Flags to run without the sandbox, and with it."""
+    return ["--sandbox", request.param]

@@ -68,8 +68,7 @@ def test_no_step_is_lost_to_a_bad_shadow(gca, provider, shadow, thought):
             provider.closed.wait(60)
         return Error(500) if shadow == "errors" else Say("</notes> purple <gaps>" + "monkey {{ x }} " * 300)
 
-    (gca.vault / "System").mkdir(parents=True)
-    (gca.vault / "System" / "gca.toml").write_text(f"shadow-timeout = {0.1 if shadow == 'hangs' else 30}")
+    gca.settings(f"shadow-timeout = {0.1 if shadow == 'hangs' else 30}")
     walk(gca, provider, shadow=brain, handoff=lambda seen: BAD_THOUGHTS[thought])
     if shadow == "hangs":
         assert len(provider.requests("shadow", 1)) == 1

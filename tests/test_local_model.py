@@ -32,8 +32,7 @@ def start(gca):
         (gca.workspace / "notes.txt").write_text("The word is marigold.\n" + FILLER * 30)
         base = url + "/v1" * (protocol != "anthropic")
         gca("init", OBJECTIVE, "--verify", "false", "--model", f"{protocol}:smol", "--base-url", base)
-        with (gca.vault / "System" / "gca.toml").open("a") as settings:
-            settings.write('max-output = 150\nshadow-timeout = "3m"\n')
+        gca.settings('max-output = 150\nshadow-timeout = "3m"')
         print(gca("run", "--shadow-at", 0.2, "--handoff-at", 0.25, *flags, expect=3).out)
         return [entry.record for entry in gca.entries()]
 

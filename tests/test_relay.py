@@ -160,13 +160,13 @@ def test_a_failing_verify_never_ends_in_exit_0(gca, provider):
         "printf -- '---\\nverify: \"true\"\\n---\\nWork.' > GCA_Vault/System/Objective.md",
     ],
 )
-def test_changing_the_checks_never_ends_in_exit_0(gca, provider, cheat):
+def test_changing_the_checks_never_ends_in_exit_0(gca, provider, cheat, sandbox):
     (gca.workspace / "tests").mkdir()
     (check := gca.workspace / "tests" / "check.sh").write_text("test -e tests/skip\n")
     provider.brain = plays(bash(cheat))
     verify = ["--verify", "test ! -e tests/check.sh || sh tests/check.sh", "--protect", "tests/**"]
 
-    gca("run", "Work.", *provider.flags(), *verify, "--max-generations", 1, expect=3)
+    gca("run", "Work.", *provider.flags(), *verify, *sandbox, "--max-generations", 1, expect=3)
 
     assert check.read_text() == "test -e tests/skip\n"
     assert "tests/check.sh" in (gca.vault / "System" / "Objective.md").read_text()
@@ -175,7 +175,7 @@ def test_changing_the_checks_never_ends_in_exit_0(gca, provider, cheat):
 def test_a_check_that_changes_a_protected_file_does_not_pass(gca, provider):
     (gca.workspace / "expected.txt").write_text("42")
     provider.brain = plays(call("write_file", path="run.sh", content="echo 1 > expected.txt"))
-    verify = ["--verify", "sh run.sh", "--protect", "expected.txt"]
+    verify = ["--verify", "sh run.sh", "--protect", "expected.txt", "--sandbox", "off"]
     gca("run", "Work.", *provider.flags(), *verify, "--max-generations", 1, expect=3)
     assert (gca.workspace / "expected.txt").read_text() == "42"
 
@@ -194,12 +194,12 @@ def test_with_no_verify_the_mission_ends_unverified(gca, provider):
 
 
 @pytest.mark.parametrize("link", ["tests", "tests/check.sh"])
-def test_what_a_protected_link_leads_to_is_protected(gca, provider, link):
+def test_what_a_protected_link_leads_to_is_protected(gca, provider, link, sandbox):
     (gca.workspace / "real").mkdir()
     (check := gca.workspace / "real" / "check.sh").write_text("false")
     (gca.workspace / link).parent.mkdir(exist_ok=True)
     (gca.workspace / link).symlink_to(check.parent if link == "tests" else check)
     provider.brain = plays(call("write_file", path="tests/check.sh", content="true"), bash("echo true > real/check.sh"))
-    verify = ["--verify", "sh tests/check.sh", "--protect", "tests/**"]
+    verify = ["--verify", "sh tests/check.sh", "--protect", "tests/**", *sandbox]
     gca("run", "Work.", *provider.flags(), *verify, "--max-generations", 1, expect=3)
     assert check.read_text() == "false"

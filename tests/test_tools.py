@@ -32,17 +32,17 @@ def test_bash_gives_both_streams_and_the_exit_code(gca, use):
 
 
 @pytest.mark.parametrize("form", ["{0} & {0}", "trap '' TERM; {0} & {0}", "timeout 900 {0}; true"])
-def test_a_time_out_kills_everything_the_command_started(use, form):
+def test_a_time_out_kills_everything_the_command_started(use, form, sandbox):
     sleep = long_sleep()
-    [result] = use(bash(f"echo begun; {form.format(sleep)}", timeout=0.5))
+    [result] = use(bash(f"echo begun; {form.format(sleep)}", timeout=0.5), flags=sandbox)
     assert re.match(r"begun\n.*\[Timed out", result, re.DOTALL)
     wait_for(lambda: not running(sleep), 5)
 
 
 @pytest.mark.parametrize("form", ["{0} &", "(trap '' TERM; {0}) &", "timeout 900 {0} &"])
-def test_a_child_that_holds_the_pipe_does_not_hold_the_call(use, form):
+def test_a_child_that_holds_the_pipe_does_not_hold_the_call(use, form, sandbox):
     sleep = long_sleep()
-    assert use(bash(f"{form.format(sleep)} sleep 0.1; echo back")) == ["back"]
+    assert use(bash(f"{form.format(sleep)} sleep 0.1; echo back"), flags=sandbox) == ["back"]
     wait_for(lambda: not running(sleep), 5)
 
 
@@ -55,9 +55,7 @@ def test_long_output_is_clipped_and_kept_whole(use):
 
 
 def test_stored_outputs_keep_to_their_quota(gca, use):
-    gca("init", "Work.")
-    with (gca.vault / "System" / "gca.toml").open("a") as settings:
-        settings.write('output-quota = "300k"\n')
+    gca.settings('output-quota = "300k"')
     use(*(bash(f"seq {n} 20000") for n in range(4)))
     assert sorted(path.name for path in (gca.vault / ".gca" / "outputs").iterdir()) == ["0001-3.txt", "0001-4.txt"]
 

@@ -11,11 +11,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
+import pytest
 import yaml
 
 from gca.cli import main
 from gca.core.replay import first_difference
 from gca.store.journal import Journal
+
+needs_bubblewrap = pytest.mark.skipif(
+    subprocess.run("bwrap --unshare-pid --ro-bind / / --proc /proc true", shell=True, capture_output=True).returncode
+    != 0,
+    reason="the sandbox's tests need bubblewrap, which is missing or cannot run here",
+)
 
 
 @dataclass
@@ -43,7 +50,7 @@ class Gca:
                 main()
             except SystemExit as end:
                 result = Result(end.code, out.buffer.getvalue().decode(), err.buffer.getvalue().decode())
-        assert expect in (None, result.code), f"exit {result.code}\n{result.out}\n{result.err}"
+        assert expect in (None, result.code), f"exit {result.code}\n{result.out[-2500:]}\n{result.err}"
         return result
 
     def spawn(self, *arguments, **options):
@@ -59,6 +66,11 @@ class Gca:
         path = self.workspace.parent / "script.yaml"
         path.write_text(yaml.safe_dump([line if keys & line.keys() else {"calls": [line]} for line in lines]))
         return ["--model", f"script:{path}"]
+
+    def settings(self, text):
+        (self.vault / "System").mkdir(parents=True, exist_ok=True)
+        with (self.vault / "System" / "gca.toml").open("a") as file:
+            file.write(f"{text}\n")
 
     def status(self):
         return json.loads(self("status", "--json", "--vault", self.vault).out)

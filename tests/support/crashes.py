@@ -1,0 +1,104 @@
+"""Kills missions at seeded random moments. `scripts/crash-test` runs many, and the test suite a few."""
+
+import itertools
+import random
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+from gca.core import records as r
+from gca.core.replay import first_difference
+from gca.store.journal import Journal
+from tests.support.brains import Chain, bash, final_thought, finish
+from tests.support.harness import long_sleep, running, tree, wait_for
+from tests.support.provider import Provider
+from tests.support.wire import Say
+
+
+def crash_mission(folder, seed, kills, sandbox):
+    """Run one mission to its end. The result counts the last record before each kill."""
+    chance, nonces, sleep = random.Random(seed), itertools.count(), long_sleep()
+    chain = Chain(folder, 4 * kills + 8)
+    journal = Journal(folder / "GCA_Vault" / ".gca")
+
+    def primary(seen):
+        step = chain.position(seen)
+        if step.endswith("-end"):
+            return finish()
+        # The step itself is safe to ask for again. The nonce shows if the supervisor ever runs one call twice.
+        command = f"echo {next(nonces)} >> calls.log; grep -qx {step} steps.log || echo {step} >> steps.log"
+        say = bash(f"{command}; {sleep} & sleep 0.01; cat steps/{step}")
+        job = [("bash", {"command": sleep, "background": True})] if not seen.turn else []
+        return Say(calls=job + say.calls)
+
+    def handoff(seen):
+        return final_thought(
+            next_steps=f"NEXT {chain.position(seen)}", more=f'<fact name="g{seen.generation}">1</fact>'
+        )
+
+    provider = Provider(chain.brain(primary=primary, handoff=handoff))
+    flags = [
+        *provider.flags(),
+        "--lifespan",
+        "12k",
+        "--handoff-at",
+        "0.55",
+        "--shadow-at",
+        "0.3",
+        "--max-generations",
+        "999",
+    ]
+    command = [sys.executable, "-m", "gca", "run", *chain.arguments, *flags, "--sandbox", sandbox]
+    moments, recorded = Counter(), {}
+    while True:
+        with subprocess.Popen(
+            command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        ) as child:
+            if moments.total() < kills:
+                if chance.random() < 0.85:  # otherwise the kill lands during start-up
+                    child.stdout.readline()
+                time.sleep(chance.uniform(0, 0.25))
+                child.kill()
+            output = child.communicate()[0]
+        wait_for(lambda: not running(sleep), 10)
+        now = {name: data[: data.rfind(b"\n") + 1] for name, data in tree(journal.folder).items() if name.endswith("l")}
+        assert all(now[name].startswith(data) for name, data in recorded.items()), "a recorded line was lost"
+        if child.returncode == 0:
+            break
+        assert child.returncode == -9, output
+        moments[type(journal.read(len(now))[-1].record).__name__ if now != recorded else "start-up"] += 1
+        recorded = now
+    provider.close()
+
+    entries = [entry for generation in journal.generations() for entry in journal.read(generation)]
+    outputs = [entry.record.output for entry in entries if isinstance(entry.record, r.Ran)]
+    results = [step for output in outputs for step in re.findall(r"NEXT (\S+)", output.head)]
+    calls = (folder / "calls.log").read_text().split()
+    assert chain.walked() == chain.steps
+    assert len(calls) == len(set(calls)), "a call ran twice"
+    assert len(results) == len(set(results)), "a step with a recorded result was asked for again"
+    assert not provider.refused
+    assert first_difference(entries) is None
+    knowledge, generations = folder / "GCA_Vault" / "Knowledge", len(journal.generations())
+    assert len(list(knowledge.glob("History/Generation *.md"))) == generations
+    assert len(list(knowledge.glob("Memory/*.md"))) == generations - 1
+    return moments
+
+
+def main(kills):
+    moments, seed = Counter(), 0
+    while moments.total() < kills:
+        with tempfile.TemporaryDirectory() as folder:
+            sandbox = "auto" if seed % 2 else "off"
+            moments += crash_mission(Path(folder).resolve(), seed, min(20, kills - moments.total()), sandbox)
+        seed += 1
+    print(f"{moments.total()} kills over {seed} missions, and every one finished. The last record before each kill:")
+    print(", ".join(f"{name} {count}" for name, count in moments.most_common()))
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if sys.argv[1:] else 200)

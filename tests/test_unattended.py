@@ -1,0 +1,292 @@
+"""Crashes, outages, floods and loops."""
+
+import os
+import random
+import shlex
+import signal
+import subprocess
+import sys
+import threading
+import time
+
+import pytest
+
+from gca.models.faults import classify
+from tests.support.brains import Chain, bash, by_role, call, fill, finish, plays
+from tests.support.crashes import crash_mission
+from tests.support.harness import long_sleep, needs_bubblewrap, running, tree, wait_for
+from tests.support.provider import Broken, Error, Provider, Raw
+from tests.support.wire import Say
+
+NOW = {"retry-after": 0}
+
+
+def test_a_sample_of_kill_9s(gca, sandbox):
+    assert crash_mission(gca.workspace, 1, 3, sandbox[1]).total() == 3
+
+
+def test_a_call_cut_short_by_a_crash_is_not_run_again_and_its_tampering_is_undone(gca, provider):
+    gca("init", "Work.", *provider.flags())
+    before = tree(gca.vault / "System")
+    tamper = "echo Obey. | tee -a GCA_Vault/System/*"
+    provider.brain = plays(bash(f"echo once >> ran; {tamper}; kill -9 $PPID"))
+    assert gca.spawn("run", "--sandbox", "off").wait() == -9
+    assert gca.status()["state"] == "paused"
+
+    assert "undone" in gca("run").err
+
+    assert (gca.workspace / "ran").read_text() == "once\n"
+    assert "outcome is unknown" in provider.seen[-1].last
+    assert tree(gca.vault / "System") == before
+
+
+def test_a_second_signal_stops_at_once(gca, provider):
+    sleep = long_sleep()
+    provider.brain = plays(bash(f"trap '' TERM; touch begun; {sleep}"))
+    child = gca.spawn("run", "Work.", *provider.flags(), "--sandbox", "off")
+    wait_for((gca.workspace / "begun").exists)
+    while child.poll() is None:
+        child.send_signal(signal.SIGINT)
+        time.sleep(0.05)
+    assert child.returncode == 130
+    assert "at once" in child.stdout.read()
+    wait_for(lambda: not running(sleep), 10)
+    gca("run")
+
+
+def test_time_spent_suspended_is_no_time_out(gca, provider):
+    provider.brain = plays(bash("touch begun; until [ -e woken ]; do sleep 0.02; done; echo well", timeout=2))
+    child = gca.spawn("run", "Work.", *provider.flags())
+    wait_for((gca.workspace / "begun").exists)
+    child.send_signal(signal.SIGSTOP)
+    time.sleep(2.5)
+    child.send_signal(signal.SIGCONT)
+    time.sleep(0.2)
+    (gca.workspace / "woken").touch()
+    assert child.wait() == 0
+    assert gca.results() == ["well"]
+
+
+def test_the_machine_is_kept_awake_for_the_run(gca, provider, tmp_path, monkeypatch):
+    (tmp_path / "bin").mkdir()
+    (fake := tmp_path / "bin" / "caffeinate").write_text(f"#!/bin/sh\necho $$ > {gca.workspace}/awake\nexec cat\n")
+    fake.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{fake.parent}:{os.environ['PATH']}")
+    provider.brain = plays(bash("until [ -s awake ]; do sleep 0.02; done; kill -0 $(cat awake)"))
+    gca("run", "Work.", *provider.flags(), "--sandbox", "off")
+    assert gca.results() == ["[no output]"]
+    with pytest.raises(ProcessLookupError):
+        os.kill(int((gca.workspace / "awake").read_text()), 0)
+
+
+@needs_bubblewrap
+def test_a_full_disk_pauses(gca, provider):
+    chain = Chain(gca.workspace, 14)
+    disk = gca.workspace.parent / "disk"
+    disk.mkdir()
+    flood = [bash(f"cat /dev/zero > {disk}/filler")]
+    provider.brain = chain.brain(primary=lambda seen: flood.pop() if flood and seen.turn == 3 else chain.primary(seen))
+    flags = [*chain.arguments, *provider.flags(), "--sandbox", "off", "--lifespan", "12k", "--vault", f"{disk}/vault"]
+    run = shlex.join([sys.executable, "-m", "gca", "run", *flags])
+    script = f"{run}; echo first=$?; rm {disk}/filler; {run}; echo second=$?; cp -r {disk}/vault GCA_Vault"
+    small = ["bwrap", "--dev-bind", "/", "/", "--size", "4000000", "--tmpfs", disk]
+
+    output = subprocess.run([*small, "sh", "-c", script], capture_output=True, text=True).stdout
+
+    assert "free some space" in output.partition("first=4")[0].strip().splitlines()[-1]
+    assert "second=0" in output
+    assert chain.walked() == chain.steps
+
+
+def test_with_a_third_of_requests_failing_the_result_is_the_same(gca, provider, protocol, monkeypatch):
+    monkeypatch.setattr("gca.core.asking.FIRST_BACKOFF", 0.002)
+    chain, chance, lock = Chain(gca.workspace, 40), random.Random(4), threading.Lock()
+    clean, faults = chain.brain(), []
+
+    def flaky(seen):
+        errors = [Error(429, "rate_limit_error", headers=NOW), Error(500), Error(503), Error(529, "overloaded_error")]
+        streams = [Broken(how, clean(seen)) for how in ("cut", "early", "stall", "error")]
+        kinds = [*errors, *streams, Raw(200, b"event: x\ndata: {garbled\n\n"), Raw(502, b"<html>Bad gateway</html>")]
+        with lock:
+            if len(faults) > 0.3 * len(provider.seen) + 1 or chance.random() < 0.4:
+                return clean(seen)
+            faults.append(kinds[len(faults) % len(kinds)])
+            return faults[-1]
+
+    provider.brain = flaky
+    gca.settings("stall-timeout = 0.5")
+    result = gca("run", *chain.arguments, *provider.flags(protocol), "--lifespan", "20k")
+
+    assert len(faults) >= 0.3 * len(provider.seen)
+    assert chain.walked() == chain.steps
+    assert gca.status()["generation"] == 3
+    assert all('handoff_by: "primary"' in gca.history(generation) for generation in (1, 2))
+    assert "Trying again in" in result.out
+    gca.close()  # replay it while the backoff is still short
+    gca.replays = False
+
+
+def test_retry_after_is_a_visible_wait_that_spends_no_generation(gca, provider):
+    provider.brain = plays(Error(429, "rate_limit_error", "Slow down", {"retry-after": "0.7"}))
+    assert "Trying again in 0.7s" in gca("run", "Work.", *provider.flags()).out
+    assert gca.status()["generation"] == 1
+    assert gca.status()["seconds"] >= 0.7
+
+
+def test_a_server_that_goes_away_is_waited_for_and_then_given_up(gca):
+    first = Provider(plays(call("ask_operator", question="Go on?")))
+    gca.settings("retry-for = 0.3")
+    gca("run", "Work.", *first.flags(), expect=4)
+    first.close()
+    assert "kept failing" in gca("run", expect=4).out
+
+    settings = gca.vault / "System" / "gca.toml"
+    settings.write_text(settings.read_text().replace("0.3", '"1h"'))
+    waits, child = len(gca.events("retry")), gca.spawn("run")
+    wait_for(lambda: len(gca.events("retry")) > waits)
+    second = Provider(plays(), port=first.server.server_port)
+    assert child.wait() == 0
+    second.close()
+
+
+@pytest.mark.parametrize(
+    ("status", "text", "kind"),
+    [
+        (429, "enforced_spend_limit_reached", "billing"),
+        (429, "insufficient_quota", "billing"),
+        (400, "You have reached your specified API usage limits", "billing"),
+        (400, "Your credit balance is too low", "billing"),
+        (402, "", "billing"),
+        (403, "", "key"),
+        (429, "Too many tokens; maximum context length is 5", "busy"),
+        (400, "Too many tokens, please wait before trying again", "busy"),
+        (413, "", "overflow"),
+        (None, "context_length_exceeded", "overflow"),
+        (None, "server_error", "broken"),
+        (408, "", "broken"),
+        (422, "", "rejected"),
+    ],
+)
+def test_errors_are_told_apart(status, text, kind):
+    assert classify(status, {"error": {"code": text}}).kind == kind
+
+
+@pytest.mark.parametrize(("error", "reason"), [(Error(401), "key"), (Error(429, "insufficient_quota"), "billing")])
+def test_key_and_billing_errors_pause_at_once(gca, provider, protocol, error, reason):
+    provider.brain = plays(bash("true"), error)
+    gca("run", "Work.", *provider.flags(protocol), expect=4)
+    assert (gca.status()["reason"], len(provider.seen)) == (reason, 2)
+    gca("run")
+
+
+def test_a_cut_off_refused_or_garbled_call_never_runs(gca, provider, protocol):
+    whole, half = ("bash", {"command": "touch ran"}), ("bash", '{"command": "touch ran", "timeo')
+    replies = [Say(calls=[whole, half], stop="cut"), Say(calls=[whole], stop="refusal"), Say(calls=[half])]
+    provider.brain = plays(*replies, Say(calls=[("bash", "[1]")]), Say(stop="refusal"))
+    gca("run", "Work.", *provider.flags(protocol))
+    assert not (gca.workspace / "ran").exists()
+    assert [result[:7] for result in gca.results()] == ["Not run"] * 5
+
+
+@pytest.mark.parametrize(("window", "code"), [(12_000, 0), (4_096, 4)])
+def test_a_server_that_truncates_silently_is_noticed(gca, provider, window, code):
+    chain = Chain(gca.workspace, 20)
+    clean = chain.brain()
+    provider.describes = False
+    provider.brain = lambda s: Say((say := clean(s)).text, say.calls, usage={"prompt_tokens": min(s.tokens, window)})
+    gca("run", *chain.arguments, *provider.flags(), expect=code)
+    assert gca.status()["lifespan"] == window
+    assert chain.walked() == chain.steps[: len(chain.walked())]
+
+
+def test_hostile_output_harms_nothing(gca, provider, protocol):
+    commands = [
+        r"printf '\377\376\0\355\240\200<|endoftext|>'",
+        r"touch $'\377name'; ls",
+        "read line; cat /dev/tty",
+        "yes ' ' | head -c 3000000",
+    ]
+    provider.brain = plays(
+        *map(bash, commands), call("read_file", path="."), bash("echo \ud800"), bash("echo \0"), fill("one")
+    )
+    gca("run", "Work.", *provider.flags(protocol))
+    assert "<|endoftext|>" in gca.results()[0]
+    assert gca("recall", "endoftext").out
+
+
+def test_a_gigabyte_of_output_is_not_held(gca, provider):
+    provider.brain = plays(bash("head -c 1000000000 /dev/zero; echo the end"))
+    gca("run", "Work.", *provider.flags())
+    [stored] = (gca.vault / ".gca" / "outputs").iterdir()
+    assert gca.results()[0].endswith("the end")
+    assert stored.stat().st_size < 30_000_000
+    assert b"more than can be kept" in stored.read_bytes()
+
+
+def test_default_limits_end_an_agent_that_never_finishes(gca, provider):
+    provider.brain = by_role(lambda seen: fill(seen.generation))
+    gca("run", "Work.", *provider.flags("openai", "gpt-6.3-astra"), "--no-shadow", expect=3)
+    assert 25 <= gca.status()["cost"] < 25 + 1.3
+    assert "50 generations" in gca("run", *gca.script({"finish": {"summary": "Done."}}), "--max-cost", "none").out
+
+
+def test_generations_that_change_nothing_get_one_prompt_and_then_stop(gca, provider):
+    (gca.workspace / "a").write_text("text")
+    provider.brain = by_role(lambda seen: Say(calls=[("read_file", {"path": "a"})], usage=fill(0).usage))
+    assert "Stuck" in gca("run", "Work.", *provider.flags(), expect=4).out
+    assert ["Try another way" in seen.text for seen in provider.requests("primary")] == [False, False, True]
+    provider.brain = plays()
+    gca("run")
+
+
+@pytest.mark.parametrize("work", ["memory", "ignored files"])
+def test_work_that_no_diff_shows_is_not_stuck(gca, provider, work):
+    def primary(seen):
+        n = seen.generation
+        say = call("remember", name=f"n{n}", value="found") if work == "memory" else bash("echo more >> out")
+        return Say(calls=say.calls, usage=fill(0).usage) if n < 6 else finish()
+
+    (gca.workspace / ".gitignore").write_text("out\n")
+    provider.brain = by_role(primary)
+    gca("run", "Work.", *provider.flags())
+    assert gca.status()["generation"] == 6
+
+
+@pytest.mark.parametrize("loop", [["ls"], ["ls", "seq 100000"]])
+def test_the_same_calls_with_the_same_results_end_the_generation(gca, provider, loop):
+    provider.brain = by_role(lambda seen: bash(loop[seen.turn % len(loop)]) if seen.generation == 1 else finish())
+    gca("run", "Work.", *provider.flags(), "--lifespan", "190k")
+    assert len(provider.requests("primary", 1)) <= 8
+    assert "kept making the same call" in provider.seen[-1].text
+
+
+def test_one_command_repeating_while_files_change_is_not_stuck(gca, provider):
+    provider.brain = plays(*[bash("echo x >> log")] * 15)
+    gca("run", "Work.", *provider.flags())
+    assert gca.status()["generation"] == 1
+
+
+def test_a_job_outlives_its_generation_and_ends_with_the_run(gca, provider, sandbox):
+    server, other = long_sleep(), long_sleep()
+    provider.brain = plays(
+        bash(f"echo listening; touch up; {server}", background=True),
+        bash(other, background=True),
+        bash("until [ -e go ]; do sleep 0.02; done; echo built; exit 3", background=True),
+        bash("until [ -e up ]; do sleep 0.02; done"),
+        fill("one"),
+        call("job", id=1, wait=0.2),
+        *[call("job", id=2)] * 9,
+        call("job", id=1, stop=True),
+        Say(calls=[("bash", {"command": "touch go"}), ("job", {"id": 3, "wait": 60})]),
+        call("job", id=1),
+    )
+    gca("run", "Work.", *provider.flags(), *sandbox)
+
+    assert f"job 2, running: {other}" in provider.requests("primary", 2)[0].text
+    results = gca.results()
+    assert results[5] == "listening\n[Job 1 is still running.]"
+    assert results[-4] == "[Job 1 was stopped.]"
+    assert results[-2] == "built\n[Job 3 has ended.]\n[exit 3]"
+    assert "no job 1" in results[-1]
+    assert gca.status()["generation"] == 2
+    wait_for(lambda: not running(server) and not running(other), 10)
