@@ -5,6 +5,7 @@ import pytest
 from gca.store import checkpoints
 from tests.support.brains import bash, call, fill, final_thought, finish, plays
 from tests.support.harness import git, tree
+from tests.support.provider import Error
 
 PAUSE = call("ask_operator", question="Go on?")
 
@@ -101,7 +102,7 @@ def test_a_checkpoint_that_fails_costs_only_a_warning(gca, provider, monkeypatch
     else:
         (gca.vault / ".gca" / "checkpoints").write_text("in the way")
     provider.brain = plays(fill("one"))
-    assert gca("run", *provider.flags()).err.count("no checkpoint") == 1
+    assert gca("run", *provider.flags()).err.count("has no checkpoint") == 1
     assert "Not known" in gca.history(1)
     gca("diff", expect=2)
 
@@ -154,3 +155,41 @@ def test_new_archives_the_mission_and_keeps_what_was_learnt(gca, provider):
     assert {"Generation 0001.md", "Generation 0002.md", "Mission objective.md"} <= {p.name for p in archived.iterdir()}
     assert "Mission 001" in gca("recall", "aardvark").out
     assert gca.events("operator") == []
+
+
+def test_restore_never_removes_what_a_checkpoint_only_left_out(gca, provider):
+    for name, text in {".gitignore": ".env\n", ".env": "mine", "key": "old"}.items():
+        (gca.workspace / name).write_text(text)
+    (gca.workspace / "key").chmod(0o600)
+    provider.brain = plays(bash("echo db > .gitignore; echo rows > db; echo new > key"))
+    gca("run", "Work.", *provider.flags())
+    assert "mine" not in gca("diff").out
+
+    gca("restore", 1)
+    assert (gca.workspace / "key").stat().st_mode & 0o777 == 0o600
+    gca("restore", 1)
+    gca("restore", "saved-2")
+    assert gca.status()["state"] == "paused"
+    gca("run", "Next.", "--new")
+    gca("restore", "saved-1")
+    assert files(gca) == {".gitignore": b"db\n", ".env": b"mine", "db": b"rows\n", "key": b"new\n"}
+
+
+def test_a_mission_keeps_to_its_workspace(gca, provider, tmp_path):
+    (gca.workspace / "a").touch()
+    provider.brain = plays(PAUSE)
+    gca("run", "Work.", *provider.flags(), expect=4)
+    assert "does not look like" in gca("run", "--workspace", tmp_path / "home", expect=2).err
+
+
+def test_new_is_undone_by_a_wrong_model_and_takes_no_old_answer_along(gca, provider):
+    provider.brain = plays(PAUSE, Error(404))
+    gca("run", "First.", *provider.flags(), expect=4)
+    (gca.vault / "Runtime" / "Inbox" / "answer.md").write_text("Yes, drop it.")
+    gca("run", "Second.", "--new", expect=2)
+    assert gca.status()["reason"] == "question"
+    assert "First." in (gca.vault / "System" / "Objective.md").read_text()
+
+    gca("run", "Second.", "--new")
+    assert "drop it" not in provider.seen[-1].text
+    assert (gca.vault / "Knowledge" / "History" / "Mission 001" / "Unread answer.md").exists()

@@ -188,7 +188,9 @@ def test_git_leaves_the_vault_alone(gca, provider, repository):
         git("init", "-q")
     commit = "git -c user.name=a -c user.email=a@b commit -qm one"
     stash = "git -c user.name=a -c user.email=a@b stash -u"
-    provider.brain = plays(bash(f"test -d .git || git init -q; touch a && git add -A && {commit} && {stash} && git clean -fdx"))
+    provider.brain = plays(
+        bash(f"test -d .git || git init -q; touch a && git add -A && {commit} && {stash} && git clean -fdx")
+    )
     gca("run", "Work.", *provider.flags())
     assert gca.events("tool_result")[0]["data"]["exit_code"] == 0
     git("add", "-A")

@@ -21,7 +21,7 @@ def read(text, stop="end"):
         "Here it is:\n```xml\n<STATE>a < b && c</STATE>\n<next steps>go</next steps>\n```",
         "<final_thought><state>a < b && c\n<next_steps>go</final_thought>",
         FORM + "<state>a < b && c</state><roadblocks></roadblocks><next_steps>go</next_steps>",
-        "<state>a < b && c<fact name='n'></state></fact></state><next_steps>go</next_steps>",
+        "<state>a < b && c\n<fact name='n'></state></fact></state><next_steps>go</next_steps>",
     ],
 )
 def test_it_is_read_leniently(text):
@@ -47,3 +47,10 @@ def test_a_section_may_mention_another():
 )
 def test_what_is_unusable_is_rejected(text, stop, problem):
     assert read(text, stop) == problem
+
+
+def test_a_fact_inside_a_sentence_leaves_its_name():
+    thought = read(
+        '<state>Up.<fact name="a">1</fact></state><next_steps>Run it <fact name="id">0042</fact> now</next_steps>'
+    )
+    assert (thought.state, thought.next_steps) == ("Up.", "Run it [fact id] now")

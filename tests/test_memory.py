@@ -72,14 +72,16 @@ def test_a_fact_is_replaced_in_place_and_the_old_value_archived(gca, provider):
 
 
 def test_a_person_s_notes_are_read_as_they_stand(gca, provider):
-    provider.brain = plays(remember("port", "8123"), fill("one"), remember("port", "1"))
+    provider.brain = plays(remember("port", "8123"), fill("one"), remember("port", "8123"), remember("port", "1"))
     gca("run", "Work.", *provider.flags(), "--max-generations", 1, expect=3)
     memory = gca.vault / "Knowledge" / "Memory"
     (memory / "port.md").write_text((memory / "port.md").read_text() + "But only on staging.\n")
     (memory / "Büro.md").write_bytes("The office is in Köln.\r\n".encode("utf-16"))
     (memory / "broken.md").write_text("---\nname: x\n")
 
-    assert "broken.md, line 1" in gca("run", "--max-generations", 2).err
+    warnings = gca("run", "--max-generations", 2).err
+    assert "broken.md, line 1" in warnings
+    assert warnings.count("which you had edited") == 1
 
     birth = provider.requests("primary", 2)[0].text
     assert "But only on staging." in birth
@@ -252,3 +254,14 @@ def test_a_failed_curation_says_so(gca, provider, remembered):
     provider.brain = lambda seen: Error(400, "invalid_request_error", "no")
     assert "the model failed" in gca("curate", expect=4).err
     assert gca.status()["state"] == "done"
+
+
+def test_an_agent_reads_a_skill_as_it_was_written(gca, provider):
+    text = "# Ship\nUse `gh` with ${{ secrets.X }}."
+    saves = [
+        call("save_skill", name=name, description="d", instructions=text, check="true") for name in ("api", "部署 API")
+    ]
+    provider.brain = plays(*saves, call("read_file", path=str(gca.vault / "Knowledge/Skills/api/SKILL.md")))
+    gca("run", "Work.", *provider.flags())
+    assert text in provider.seen[-1].last
+    assert len(list((gca.vault / "Knowledge" / "Skills").iterdir())) == 2

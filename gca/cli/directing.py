@@ -34,8 +34,8 @@ def restore(target: str, vault: Vault) -> None:
     """
     from gca.runtime import directing
 
-    saved = directing.restore(vault, target)
-    display.echo(f"Restored. To undo this: gca restore {saved}")
+    saved, changes = directing.restore(vault, target)
+    display.echo(f"{display.diffstat(changes)}\nTo undo this: gca restore {saved}")
     display.echo(read_status(vault).advice)
 
 

@@ -59,7 +59,7 @@ def _begin(state: State, page: Rechecked) -> Begin:
 
 def _checked(page: Rechecked) -> Iterator[Move]:
     """What a check shows needs no model's opinion."""
-    results = {result.command: result for result in page.checks}
+    results = {result.command: result for result in page.checks if not result.output.stopped}
     for fact in page.facts:
         if (result := results.get(fact.check)) and not result.passed:
             yield Move("flag", fact.name, f"its check failed: {one_line(result.output.head, 120) or 'no output'}")
@@ -69,8 +69,8 @@ def _checked(page: Rechecked) -> Iterator[Move]:
 
 def _proposed(text: str, page: Rechecked) -> Iterator[Move]:
     """One move for a fact, each with a reason, and only for facts on this page."""
-    names = {fact.name for fact in page.facts}
-    unmoved, kept = set(names), set[str]()
+    values = {fact.name: fact.value for fact in page.facts}
+    unmoved, kept = set(values), set[str]()
     for action in ACTIONS:
         for attributes, reason in elements(text, action)[0]:
             name, target = attributes.get("name", ""), attributes.get("into" if action == "merge" else "skill", "")
@@ -78,12 +78,17 @@ def _proposed(text: str, page: Rechecked) -> Iterator[Move]:
             if name not in unmoved or not reason.strip() or (leaves and name in kept):
                 continue
             if action == "merge":
-                if target not in unmoved - {name}:
+                if target not in unmoved - {name} or not _can_merge(values[name], values[target]):
                     continue
                 kept.add(target)
             unmoved.remove(name)
             yield Move(action, name, one_line(reason, 300), target)
     # A value is carried by code or not at all, so a new fact has to stand in the history word for word.
     for fact in read_facts(text, 0)[0]:
-        if fact.name not in names and fact.value in page.history:
+        if fact.name not in values and fact.value in page.history:
             yield Move("add", fact.name, "it stands in recent History, and will last", fact.value)
+
+
+def _can_merge(value: str, into: str) -> bool:
+    """Prose can take another line. An id or a number would no longer be exact."""
+    return value == into or len(into.split()) > 2

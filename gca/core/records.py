@@ -184,6 +184,8 @@ class Gathered(Tagged):
     """A fingerprint of every fact and skill."""
     unseen: str = ""
     checkpoint: str | None = None
+    notes: str | None = None
+    """A snapshot of the notes that were read."""
 
 
 class Replied(Tagged):
@@ -230,11 +232,11 @@ class Restored(Tagged):
     """The operator rewound the workspace to `label`. `survey` is of how it stood just before."""
 
     label: str
-    survey: Surveyed
     handoff: Handoff | None = None
     """What the next generation is born from."""
     undo: bool = False
     """It only took back an earlier rewind, from which nothing had been born."""
+    survey: Surveyed = Surveyed()
 
 
 class Commissioned(Tagged):

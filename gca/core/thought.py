@@ -25,7 +25,10 @@ def elements(text: str, tag: str) -> tuple[list[tuple[dict[str, str], str]], str
             continue
         attributes = {key.lower(): "".join(value) for key, *value in _ATTRIBUTE.findall(start[1])}
         found.append((attributes, text[start.end() : end.start()]))
-        rest.append(text[at : start.start()])
+        # Taken out of the middle of a sentence, it would leave a hole.
+        before = text[text.rfind("\n", 0, start.start()) + 1 : start.start()].rstrip()
+        in_sentence = before.strip("-* ") and not before.endswith((">", ".", "!", "?"))
+        rest.append(text[at : start.start()] + f"[{tag} {attributes.get('name', '')}]" * bool(in_sentence))
         at = end.end()
     return found, "".join([*rest, text[at:]])
 

@@ -1,38 +1,61 @@
 """Puts a mission away, so that the vault can take the next."""
 
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
-from gca.files import unused
+from gca.files import unused, write_atomically
 from gca.runtime.place import find_store, remove_temp_folder
+from gca.vault import inbox
 from gca.vault.layout import Vault
 
+# The journal moves last, so a crash part-way leaves a mission that `--new` can finish archiving.
+RECORDS = ("Current_State.written", "Current_State.seen", "protected.json", "last-job", "outputs", "journal")
 
-def archive_mission(vault: Vault) -> None:
-    """The journal moves last, so a crash part-way leaves a mission that `--new` can finish archiving."""
+
+def mission_number(store: Path) -> int:
+    return len(list(store.glob("missions/*/journal"))) + 1
+
+
+@contextmanager
+def archived(vault: Vault, undone_by: type[Exception]) -> Iterator[None]:
+    """Archive the mission, and bring it back if the next one cannot even start."""
     store = find_store(vault)
-    number = len(list(store.glob("missions/*/journal"))) + 1
+    number = mission_number(store)
     notes, records = vault.history / f"Mission {number:03d}", store / "missions" / f"{number:03d}"
-    if not vault.objective.is_file() and not (store / "journal").is_dir():
-        return
-    notes.mkdir(parents=True, exist_ok=True)
-    if vault.objective.is_file():
-        shutil.copy2(vault.objective, unused(notes / "Mission objective.md"))
-    for path in vault.history.glob("Generation *.md"):
-        path.rename(unused(notes / path.name))
-    for path in vault.mission_notes:
-        if path.is_file() and path.stat().st_size:
-            path.rename(unused(notes / f"Last {path.name}"))
+    objective = vault.objective.read_bytes() if vault.objective.is_file() else b""
+    live = [path for path in vault.mission_notes if path.is_file() and path.stat().st_size]
+    moves = [
+        *((path, unused(notes / path.name)) for path in vault.history.glob("Generation *.md")),
+        *((path, unused(notes / f"Last {path.name}")) for path in live),
+        # An answer meant for the old mission must not reach the new one as an order.
+        *((path, unused(notes / f"Unread {path.name}")) for path in inbox.waiting(vault)),
+        *((store / name, unused(records / name)) for name in RECORDS if (store / name).exists()),
+    ]
+    if not (store / "journal").is_dir():  # it never ran, so only its objective is replaced
+        moves = []
+    copy = unused(notes / "Mission objective.md")
+    if objective:
+        write_atomically(copy, objective)
+    _move(moves, store)
     remove_temp_folder(store)
-    records.mkdir(parents=True, exist_ok=True)
-    for name in (
-        "Current_State.written",
-        "Current_State.seen",
-        "protected.json",
-        "last-job",
-        "saved",
-        "outputs",
-        "journal",
-    ):
-        if (store / name).exists():
-            (store / name).rename(unused(records / name))
+    try:
+        yield
+    except undone_by:
+        _move([(target, source) for source, target in moves], find_store(vault))
+        if objective:
+            copy.replace(vault.objective)
+        for folder in (notes, records):
+            with suppress(OSError):
+                folder.rmdir()
+        raise
+
+
+def _move(moves: list[tuple[Path, Path]], store: Path) -> None:
     (store / "index.sqlite").unlink(missing_ok=True)
+    for source, target in moves:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if target.is_dir():  # only when undoing: it is the failed mission's
+            shutil.rmtree(target)
+        source.replace(target)

@@ -17,7 +17,8 @@ from gca.errors import BadInput
 from gca.models import Model
 from gca.models.connect import connect, shadow_settings
 from gca.models.endpoint import default_model
-from gca.runtime.place import find_workspace, resolve
+from gca.runtime.objectives import has_started
+from gca.runtime.place import find_workspace, require_same_workspace, resolve
 from gca.runtime.recorder import Listener
 from gca.runtime.templates import load_templates
 from gca.store.lock import locked
@@ -55,6 +56,8 @@ def clear(launch: Launch, objective: Objective, state: State | None, held: ExitS
     vault, flags = launch.vault, absolute(launch.flags)
     settings = read_settings(vault.settings, flags)
     workspace = find_workspace(vault, settings, named="workspace" in flags)
+    if state and has_started(state):
+        require_same_workspace(vault, workspace)
     held.enter_context(locked(workspace, "workspace"))
     if not shutil.which("git"):
         raise BadInput("gca needs git, which is not on the PATH. Install it.")

@@ -20,7 +20,7 @@ CHECK_SECONDS = 120
 CHECK_TOKENS = 60
 
 
-def recheck(decision: r.Recheck, state: State, bench: Workbench, journal: Journal) -> r.Rechecked:
+def recheck(decision: r.Recheck, state: State, bench: Workbench, journal: Journal) -> r.Rechecked | r.Interrupted:
     facts = sorted((f for f in bench.knowledge.memory.facts() if f.name > decision.after), key=lambda f: f.name)
     page: list[Fact] = []
     room = decision.tokens
@@ -31,6 +31,8 @@ def recheck(decision: r.Recheck, state: State, bench: Workbench, journal: Journa
         page.append(replace(fact, value=clip(fact.value, VALUE_TOKENS)))
     commands = tuple(dict.fromkeys(fact.check for fact in page if fact.check))
     checks = bench.check(commands, CHECK_TOKENS * len(commands), CHECK_SECONDS).results
+    if bench.shell.stop.is_set():
+        return r.Interrupted()
     return r.Rechecked(tuple(page), checks, clip(_recent(state, journal), decision.tokens // 3), len(page) < len(facts))
 
 
@@ -45,7 +47,7 @@ def reshelve(decision: r.Reshelve, state: State, bench: Workbench, vault: Vault)
         elif move.kind == "correction" and fact:
             knowledge.file(replace(fact, kind="correction", skill=move.target))
         elif move.kind == "merge" and fact and (into := facts.get(move.target)):
-            value = into.value if fact.value in into.value else f"{into.value}\n{fact.name}: {fact.value}"
+            value = into.value if fact.value == into.value else f"{into.value}\n{fact.name}: {fact.value}"
             facts[into.name] = replace(into, value=value, basis=min(into.basis, fact.basis))
             knowledge.file(facts[into.name])
     changes: dict[str, dict[str, object]] = {}

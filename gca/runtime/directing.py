@@ -5,15 +5,18 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
 import msgspec
+from msgspec.structs import replace
 
 from gca.core import records as r
-from gca.core.mission import Objective
+from gca.core.mission import Change, Objective
 from gca.errors import BadInput, NeedsPerson
 from gca.files import write_atomically
+from gca.runtime.archive import mission_number
 from gca.runtime.clearance import Launch, clear
 from gca.runtime.guard import Guard
 from gca.runtime.history import History
 from gca.runtime.objectives import FOLLOW_UP, require_objective, save_objective
+from gca.runtime.place import note_place
 from gca.runtime.recorder import Recorder
 from gca.runtime.session import open_session
 from gca.runtime.supervisor import supervise
@@ -28,7 +31,10 @@ class Saved(msgspec.Struct):
     """The present, as a restore found it."""
 
     checkpoint: str
+    mission: int
     generation: int
+    rewind: r.Restored | None = None
+    """An earlier restore, from which nothing had yet been born."""
 
 
 def amend(vault: Vault, more: Objective) -> str:
@@ -57,30 +63,41 @@ def amend(vault: Vault, more: Objective) -> str:
         return "\n".join(filter(None, [describe_change(pinned, objective), *accepted]))
 
 
-def restore(vault: Vault, target: str) -> str:
-    """Rewind to a generation's birth, or to what an earlier restore saved. Returns the name that undoes it."""
+def restore(vault: Vault, target: str) -> tuple[str, tuple[Change, ...]]:
+    """Rewind to a generation's birth, or to what an earlier restore saved. Returns what undoes it, and what it did."""
     with _holding(vault) as (history, recorder), locked(history.checkpoints.workspace, "workspace"):
         checkpoints, state, saves = history.checkpoints, history.state, history.store / "saved"
-        if re.fullmatch(r"saved-\d+", target) and (saves / target).is_file():
-            saved = msgspec.json.decode((saves / target).read_bytes(), type=Saved)
-            checkpoint, label = saved.checkpoint, f"how it stood at the end of generation {saved.generation}"
-            handoff, undo = history.generation(saved.generation).handoff, saved.generation == state.mission.generation
-        elif re.fullmatch("[0-9]{1,9}", target) and int(target):
-            past = history.generation(int(target))
-            if not past.gathered or not past.gathered.checkpoint:
-                raise BadInput(f"There is no checkpoint of generation {target}'s birth. `gca log` says why.")
-            checkpoint, label = past.gathered.checkpoint, f"the birth of generation {target}"
-            handoff, undo = past.mission.handoff, False
-        else:
-            raise BadInput(f"{target!r} is nothing to restore. Give a generation's number, or a name such as saved-1.")
-
+        checkpoint, rewind = _saved(history, target) if re.fullmatch(r"saved-\d+", target) else _birth(history, target)
         present, name = checkpoints.take_before(checkpoint), f"saved-{len(list(saves.glob('saved-*'))) + 1}"
-        write_atomically(saves / name, msgspec.json.encode(Saved(present, state.mission.generation)))
+        saved = Saved(present, mission_number(history.store), state.mission.generation, state.rewind)
+        write_atomically(saves / name, msgspec.json.encode(saved))
         born = state.gathered.checkpoint if state.gathered else None
         survey = r.Surveyed(present, checkpoints.changes(born, present) if born else None)
-        checkpoints.restore(checkpoint)
-        recorder.record(r.Restored(label, survey, handoff, undo))
-        return name
+        checkpoints.restore(checkpoint, present)
+        recorder.record(replace(rewind, survey=survey))
+        note_place(vault, history.store, checkpoints.workspace)
+        return name, checkpoints.changes(present, checkpoint)
+
+
+def _birth(history: History, target: str) -> tuple[str, r.Restored]:
+    if not re.fullmatch("0*[1-9][0-9]{0,8}", target):
+        raise BadInput(f"{target!r} is nothing to restore. Give a generation's number, or a name such as saved-1.")
+    past = history.generation(int(target))
+    if not past.gathered or not past.gathered.checkpoint:
+        raise BadInput(f"There is no checkpoint of generation {target}'s birth. `gca log` says why.")
+    return past.gathered.checkpoint, r.Restored(f"the birth of generation {target}", past.mission.handoff)
+
+
+def _saved(history: History, name: str) -> tuple[str, r.Restored]:
+    if not (path := history.store / "saved" / name).is_file():
+        raise BadInput(f"There is no {name}. Give a name that `gca restore` printed, or a generation's number.")
+    saved, state = msgspec.json.decode(path.read_bytes(), type=Saved), history.state
+    if saved.mission != mission_number(history.store):
+        return saved.checkpoint, r.Restored(
+            "how it stood in an earlier mission", state.handoff or state.mission.handoff
+        )
+    label, undo = f"how it stood after generation {saved.generation}", saved.generation == state.mission.generation
+    return saved.checkpoint, saved.rewind or r.Restored(label, history.generation(saved.generation).handoff, undo)
 
 
 def curate(launch: Launch, *, dry_run: bool) -> None:

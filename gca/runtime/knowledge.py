@@ -1,6 +1,7 @@
 """Memory, skills and recall: what a birth loads of them, and the tools that reach them."""
 
 import dataclasses
+import re
 import shlex
 import tempfile
 from collections.abc import Callable
@@ -18,6 +19,7 @@ from gca.tools import Printed, Refusal
 from gca.tools.access import Access
 from gca.tools.shell import Shell
 from gca.vault.layout import Vault
+from gca.vault.markdown import read_exact
 from gca.vault.memory import Memory
 from gca.vault.skills import Draft, Skills, legal_name
 
@@ -74,12 +76,14 @@ class Knowledge:
                 about = f" against the skill {fact.skill}" if fact.skill else ""
                 self.warn(f"A correction was filed{about}: {one_line(fact.value, 200)}")
 
-    def footnote(self, path: Path) -> str:
-        """Whoever reads a skill also reads the reports against it."""
-        if path.name != "SKILL.md":
-            return ""
-        corrections = [fact for fact in self.memory.corrections() if fact.skill == legal_name(path.parent.name)]
-        return "\n" + self.say("corrections", corrections=corrections) if corrections else ""
+    def present(self, path: Path, text: str) -> str:
+        """An agent reads a skill or a fact as its author wrote it, and a skill with the reports against it."""
+        if not path.is_relative_to(self.skills.folder.parent):
+            return text
+        text = re.sub(r"(?m)^```json-string\n.*\n```$", lambda block: read_exact(block[0]), text)
+        skill = legal_name(path.parent.name) if path.name == "SKILL.md" else None
+        corrections = [fact for fact in self.memory.corrections() if fact.skill == skill]
+        return f"{text}\n{self.say('corrections', corrections=corrections)}" if corrections else text
 
     def remember(
         self,
@@ -106,7 +110,7 @@ class Knowledge:
         draft = Draft(legal_name(name), description, instructions, check, dict(map(self._script, scripts)))
         with tempfile.TemporaryDirectory(dir=self.access.temp, ignore_cleanup_errors=True) as folder:
             draft.write(Path(folder))
-            result = self.shell.run(f"export SKILL_DIR={shlex.quote(folder)}\n{check}", SKILL_CHECK_SECONDS)
+            result = self.shell.run(f"set -e; export SKILL_DIR={shlex.quote(folder)}\n{check}", SKILL_CHECK_SECONDS)
         if result.exit_code != 0:
             text = self.say("skill_refused", stopped=result.stopped, output=result.text)
             return dataclasses.replace(result, text=text)

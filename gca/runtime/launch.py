@@ -9,7 +9,7 @@ from pathlib import Path
 from gca.errors import BadInput
 from gca.files import git_path, write_atomically
 from gca.models.connect import check_spelling
-from gca.runtime.archive import archive_mission
+from gca.runtime.archive import archived
 from gca.runtime.clearance import Launch, absolute, clear
 from gca.runtime.objectives import choose_objective, require_objective, save_objective
 from gca.runtime.outcomes import OUTCOMES, advise, explain
@@ -60,7 +60,7 @@ def run_mission(launch: Launch) -> Status:
         if not existed:
             held.enter_context(locked(vault.root, "vault"))
         elif launch.new:
-            archive_mission(vault)
+            held.enter_context(archived(vault, undone_by=Unusable))
         save_objective(vault, text)
         _furnish(vault, cleared.workspace, cleared.flags)
         with open_session(launch, cleared, state) as session:

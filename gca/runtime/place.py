@@ -81,17 +81,34 @@ def note_place(vault: Vault, store: Path, workspace: Path) -> None:
     write_atomically(store / "place.json", msgspec.json.encode(Place(str(vault.root), str(workspace), landmarks)))
 
 
+def require_same_workspace(vault: Vault, workspace: Path) -> None:
+    """A mission's checkpoints are of one folder, and restoring them into another would destroy it."""
+    last = _last_place(vault)
+    if last and last.workspace != str(workspace) and last.landmarks and not _resembles(workspace, last):
+        raise BadInput(
+            f"This mission works in {last.workspace}, and {workspace} does not look like that folder. "
+            "Name it with --workspace, or start another mission with --new."
+        )
+
+
 def _moved_with(vault: Vault, workspace: Path) -> Path | None:
     """The workspace's new path, if it was moved or copied together with the vault."""
-    try:
-        last = msgspec.json.decode((find_store(vault) / "place.json").read_bytes(), type=Place)
-    except (OSError, ValueError):
-        return None
-    if last.vault == str(vault.root) or last.workspace != str(workspace):
+    last = _last_place(vault)
+    if not last or last.vault == str(vault.root) or last.workspace != str(workspace):
         return None
     candidate = (vault.root / os.path.relpath(last.workspace, last.vault)).resolve()
-    found = sum(os.path.lexists(candidate / name) for name in last.landmarks)
-    return candidate if found * 2 > len(last.landmarks) or not (last.landmarks or workspace.exists()) else None
+    return candidate if _resembles(candidate, last) or not (last.landmarks or workspace.exists()) else None
+
+
+def _last_place(vault: Vault) -> Place | None:
+    try:
+        return msgspec.json.decode((find_store(vault) / "place.json").read_bytes(), type=Place)
+    except (OSError, ValueError):
+        return None
+
+
+def _resembles(folder: Path, last: Place) -> bool:
+    return 2 * sum(os.path.lexists(folder / name) for name in last.landmarks) > len(last.landmarks)
 
 
 def temp_folder(store: Path) -> Path:

@@ -13,6 +13,7 @@ from gca.files import GitFailed, write_atomically
 from gca.runtime.recorder import Recorder
 from gca.runtime.workbench import Workbench
 from gca.store.checkpoints import Checkpoints
+from gca.store.snapshots import NoteSnapshots
 from gca.tools import Refusal
 from gca.vault import inbox
 from gca.vault.handoffs import current_state, history_note
@@ -27,6 +28,7 @@ class Scribe:
         self.vault, self.bench, self.recorder = vault, bench, recorder
         self.workspace = bench.access.workspace
         self.checkpoints = Checkpoints(store, self.workspace, vault.root)
+        self.notes = NoteSnapshots(store, vault.root)
         self.current_state = inbox.CurrentState(vault, store)
         self._warned: set[str] = set()
 
@@ -38,7 +40,8 @@ class Scribe:
             rules=self.bench.secrets.mask(read_text(self.vault.rules).strip()),
             guide=self._guide(),
             checkpoint=self._checkpoint(),
-            unseen=self.checkpoints.unseen(),
+            unseen=self.checkpoints.unseen,
+            notes=self._snapshot_notes(),
         )
 
     def survey(self, state: State) -> r.Surveyed:
@@ -46,7 +49,7 @@ class Scribe:
         return r.Surveyed(
             now,
             self.changes(born, now),
-            self.checkpoints.unseen(),
+            self.checkpoints.unseen,
             self._scratch() if state.retired else "",
             self.bench.jobs.listed(),
         )
@@ -104,6 +107,13 @@ class Scribe:
         if skipped := self.checkpoints.skipped:
             self._warn_once(f"Checkpoints leave out files that are too large or unreadable: {', '.join(skipped[:5])}.")
         return checkpoint
+
+    def _snapshot_notes(self) -> str | None:
+        try:
+            return self.notes.of(*self.vault.birth_notes)
+        except (GitFailed, OSError) as error:
+            self._warn_once(f"The vault's notes have no snapshot, so no fork: {error}.")
+            return None
 
     def _guide(self) -> str:
         try:

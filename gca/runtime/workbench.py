@@ -43,7 +43,7 @@ class Workbench:
         protected.find_covering()
         self.jobs = Jobs(self.shell, store / "last-job")
         self.knowledge = knowledge = Knowledge(vault, store, self.access, self.shell, self.secrets.mask, warn)
-        files, outputs = Files(self.access, self.say, knowledge.footnote), Outputs(store, settings.output_quota)
+        files, outputs = Files(self.access, self.say, knowledge.present), Outputs(store, settings.output_quota)
         roomy = settings.lifespan_for(cleared.primary.info) >= ROOMY
         functions: list[Callable[..., object]] = [self.jobs.bash if roomy else self.shell.bash]
         functions += [files.read_file, files.write_file, files.edit_file, Search(self.access, self.shell).search]
@@ -75,7 +75,7 @@ class Workbench:
             started = time.monotonic()
             printed = self.shell.run(command, timeout)
             results.append(CheckResult(command, self.toolbox.fit(printed, room // len(commands), started)))
-            if printed.stopped == "interrupted":
+            if self.shell.stop.is_set():
                 break
         # A test suite may leave files of its own among the protected ones. They go, but fail nothing.
         tampered += [name for name in self.settle(after_command=True) if name in self.guard.protected.pins]

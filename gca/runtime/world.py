@@ -71,7 +71,7 @@ class World:
 
     def _check(self, check: r.Check, state: State) -> r.Event:
         verdict = self.bench.check(state.mission.objective.verify, check.tokens, state.setup.settings.verify_timeout)
-        if any(result.output.stopped == "interrupted" for result in verdict.results):
+        if self.stop.is_set():
             return r.Interrupted()
         if not check.baseline:
             return r.Checked(replace(verdict, generation=state.mission.generation))

@@ -1,104 +1,88 @@
-"""Snapshots of the workspace, in a git directory of the supervisor's own. The user's repository is only read."""
+"""Checkpoints of the workspace. They follow its ignore rules, and only ever read the user's repository."""
 
 import contextlib
 import hashlib
+import json
 import os
 import shutil
 import stat
 import tempfile
 from collections import deque
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 from gca.core.mission import Change
-from gca.files import CACHES, GitFailed, git, git_path
+from gca.files import CACHES, GitFailed, git, git_path, write_atomically
+from gca.store.snapshots import Files, Snapshots, is_storable
 
 MAX_FILES = 100_000
 MAX_BYTES = 1_000_000_000
 MAX_FILE_BYTES = 50_000_000
+MAX_LEFT_OUT = 1_000  # past this, whole folders are listed
 _STATUS: dict[str, Any] = {"A": "added", "D": "removed"}
 _NOISE = {name.encode() for name in (*CACHES, ".git", "node_modules", ".venv")}
 
 
 class Checkpoints:
-    """A checkpoint is the id of a git tree, so equal workspaces have equal checkpoints."""
-
     def __init__(self, store: Path, workspace: Path, vault: Path) -> None:
-        self.folder, self.workspace = store / "checkpoints", workspace
+        self.workspace, self.snapshots = workspace, Snapshots(store / "checkpoints", workspace, "index")
         self.ours = tuple(
             os.fsencode(p.relative_to(workspace)) + b"/" for p in (vault, store) if workspace in p.parents
         )
-        self.index = self.folder / "index"
         self.skipped: list[str] = []
         """Files that the latest checkpoint left out, as too large or unreadable."""
-        self._included: set[bytes] = set()
+        self.unseen = ""
+        """A fingerprint of the sizes and times of all that it left out: work may be done there too."""
 
     def take(self) -> str:
-        self._prepare()
-        self._included = set()
+        self.snapshots.prepare()
         files = self._files()
-        self._included = set(files)
-        indexed = set(self._git("ls-files", "-z").split(b"\0")[:-1])
-        if gone := indexed.difference(files):
-            self._git("update-index", "--force-remove", "-z", "--stdin", stdin=b"\0".join(gone) + b"\0")
-        if files:
-            self._git(
-                "update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=b"\0".join(files) + b"\0"
-            )
-        return self._git("write-tree").decode().strip()
-
-    def unseen(self) -> str:
-        """A fingerprint of the sizes and times of what the latest checkpoint left out: work may be done there."""
-        digest, root, left = hashlib.sha256(), os.fsencode(self.workspace) + b"/", MAX_FILES
-        folders = deque([b""])
-        while folders and left > 0:
-            folder = folders.popleft()
-            with contextlib.suppress(OSError):
-                for entry in sorted(os.scandir(root + folder), key=lambda entry: entry.name):
-                    name, left = folder + entry.name, left - 1
-                    if entry.name in _NOISE or name in self._included or name + b"/" in self.ours:
-                        continue
-                    if entry.is_dir(follow_symlinks=False):
-                        folders.append(name + b"/")
-                    else:
-                        info = entry.stat(follow_symlinks=False)
-                        digest.update(b"%s %d %d" % (name, info.st_size, info.st_mtime_ns))
-        return digest.hexdigest()[:16]
+        checkpoint = self.snapshots.take(files)
+        # git records neither what it left out nor exact modes, and a restore needs both.
+        modes = {os.fsdecode(name): stat.S_IMODE(i.st_mode) for name, i in files.items() if stat.S_ISREG(i.st_mode)}
+        before = self._extras(checkpoint)
+        extras = {
+            "left_out": sorted({*before["left_out"], *self._left_out(files)}),
+            "modes": {name: mode for name, mode in modes.items() if mode not in (0o644, 0o755, 0o664, 0o775)},
+        }
+        if extras != before:
+            write_atomically(self.snapshots.folder / "extras" / checkpoint, json.dumps(extras))
+        return checkpoint
 
     def peek(self) -> str:
         """Like `take`, for a reader that does not hold the vault's lock."""
-        shared = self.index
+        shared = self.snapshots.index
         with tempfile.TemporaryDirectory() as folder:
-            self.index = Path(folder, "index")
+            self.snapshots.index = Path(folder, "index")
             try:
                 if shared.exists():
-                    shutil.copy2(shared, self.index)
+                    shutil.copy2(shared, self.snapshots.index)
                 return self.take()
             finally:
-                self.index = shared
+                self.snapshots.index = shared
 
     def take_before(self, target: str) -> str:
         """A checkpoint that also holds the ignored or large files which restoring `target` would overwrite."""
         present = self.take()
-        names = self._git("diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", present, target).split(b"\0")[:-1]
-        paths = [self.workspace / os.fsdecode(name) for name in names]
-        at_risk = {file for path in paths for file in self._in_the_way(path)}
-        listing = b"".join(os.fsencode(file.relative_to(self.workspace)) + b"\0" for file in at_risk)
-        self._git("update-index", "--add", "-z", "--stdin", stdin=listing)
-        return self._git("write-tree").decode().strip()
+        at_risk = {file for name in self._added(present, target) for file in self._in_the_way(name)}
+        whole = self.snapshots.add({os.fsencode(file.relative_to(self.workspace)) for file in at_risk})
+        write_atomically(self.snapshots.folder / "extras" / whole, json.dumps(self._extras(present)))
+        return whole
 
-    def restore(self, target: str) -> None:
-        """Call `take_before` first: the files that it saw are the ones that may be removed."""
-        self._git("read-tree", "--reset", "-u", target)
-
-    def patch(self, old: str, new: str, *, binary: bool = False) -> bytes:
-        return self._git("diff-tree", "-r", "-p", "-M", *["--binary"] * binary, old, new)
+    def restore(self, target: str, present: str | None = None) -> None:
+        """`present` is from `take_before`, and None for an empty folder. What `target` only left out is not removed."""
+        if present:
+            self.snapshots.forget(set(map(os.fsencode, self._unknown(target, present))))
+        self.snapshots.check_out(target)
+        for name, mode in self._extras(target)["modes"].items():
+            if (path := self.workspace / name).is_file() and not path.is_symlink():
+                path.chmod(mode)
 
     def changes(self, old: str, new: str) -> tuple[Change, ...]:
         if old == new:
             return ()
-        fields = self._git("diff-tree", "-r", "-z", "--raw", "--numstat", old, new).decode(errors="replace").split("\0")
+        fields = self._diff(old, new, "-z", "--raw", "--numstat").decode(errors="replace").split("\0")
         count = (len(fields) - 1) // 3
         changes = []
         for raw, numbers in zip(fields[: 2 * count : 2], fields[2 * count : -1], strict=True):
@@ -107,34 +91,38 @@ class Checkpoints:
             changes.append(Change(path, _STATUS.get(raw[-1], "changed"), *lines))
         return tuple(changes)
 
-    def _in_the_way(self, path: Path) -> list[Path]:
+    def patch(self, old: str, new: str, *, binary: bool = False) -> bytes:
+        return self._diff(old, new, "-p", "-M", *["--binary"] * binary)
+
+    def _diff(self, old: str, new: str, *options: str) -> bytes:
+        """A file that only came into view, or left it, was not added or removed."""
+        unknown = [*self._unknown(old, new), *self._unknown(new, old)][:MAX_LEFT_OUT]
+        excluded = (f":(exclude,literal){name}" for name in unknown)
+        return self.snapshots.git("diff-tree", "-r", *options, old, new, "--", *excluded)
+
+    def _unknown(self, old: str, new: str) -> list[str]:
+        if not (left_out := set(self._extras(old)["left_out"])):
+            return []
+        names = self._added(old, new)
+        return [name for name in names if left_out & {name, *map(str, PurePath(name).parents)}]
+
+    def _added(self, old: str, new: str) -> list[str]:
+        listing = self.snapshots.git("diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", old, new)
+        return [os.fsdecode(name) for name in listing.split(b"\0")[:-1]]
+
+    def _extras(self, checkpoint: str) -> dict[str, Any]:
+        path = self.snapshots.folder / "extras" / checkpoint
+        return json.loads(path.read_text()) if path.is_file() else {"left_out": [], "modes": {}}
+
+    def _in_the_way(self, name: str) -> list[Path]:
+        path = self.workspace / name
         for step in (*reversed(path.parents), path):
             if self.workspace in step.parents and (step.is_symlink() or step.is_file()):
                 return [step]
         return [inner for inner in path.rglob("*") if inner.is_symlink() or inner.is_file()]
 
-    def _git(self, *arguments: str, stdin: bytes = b"", index: Path | None = None) -> bytes:
-        env = {
-            "GIT_DIR": str(self.folder),
-            "GIT_WORK_TREE": str(self.workspace),
-            "GIT_INDEX_FILE": str(index or self.index),
-            "GIT_CONFIG_GLOBAL": os.devnull,
-            "GIT_CONFIG_NOSYSTEM": "1",
-        }
-        return git(*arguments, cwd=self.workspace, stdin=stdin, env=env)
-
-    def _prepare(self) -> None:
-        if not (self.folder / "info" / "attributes").exists():
-            for folder in ("objects", "refs", "info"):
-                (self.folder / folder).mkdir(parents=True, exist_ok=True)
-            (self.folder / "HEAD").write_text("ref: refs/heads/main\n")
-            (self.folder / "info" / "exclude").write_text("\n".join(sorted(CACHES)))
-            # Bytes go in and come out as they are, whatever the workspace's attributes say.
-            (self.folder / "info" / "attributes").write_text("* -text -filter -ident -working-tree-encoding\n")
-        self.index.with_suffix(".lock").unlink(missing_ok=True)  # left by a crash, since this index is ours alone
-
-    def _files(self) -> list[bytes]:
-        files, total, root = [], 0, os.fsencode(self.workspace) + b"/"
+    def _files(self) -> Files:
+        files, total, root = {}, 0, os.fsencode(self.workspace) + b"/"
         self.skipped = []
         for name in dict.fromkeys(self._listed(self.workspace, b"")):
             try:
@@ -143,8 +131,8 @@ class Checkpoints:
                 continue
             if stat.S_ISREG(info.st_mode) and (info.st_size > MAX_FILE_BYTES or not os.access(root + name, os.R_OK)):
                 self.skipped.append(name.decode(errors="replace"))
-            elif stat.S_ISREG(info.st_mode) or stat.S_ISLNK(info.st_mode):
-                files.append(name)
+            elif is_storable(info):
+                files[name] = info
                 total += info.st_size
             if len(files) > MAX_FILES or total > MAX_BYTES:
                 raise GitFailed(f"it holds over {MAX_FILES:,} files or {MAX_BYTES // 10**9} GB that are not ignored")
@@ -152,25 +140,52 @@ class Checkpoints:
 
     def _listed(self, folder: Path, prefix: bytes) -> Iterator[bytes]:
         """What the ignore rules leave. A repository knows them best, and which ignored files it tracks anyway."""
-        listing = ("ls-files", "-z", "--others", "--exclude-standard")
+        listing = ("ls-files", "-z", "--others", "--exclude-standard", *(f"--exclude={name}" for name in CACHES))
         if _in_repository(folder):
-            names = git(*listing, "--cached", f"--exclude-from={self.folder}/info/exclude", cwd=folder)
+            names = git(*listing, "--cached", cwd=folder)
         elif not prefix:
-            names = self._git(*listing, index=self.folder / "no-index")
+            names = self.snapshots.git(*listing, index=self.snapshots.folder / "no-index")
         else:
             return
+        root = os.fsencode(folder) + b"/"
         for name in names.split(b"\0")[:-1]:
             if (prefix + name + b"/").startswith(self.ours):
                 continue
-            nested = os.path.lexists(os.fsencode(folder) + b"/" + name + b"/.git")
-            if nested and not (inner := folder / os.fsdecode(name)).is_symlink():
+            if os.path.lexists(root + name + b"/.git") and not (inner := folder / os.fsdecode(name)).is_symlink():
                 yield from self._listed(inner, prefix + name.rstrip(b"/") + b"/")
             else:
                 yield prefix + name
 
+    def _left_out(self, files: Files) -> set[str]:
+        digest, root, names = hashlib.sha256(), os.fsencode(self.workspace) + b"/", list[bytes]()
+        folders = deque([b""])
+        while folders and len(names) < MAX_FILES:
+            folder = folders.popleft()
+            with contextlib.suppress(OSError):
+                for entry in sorted(os.scandir(root + folder), key=lambda entry: entry.name):
+                    name = folder + entry.name
+                    if name in files or name + b"/" in self.ours or entry.name == b".git":
+                        continue
+                    if entry.name in _NOISE:
+                        names.append(name)
+                    elif entry.is_dir(follow_symlinks=False):
+                        folders.append(name + b"/")
+                    else:
+                        info = entry.stat(follow_symlinks=False)
+                        digest.update(b"%s %d %d" % (name, info.st_size, info.st_mtime_ns))
+                        names.append(name)
+        self.unseen = digest.hexdigest()[:16]
+        paths = [PurePath(os.fsdecode(name)) for name in (*names, *folders)]
+        if len(paths) > MAX_LEFT_OUT:
+            in_use = {folder for name in files for folder in PurePath(os.fsdecode(name)).parents} | {PurePath()}
+            paths = [next((p for p in reversed(path.parents) if p not in in_use), path) for path in paths]
+        return set(map(str, paths))
+
 
 def _in_repository(folder: Path) -> bool:
     """A folder that an enclosing repository ignores is on its own."""
+    if not any((above / ".git").exists() for above in (folder, *folder.parents)):
+        return False
     top = git_path(folder, "--show-toplevel")
     if top is None or top == folder:
         return top is not None

@@ -20,8 +20,8 @@ NOTICE_TOKENS = 25
 class Files:
     access: Access
     say: Say
-    footnote: Callable[[Path], str] = lambda path: ""
-    """What else a reader of a file should know."""
+    present: Callable[[Path, str], str]
+    """Turns a page of a file into what its reader should see."""
 
     def read_file(self, path: str, start: int = 1, end: int | None = None, *, room: int) -> str:
         """Stops at a line's end when the room is used, so that a file is paged and never clipped."""
@@ -45,7 +45,7 @@ class Files:
         if len(lines) < total:
             notice = self.say("lines", start=start, end=start + len(lines) - 1, total=total, more=full)
             page = f"{notice}\n{page}"
-        return page + self.footnote(file)
+        return self.present(file, page)
 
     def write_file(self, path: str, content: str) -> str:
         file = self.access.for_writing(path)

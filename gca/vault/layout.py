@@ -81,6 +81,11 @@ class Vault:
         """The live notes that belong to one mission, and not to the next."""
         return self.current_state, self.scratch
 
+    @property
+    def birth_notes(self) -> tuple[Path, ...]:
+        """What a birth reads that the journal does not hold whole."""
+        return self.rules, self.memory, self.skills
+
     def generation(self, number: int) -> Path:
         return self.history / f"Generation {number:04d}.md"
 

@@ -14,12 +14,13 @@ from gca.files import unused, write_atomically
 from gca.vault.folder import NoteFolder
 from gca.vault.layout import Vault
 from gca.vault.markdown import exact_block, frontmatter, read_exact
-from gca.vault.reading import Note, read_text, with_properties
+from gca.vault.reading import Note, read_note, read_text, with_properties
 
 
 class Memory:
     def __init__(self, vault: Vault, warn: Callable[[str], None]) -> None:
         self.folder, self.archive_folder = vault.memory, vault.history / "Memory"
+        self.warn = warn
         self._notes = NoteFolder(vault.memory, "**/*.md", _read_fact, warn)
 
     def facts(self) -> list[Fact]:
@@ -37,11 +38,11 @@ class Memory:
         for fact in facts:
             path, old = known[fact.kind].get(fact.name) or (self._new_path(fact), None)
             if old and old.value == fact.value:
-                stronger = {"basis": fact.basis} if fact.basis == "observed" != old.basis else {}
-                self._set(path, stronger | ({"check": fact.check} if fact.check not in ("", old.check) else {}))
+                fresh = {"basis": fact.basis, "doubt": None} if fact.basis == "observed" else {}
+                self._set(path, fresh | ({"check": fact.check} if fact.check else {}))
                 continue
-            if old:
-                shutil.copy2(path, self._archive_path(path))
+            if old and not self._make_way(path, old, fact):
+                continue
             write_atomically(path, _note(fact, promoted=bool(old and old.promoted)))
             known[fact.kind][fact.name] = (path, fact)
             news.append(fact)
@@ -60,6 +61,16 @@ class Memory:
             self._set(path, {"archived": reasons[name]})
             path.rename(self._archive_path(path))
 
+    def _make_way(self, path: Path, old: Fact, new: Fact) -> bool:
+        """Archive the old note, unless `new` only restates the very value that a person has corrected."""
+        written = read_note(path).text("written")
+        if written == _mark(new.value):
+            return False
+        copy = shutil.copy2(path, self._archive_path(path))
+        if written != _mark(old.value):
+            self.warn(f"An agent replaced the fact {old.name!r}, which you had edited. Your version is in {copy}.")
+        return True
+
     def _by_name(self, kind: str) -> dict[str, tuple[Path, Fact]]:
         found: dict[str, tuple[Path, Fact]] = {}
         for path, fact in self._notes.read().items():
@@ -70,8 +81,8 @@ class Memory:
         return found
 
     def _set(self, path: Path, properties: Mapping[str, object]) -> None:
-        if properties:
-            write_atomically(path, with_properties(read_text(path), path, properties))
+        if properties and (changed := with_properties(text := read_text(path), path, properties)) != text:
+            write_atomically(path, changed)
 
     def _new_path(self, fact: Fact) -> Path:
         stem = re.sub(r"[^\w-]+", " ", fact.name).strip().encode()[:120].decode(errors="ignore").lower()
@@ -93,9 +104,15 @@ def _note(fact: Fact, *, promoted: bool) -> str:
         "check": fact.check or None,
         "skill": fact.skill or None,
         "promoted": promoted or None,
+        "written": _mark(fact.value),
         "tags": [f"gca/{'correction' if fact.kind == 'correction' else 'fact'}"],
     }
     return f"{frontmatter(properties)}{exact_block(fact.value)}\n"
+
+
+def _mark(value: str) -> str:
+    """Kept beside a value that gca wrote, so that a person's edit shows."""
+    return hashlib.sha256(value.encode()).hexdigest()[:8]
 
 
 def _read_fact(path: Path, note: Note) -> Fact:

@@ -62,9 +62,12 @@ class Skills:
 
 
 def legal_name(name: str) -> str:
-    ascii_only = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()
-    legal = "-".join(re.findall("[a-z0-9]+", ascii_only.replace("#", " sharp ").replace("+", " plus ")))
-    return legal[:MAX_NAME].strip("-") or f"skill-{hashlib.sha256(name.encode()).hexdigest()[:6]}"
+    plain = "".join(c for c in unicodedata.normalize("NFKD", name).lower() if not unicodedata.combining(c))
+    legal = "-".join(re.findall("[a-z0-9]+", plain.replace("#", " sharp ").replace("+", " plus ")))
+    if legal and len(legal) <= MAX_NAME and not any(c.isalnum() and not c.isascii() for c in plain):
+        return legal
+    # Letters were lost, and two names must not become one.
+    return f"{legal[: MAX_NAME - 7].strip('-') or 'skill'}-{hashlib.sha256(name.encode()).hexdigest()[:6]}"
 
 
 def _read_skill(path: Path, note: Note) -> Skill:
