@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gca.core import records as r
+from gca.core.context import seal
 from gca.core.decide import decide
 from gca.core.messages import Fault, Reply, ToolCall, ToolSpec, Usage
 from gca.core.mission import CheckResult, FinalThought, Mission, Objective, OperatorNote, Output, Verdict
@@ -39,7 +40,7 @@ class Chaos:
         self.state, self.shadow = State.open(self.entries[0]), None
 
     def record(self, record):
-        self.entries.append(r.Entry("", len(self.entries), record))
+        self.entries.append(r.Entry("", len(self.entries), record, seal(record)))
         self.state = self.state.apply(self.entries[-1])
 
     def run(self, on_ask):

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from gca.core.replay import first_difference
+from gca.testing import replay
 from tests.support.brains import Chain, bash, by_role, call, fill, final_thought, finish, plays
 from tests.support.wire import Say
 
@@ -36,7 +36,8 @@ def test_a_finished_journal_gives_the_same_requests_again(gca, provider):
     gca("run", *chain.arguments, *provider.flags(), "--lifespan", "16k")
 
     derived = []
-    assert first_difference(gca.entries(), on_request=derived.append) is None
+    for generation in range(1, gca.status()["generation"] + 1):
+        derived += replay(gca.vault, generation).requests
 
     for role in ("primary", "handoff", "shadow"):
         again = [[r.system, *(m.text for m in r.messages if m.text)] for r in derived if r.role == role]

@@ -2,14 +2,17 @@
 
 import contextlib
 import dataclasses
+import itertools
 import json
 import re
+import shutil
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
 import click
 
-from gca.core.mission import Change, Verdict
+from gca.core.mission import Change, Handoff, Verdict
 from gca.runtime.events import Event
 from gca.runtime.outcomes import duration
 from gca.runtime.status import Status
@@ -56,10 +59,12 @@ def table(rows: Sequence[tuple[str, str]]) -> str:
 
 def status_rows(status: Status) -> list[tuple[str, str]]:
     cached = f", {status.cached_tokens / status.tokens:.0%} from cache" if status.cached_tokens else ""
-    cost = f"${status.cost:,.{2 if status.cost >= 0.1 or not status.cost else 4}f}"
     return [
         ("Generation", str(status.generation)),
-        ("Cost", f"{cost}{' (an estimate)' * status.cost_estimated} for {status.tokens:,} tokens{cached}"),
+        (
+            "Cost",
+            f"{dollars(status.cost)}{' (an estimate)' * status.cost_estimated} for {status.tokens:,} tokens{cached}",
+        ),
         ("Time", duration(status.seconds)),
         ("Vault", status.vault),
     ]
@@ -83,23 +88,49 @@ def diffstat(changes: Sequence[Change], most: int | None = 15) -> str:
     if len(changes) > len(shown):
         lines.append(f"  and {len(changes) - len(shown):,} more")
     added, removed = sum(c.added for c in changes), sum(c.removed for c in changes)
-    review = f" Review the {_count(len(tests), 'test file')} among them." if tests else ""
-    return "\n".join([f"{_count(len(changes), 'file')} changed, +{added} -{removed}.{review}", *lines])
+    review = f" Review the {count(len(tests), 'test file')} among them." if tests else ""
+    return "\n".join([f"{count(len(changes), 'file')} changed, +{added} -{removed}.{review}", *lines])
 
 
-def _count(number: int, noun: str) -> str:
+def side_by_side(recorded: Handoff, live: Handoff) -> str:
+    width = max(30, (shutil.get_terminal_size((120, 24)).columns - 3) // 2)
+    rows: list[tuple[str, ...]] = [("RECORDED", "LIVE")]
+    for (title, left), right in zip(_sections(recorded).items(), _sections(live).values(), strict=True):
+        columns = [[w for line in visible(t).split("\n") for w in textwrap.wrap(line, width)] for t in (left, right)]
+        if left or right:
+            rows += [("", ""), (f"{title}:", f"{title}:"), *itertools.zip_longest(*columns, fillvalue="")]
+    return "\n".join(f"{left:<{width}} | {right}".rstrip() for left, right in rows)
+
+
+def _sections(handoff: Handoff) -> dict[str, str]:
+    return {
+        "By": handoff.by,
+        "State": handoff.thought.state,
+        "Roadblocks": handoff.thought.roadblocks,
+        "Next steps": handoff.thought.next_steps,
+        "Facts": "\n".join(f"{fact.name}: {fact.value}" for fact in handoff.facts),
+        "The audit asked": handoff.gaps,
+        "The audit recovered": handoff.answer,
+    }
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:,.{2 if amount >= 0.1 or not amount else 4}f}"
+
+
+def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _opening(data: dict[str, Any]) -> list[tuple[str, str]]:
     scripted = " (replies come from this file, not from a model)" * data["model"].startswith("script:")
-    window = f"; the model takes {data['window']:,}" if data["window"] else ""
+    window = f"; the model takes {data['window']:,}" if data["window"] and not scripted else ""
     shadow = f"Shadow at {data['shadow_at']:.0%}" if data["shadow_model"] else "no Shadow"
     free = not data["priced"] and not scripted
     limits = [
         data["max_cost"] and f"${data['max_cost']:g}",
         data["max_time"] and duration(data["max_time"]),
-        data["max_generations"] and _count(data["max_generations"], "generation"),
+        data["max_generations"] and count(data["max_generations"], "generation"),
     ]
     return [
         ("Model", data["model"] + scripted),

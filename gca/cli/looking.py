@@ -5,7 +5,7 @@ import textwrap
 import click
 
 from gca.cli import display
-from gca.cli.options import json_option, vault_option
+from gca.cli.options import generation_option, json_option, vault_option
 from gca.runtime.history import History
 from gca.runtime.place import find_store
 from gca.runtime.status import read_status
@@ -31,7 +31,7 @@ def status(vault: Vault, as_json: bool) -> None:
 
 
 @click.command()
-@click.option("--generation", metavar="N", type=generation_number, help="Only this generation.")
+@generation_option("Only this generation.")
 @vault_option
 @json_option
 def log(generation: int | None, vault: Vault, as_json: bool) -> None:

@@ -24,6 +24,10 @@ def given(flags: dict[str, object]) -> dict[str, object]:
     return {name: value for name, value in flags.items() if value is not None}
 
 
+def generation_option(help: str, *, required: bool = False) -> Callable[[F], F]:
+    return click.option("--generation", metavar="N", type=click.IntRange(min=1), required=required, help=help)
+
+
 vault_option = click.option(
     "--vault",
     metavar="DIR",

@@ -7,7 +7,7 @@ import msgspec
 
 from gca.core.messages import Fault, Message, Reply, ToolCall, ToolSpec
 from gca.core.meter import Meter
-from gca.core.records import Begin, Purpose
+from gca.core.records import Begin, Checked, Purpose, Ran, Record, Replied
 from gca.core.text import estimate
 
 SILENCE = "…"  # stands for an empty reply, which no provider accepts back
@@ -75,3 +75,7 @@ def reply_tokens(reply: Reply) -> int:
 
 def fingerprint(*parts: object) -> str:
     return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:16]
+
+
+def seal(record: Record) -> str:
+    return fingerprint(record)[:8] if isinstance(record, Replied | Ran | Checked) else ""

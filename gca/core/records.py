@@ -312,3 +312,5 @@ class Entry(Value):
     at: str
     seconds: float
     record: Record
+    seal: str = ""
+    """A fingerprint of a reply or a result, so that a change to it shows at its own line."""

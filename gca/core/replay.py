@@ -6,38 +6,69 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from gca.core import records as r
+from gca.core.context import seal
 from gca.core.decide import decide
-from gca.core.messages import Request
 from gca.core.setup import Setup
 from gca.core.state import State
+from gca.errors import BadInput
+
+Adjust = Callable[[Setup], Setup]
+
+
+@dataclass(frozen=True)
+class Place:
+    generation: int
+    line: int
 
 
 @dataclass(frozen=True)
 class Difference:
-    generation: int
-    line: int
-    recorded: r.Decision
-    derived: r.Decision
-    state: State
-    """As it was just before."""
+    place: Place
+    recorded: r.Record
+    derived: r.Decision | str | None
+    """What the core decides now, or why it cannot. None if no decision differs, though an event was altered."""
+    version: str
+    """Of the gca that recorded it."""
+    altered: Place | None = None
+    """An earlier reply or result that no longer matches its seal."""
 
 
 def first_difference(
     entries: Iterable[r.Entry],
-    adjust: Callable[[Setup], Setup] = lambda setup: setup,
-    on_request: Callable[[Request], None] = lambda request: None,
+    adjust: Adjust = lambda setup: setup,
+    watch: Callable[[State, r.Entry], None] = lambda state, entry: None,
 ) -> Difference | None:
     """`adjust` gives the setup to use in place of each recorded one, to ask what would have changed."""
-    state, line = None, 0
-    for entry in entries:
+    state, place = None, Place(0, 0)
+    altered: Difference | None = None
+    for recorded in entries:
+        entry = adjusted(recorded, adjust)
         record = entry.record
-        if isinstance(record, r.Open | r.Resumed | r.Commissioned):
-            record = replace(record, setup=adjust(record.setup))
-            entry = replace(entry, record=record)
-        line = 1 if isinstance(record, r.Open) else line + 1
-        if state and isinstance(record, r.Decision) and (derived := decide(state)) != record:
-            return Difference(state.mission.generation + isinstance(record, r.Open), line, record, derived, state)
-        state = state.apply(entry) if state else State.open(entry)
-        if isinstance(record, r.Ask):
-            on_request(state.request(record))
-    return None
+        place = (
+            Place(record.mission.generation, 1)
+            if isinstance(record, r.Open)
+            else Place(place.generation, place.line + 1)
+        )
+        if state and isinstance(record, r.Decision) and (derived := _derive(state)) != record:
+            return Difference(place, record, derived, state.setup.version, altered.place if altered else None)
+        if state and not altered and entry.seal != seal(record):
+            altered = Difference(place, record, None, state.setup.version, place)
+        try:
+            state = state.apply(entry) if state else State.open(entry)
+        except (LookupError, AssertionError):
+            return Difference(place, record, "it does not follow from the lines before it", "")
+        watch(state, entry)
+    return altered
+
+
+def adjusted(entry: r.Entry, adjust: Adjust) -> r.Entry:
+    if isinstance(entry.record, r.Open | r.Resumed | r.Commissioned):
+        return replace(entry, record=replace(entry.record, setup=adjust(entry.record.setup)))
+    return entry
+
+
+def _derive(state: State) -> r.Decision | str:
+    try:
+        return decide(state)
+    except BadInput as error:  # a recorded template may need what a later gca no longer gives it
+        return str(error)

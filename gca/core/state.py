@@ -280,7 +280,8 @@ class State:
 
     def _adopt(self, setup: Setup) -> None:
         if setup.primary.name != self.setup.primary.name:
-            self._update(answered=False, density=1.0, turns=0)
+            moved = setup.primary.name.rpartition("/")[2] == self.setup.primary.name.rpartition("/")[2]
+            self._update(answered=False, density=1.0, turns=self.mission.turns if moved else 0)  # a script goes on
             if "primary" in self.contexts:
                 self.primary.meter.last_input = 0
         if len({(s.primary, s.settings.base_url, s.lifespan) for s in (setup, self.setup)}) > 1:

@@ -55,8 +55,8 @@ def shadow_settings(settings: Settings) -> Settings | None:
     """Settings for a Shadow with a model of its own. It shares the Primary's server only within one provider."""
     if not settings.shadow_model or not settings.shadow:
         return None
-    assert settings.model
-    shared = not settings.shadow_base_url and settings.shadow_model.split(":")[0] == settings.model.split(":")[0]
+    provider = settings.shadow_model.split(":")[0]
+    shared = not settings.shadow_base_url and (settings.model or "").startswith(f"{provider}:")
     return Settings(
         model=settings.shadow_model,
         base_url=settings.base_url if shared else settings.shadow_base_url,

@@ -11,6 +11,8 @@ from gca.core.setup import ModelInfo
 from gca.errors import BadInput
 from gca.models import prices
 
+WINDOW = 1_000_000
+
 
 class Line(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     role: Role = "primary"
@@ -42,7 +44,7 @@ class ScriptModel:
                 f"The script {path} is not a list of replies: {problem}. "
                 "Each reply may have role, generation, text, calls, stop and usage."
             ) from error
-        return cls(lines, ModelInfo(f"script:{path}", rates=prices.given(price, "script") if price else ()))
+        return cls(lines, ModelInfo(f"script:{path}", WINDOW, rates=prices.given(price, "script") if price else ()))
 
     def complete(self, request: Request) -> Reply | Fault:
         if request.role == "primary":
@@ -57,9 +59,5 @@ class ScriptModel:
         if not lines:
             return Fault("rejected", f"the script has no more {request.role} replies")
         line = lines[0]
-        named = [pair for call in line.calls for pair in call.items()]
-        calls = (
-            ToolCall(name, arguments, f"call_{len(request.messages)}_{index}")
-            for index, (name, arguments) in enumerate(named)
-        )
+        calls = (ToolCall(name, arguments) for call in line.calls for name, arguments in call.items())
         return Reply(line.text, tuple(calls), line.stop, line.usage)

@@ -3,7 +3,10 @@
 import threading
 from concurrent.futures import Future
 
+from msgspec.structs import replace
+
 from gca.core.messages import Fault, Reply, Request
+from gca.errors import BadInput
 from gca.models import Model
 from gca.waiting import wait_for
 
@@ -21,7 +24,21 @@ class Call:
 
     def _make(self, model: Model, request: Request) -> None:
         try:
-            self._result.set_result(model.complete(request))
+            self._result.set_result(complete(model, request))
         except BaseException as error:
             self._result.set_exception(error)
         self._done.set()
+
+
+def complete(model: Model, request: Request) -> Reply | Fault:
+    """A script, or a caller's own model, may leave its calls without ids."""
+    result = model.complete(request)
+    if isinstance(result, Fault):
+        return result
+    if not isinstance(result, Reply):
+        raise BadInput(f"The model {model.info.name} returned {result!r}. Return a gca.Reply or a gca.Fault.")
+    used, calls = {call.id for message in request.messages for call in message.calls}, []
+    for call in result.calls:
+        calls.append(call if call.id else replace(call, id=f"gca{len(used):06d}"))
+        used.add(calls[-1].id)
+    return replace(result, calls=tuple(calls))

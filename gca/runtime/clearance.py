@@ -1,6 +1,7 @@
 """Checks all that can be refused about a launch, and writes nothing."""
 
 import os
+import re
 import shutil
 import threading
 from collections.abc import Mapping
@@ -22,6 +23,7 @@ from gca.runtime.place import find_workspace, require_same_workspace, resolve
 from gca.runtime.recorder import Listener
 from gca.runtime.templates import load_templates
 from gca.store.lock import locked
+from gca.tools import Tool
 from gca.vault.layout import Vault
 from gca.vault.settings import read_settings
 
@@ -36,6 +38,9 @@ class Launch:
     new: bool = False
     listener: Listener = lambda event: None
     stop: threading.Event = field(default_factory=threading.Event)
+    model: Model | None = None
+    """The caller's own, in place of the one in the settings."""
+    tools: tuple[Tool, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,7 @@ class Cleared:
     templates: dict[str, str]
     primary: Model
     shadow: Model
+    tools: tuple[Tool, ...]
 
 
 def clear(launch: Launch, objective: Objective, state: State | None, held: ExitStack) -> Cleared:
@@ -62,13 +68,20 @@ def clear(launch: Launch, objective: Objective, state: State | None, held: ExitS
     if not shutil.which("git"):
         raise BadInput("gca needs git, which is not on the PATH. Install it.")
     templates = load_templates(resolve(vault, settings.prompts) if settings.prompts else None)
-    if not settings.model:
+    if not settings.model and not launch.model:
         flags = {**flags, "model": default_model()}
         settings = read_settings(vault.settings, flags)
-    primary = _connect(vault, settings, state)
+    primary = launch.model or _connect(vault, settings, state)
     shadow = _connect(vault, own, state) if (own := shadow_settings(settings)) else primary
     _check_window(settings, primary)
-    return Cleared(flags, settings, workspace, objective, templates, primary, shadow)
+    names = [tool.spec.name for tool in launch.tools]
+    if taken := [
+        n
+        for n in names
+        if f"tools.{n}" in templates or names.count(n) > 1 or not re.fullmatch(r"[\w-]{1,64}", n, re.ASCII)
+    ]:
+        raise BadInput(f"A tool cannot be named {taken[0]!r}: the name is taken, or is not plain ASCII. Rename it.")
+    return Cleared(flags, settings, workspace, objective, templates, primary, shadow, launch.tools)
 
 
 def _connect(vault: Vault, settings: Settings, state: State | None) -> Model:

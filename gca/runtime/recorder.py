@@ -5,6 +5,7 @@ from collections.abc import Callable
 from datetime import datetime
 
 from gca.core import records as r
+from gca.core.context import seal
 from gca.core.state import State
 from gca.errors import DISK_FULL
 from gca.runtime.events import Event, describe
@@ -52,4 +53,4 @@ class Recorder:
 
     def _entry(self, record: r.Record) -> r.Entry:
         at = datetime.now().astimezone().isoformat(timespec="seconds")
-        return r.Entry(at, round(time.monotonic() - self._zero, 3), record)
+        return r.Entry(at, round(time.monotonic() - self._zero, 3), record, seal(record))

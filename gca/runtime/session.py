@@ -4,11 +4,14 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from gca.core import records as r
 from gca.core.mission import Mission, Output
 from gca.core.setup import Settings, Setup
 from gca.core.state import State
 from gca.errors import BadInput
+from gca.models import prices
 from gca.runtime.awake import kept_awake
 from gca.runtime.clearance import Cleared, Launch
 from gca.runtime.confinement import OFF
@@ -45,11 +48,14 @@ def open_session(launch: Launch, cleared: Cleared, state: State | None) -> Itera
     store = settle_store(vault, settings)
     bench = Workbench(vault, store, cleared, launch.stop, lambda text: recorder.warn(text))
     _pin(bench.guard, state)
+    primary = cleared.primary.info
+    if launch.model and settings.price:
+        primary = replace(primary, rates=prices.given(settings.price, ""))
     setup = Setup(
         __version__,
         settings,
-        cleared.primary.info,
-        cleared.shadow.info,
+        primary,
+        primary if cleared.shadow is cleared.primary else cleared.shadow.info,
         bench.toolbox.specs,
         cleared.templates,
         str(workspace),
@@ -107,7 +113,7 @@ def _warnings(state: State, guard: Guard) -> Iterator[str]:
             f"The sandbox is {setup.sandbox}. Commands can change anything that you can. "
             "On Linux, install bubblewrap. --sandbox required refuses to run like this."
         )
-    if not setup.primary.window and not setup.primary.name.startswith("script:"):
+    if not setup.primary.window:
         yield f"The window of {setup.primary.name} is not known, and is taken to be the lifespan of {setup.lifespan:,}."
     if protect and not guard.protected.pins:
         yield f"`protect` matches no file: {', '.join(protect)}."

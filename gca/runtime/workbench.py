@@ -50,7 +50,7 @@ class Workbench:
         if roomy:
             functions += [self.jobs.job, knowledge.remember, knowledge.recall, knowledge.save_skill]
         self.toolbox = Toolbox(
-            map(FunctionTool, functions),
+            [*map(FunctionTool, functions), *cleared.tools],
             self.say,
             self.secrets.mask,
             token_counter(),

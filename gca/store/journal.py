@@ -1,5 +1,6 @@
 """The journal: one append-only JSONL file for each generation. docs/architecture.md has the format."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,8 +10,9 @@ from typing import Any
 import msgspec
 
 from gca.core import records as r
+from gca.core.context import seal
 from gca.core.state import State
-from gca.errors import DamagedStore
+from gca.errors import BadInput, DamagedStore
 from gca.files import write_atomically
 from gca.store.blobs import Blobs
 
@@ -34,15 +36,9 @@ class Journal:
         return sorted(int(path.stem) for path in self.folder.glob("*.jsonl") if path.stem.isdecimal())
 
     def read(self, generation: int) -> list[r.Entry]:
-        """Whole lines only: the last may be torn, or still being written."""
-        path = self.path(generation)
-        if not path.is_file():
+        if not (path := self.path(generation)).is_file():
             raise DamagedStore(f"{path} is missing. Restore it from a backup.")
-        lines = path.read_bytes().split(b"\n")[:-1]
-        entries = [self.decode(line, f"{path}, line {number}") for number, line in enumerate(lines, 1)]
-        if not entries or not isinstance(entries[0].record, r.Open):
-            raise DamagedStore(f"{path}, line 1, does not open a generation. Restore the file from a backup.")
-        return entries
+        return read_entries(path, self.blobs)
 
     def follow(self, generation: int) -> Iterator[tuple[State, r.Entry]]:
         """Each entry, with the state just after it."""
@@ -55,6 +51,10 @@ class Journal:
                 fits = not isinstance(ask, r.Ask) or ask.fingerprint == state.contexts[ask.agent].fingerprint
             except (LookupError, AssertionError):
                 fits = False
+            if entry.seal != seal(entry.record):
+                raise DamagedStore(
+                    f"{self.path(generation)}, line {number}, was changed after it was written. {_REPAIR}"
+                )
             if not fits:
                 raise DamagedStore(
                     f"{self.path(generation)}, line {number}, does not follow from the lines before it: "
@@ -77,7 +77,7 @@ class Journal:
         return len(data) - whole
 
     def append(self, entry: r.Entry) -> None:
-        line = self._encode(entry) + b"\n"
+        line = encode_entry(entry, self.blobs)
         if isinstance(entry.record, r.Open):
             generation = entry.record.mission.generation
             write_atomically(self.path(generation), line)
@@ -111,25 +111,43 @@ class Journal:
             os.close(self._file)
             self._file = None
 
-    def decode(self, line: bytes, place: str) -> r.Entry:
-        try:
-            data = msgspec.json.decode(line)
-            if data.get("format", FORMAT) != FORMAT:
-                raise DamagedStore(f"{place}, is in format {data['format']}, from a newer gca. Upgrade gca to open it.")
-            for parent, key in _large_parts(data["record"]):
-                if "blob" in parent[key]:
-                    parent[key] = msgspec.json.decode(self.blobs.get(parent[key]["blob"]))
-            return msgspec.convert(data, r.Entry)
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-            raise DamagedStore(f"{place}, is damaged ({error}). {_REPAIR}") from error
 
-    def _encode(self, entry: r.Entry) -> bytes:
-        if not isinstance(entry.record, r.Open | r.Resumed | r.Commissioned):
-            return msgspec.json.encode(entry)
-        data = msgspec.to_builtins(entry)
+def read_entries(path: Path, blobs: Blobs | None = None) -> list[r.Entry]:
+    """With `blobs` it is a live journal, whose last line may be torn or half-written. Without, it is a fixture."""
+    data = path.read_bytes()
+    if not blobs:  # a shell's redirection, or git, may have changed the encoding or the line ends
+        data = data.decode(json.detect_encoding(data), "replace").strip().encode() + b"\n"
+    lines = data.split(b"\n")[:-1]
+    entries = [_decode(line, f"{path}, line {number}", blobs) for number, line in enumerate(lines, 1)]
+    if not entries or not isinstance(entries[0].record, r.Open):
+        raise DamagedStore(f"{path}, line 1, does not open a generation. Restore the file from a backup.")
+    return entries
+
+
+def encode_entry(entry: r.Entry, blobs: Blobs | None = None) -> bytes:
+    if not hasattr(entry.record, "setup"):
+        return msgspec.json.encode(entry) + b"\n"
+    data = msgspec.to_builtins(entry)
+    for parent, key in _large_parts(data["record"]):
+        parent[key] = {"blob": blobs.put(msgspec.json.encode(parent[key]))} if blobs else parent[key]
+    return msgspec.json.encode({"format": FORMAT, **data}) + b"\n"
+
+
+def _decode(line: bytes, place: str, blobs: Blobs | None) -> r.Entry:
+    try:
+        data = msgspec.json.decode(line)
+        if data.get("format", FORMAT) != FORMAT:
+            raise DamagedStore(f"{place}, is in format {data['format']}, from a newer gca. Upgrade gca to open it.")
         for parent, key in _large_parts(data["record"]):
-            parent[key] = {"blob": self.blobs.put(msgspec.json.encode(parent[key]))}
-        return msgspec.json.encode({"format": FORMAT, **data})
+            if "blob" in parent[key] and blobs:
+                parent[key] = msgspec.json.decode(blobs.get(parent[key]["blob"]))
+        return msgspec.convert(data, r.Entry)
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        if not blobs:
+            raise BadInput(
+                f"{place}, is not part of a fixture ({error}). Make one with `gca export --generation N`."
+            ) from error
+        raise DamagedStore(f"{place}, is damaged ({error}). {_REPAIR}") from error
 
 
 def _large_parts(record: dict[str, Any]) -> list[tuple[dict[str, Any], str]]:

@@ -8,6 +8,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from gca.core.setup import MIN_LIFESPAN, Settings
 from gca.errors import BadInput
 from gca.files import write_atomically
@@ -133,9 +135,11 @@ def read_settings(path: Path, flags: Mapping[str, object] | None = None) -> Sett
         values[name] = _parse(name, value, f"{path}, line {line}: `{key}`")
     for name in _orphans(values, flags):
         values.pop(name, None)
-    values |= {name: _parse(name, value, flag(name)) for name, value in flags.items()}
-    # `none` lifts the cost limit, and returns any other setting to its default.
-    settings = Settings(**{name: v for name, v in values.items() if v is not None or name == "max_cost"})
+    return over(Settings(**_stated(values)), flags)
+
+
+def over(settings: Settings, flags: Mapping[str, object]) -> Settings:
+    settings = replace(settings, **_stated({name: _parse(name, value, flag(name)) for name, value in flags.items()}))
     if settings.shadow and settings.shadow_at >= settings.handoff_at:
         raise BadInput(
             f"shadow-at ({settings.shadow_at}) must be below handoff-at ({settings.handoff_at}). "
@@ -165,6 +169,12 @@ def remember(path: Path, flags: Mapping[str, object]) -> None:
             document[key] = _typed(value)
     if (changed := tomlkit.dumps(document)) != text:
         write_atomically(path, changed)
+
+
+def _stated(values: Mapping[str, Any]) -> dict[str, Any]:
+    """`none` lifts the cost limit, and returns any other setting to its default."""
+    defaults = replace(Settings(), max_cost=None)
+    return {name: getattr(defaults, name) if value is None else value for name, value in values.items()}
 
 
 def _typed(value: object) -> object:

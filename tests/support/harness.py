@@ -15,7 +15,6 @@ import pytest
 import yaml
 
 from gca.cli import main
-from gca.core.replay import first_difference
 from gca.store.journal import Journal
 
 needs_bubblewrap = pytest.mark.skipif(
@@ -96,9 +95,8 @@ class Gca:
         for child in self.children:
             with child:
                 child.kill()
-        if self.replays:
-            difference = first_difference(self.entries())
-            assert difference is None, f"{difference.recorded}\n{difference.derived}"
+        if self.replays and self.journal().exists():
+            self("replay", "--vault", self.vault)
 
 
 def git(*arguments, cwd=None):

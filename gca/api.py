@@ -1,0 +1,66 @@
+"""The functions of the Python API."""
+
+import inspect
+import threading
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from gca.errors import BadInput
+from gca.models import Model
+from gca.runtime.clearance import Launch
+from gca.runtime.events import Event
+from gca.runtime.launch import run_mission
+from gca.runtime.objectives import given_objective
+from gca.runtime.status import Status, read_status
+from gca.tools import Tool
+from gca.tools.function import FunctionTool
+from gca.vault.layout import Vault
+
+
+def run(
+    objective: str | None = None,
+    *,
+    vault: str | Path | None = None,
+    verify: str | Iterable[str] = (),
+    protect: str | Iterable[str] = (),
+    model: str | Model | None = None,
+    tools: Iterable[Callable[..., object]] = (),
+    on_event: Callable[[Event], None] | None = None,
+    stop: threading.Event | None = None,
+    new: bool = False,
+    **settings: object,
+) -> Status:
+    """Start a mission, or resume the vault's, and return when it is done or paused.
+
+    `settings` are those of `gca.toml`, with `_` for `-`, and are remembered as flags are. Each of `tools` is a typed
+    function with a docstring. Setting `stop` pauses the run. Bad input raises `GcaError`.
+    """
+    return run_mission(
+        Launch(
+            Vault.find(vault),
+            given_objective(objective, _texts(verify), _texts(protect)),
+            settings | ({"model": model} if isinstance(model, str) else {}),
+            new,
+            on_event or (lambda event: None),
+            stop or threading.Event(),
+            None if isinstance(model, str) else model,
+            tuple(map(_tool, tools)),
+        )
+    )
+
+
+def status(vault: str | Path | None = None) -> Status:
+    """Where a mission stands, even while another process runs it."""
+    return read_status(Vault.find(vault))
+
+
+def _texts(value: str | Iterable[str]) -> tuple[str, ...]:
+    return (value,) if isinstance(value, str) else tuple(value)
+
+
+def _tool(function: Callable[..., object]) -> Tool:
+    if not inspect.isroutine(function) or inspect.iscoroutinefunction(function) or not inspect.getdoc(function):
+        raise BadInput(
+            f"{function!r} cannot be a tool. Give a plain function, with a docstring that tells the model its use."
+        )
+    return FunctionTool(function, inspect.getdoc(function) or "")

@@ -1,0 +1,78 @@
+"""Makes a new workspace and vault, as an old pair stood at one generation's birth."""
+
+import shutil
+from pathlib import Path
+
+from gca.core import records as r
+from gca.core.state import State
+from gca.errors import BadInput
+from gca.files import write_atomically
+from gca.runtime.history import History
+from gca.runtime.place import note_place, resolve
+from gca.store.checkpoints import Checkpoints
+from gca.store.snapshots import NoteSnapshots
+from gca.vault.handoffs import current_state
+from gca.vault.inbox import CurrentState
+from gca.vault.layout import DEFAULT_NAME, Vault
+from gca.vault.objective import new_objective
+from gca.vault.settings import read_settings, remember
+
+
+def fork(vault: Vault, folder: Path, generation: int) -> Vault:
+    history, folder = History(vault), folder.resolve()
+    past = history.generation(generation)
+    if not (past.gathered and past.gathered.checkpoint and past.gathered.notes):
+        raise BadInput(f"There is no checkpoint of generation {generation}'s birth. `gca log` says why.")
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise BadInput(f"{folder} is not an empty folder. Name a new one.")
+    if any(folder.is_relative_to(path) for path in (vault.root, Path(history.state.setup.workspace))):
+        raise BadInput(f"{folder} is inside the original's workspace or vault. Name a folder outside them.")
+    existed, new = folder.exists(), Vault(folder / DEFAULT_NAME)
+    try:
+        state = _copy_store(history, new.root / ".gca", generation)
+        Checkpoints(new.root / ".gca", folder, new.root).restore(past.gathered.checkpoint)
+        NoteSnapshots(new.root / ".gca", new.root).check_out(past.gathered.notes)
+        _write_notes(vault, new, state)
+    except BaseException:
+        for made in folder.iterdir() if existed else [folder]:
+            shutil.rmtree(made, ignore_errors=True) if made.is_dir() else made.unlink(missing_ok=True)
+        raise
+    return new
+
+
+def _copy_store(history: History, store: Path, generation: int) -> State:
+    """The journal goes up to the moment before that birth was read, so the fork reads it afresh."""
+    (store / "journal").mkdir(parents=True)
+    shutil.copytree(history.store / "blobs", store / "blobs")
+    shutil.copytree(history.store / "checkpoints", store / "checkpoints", ignore=shutil.ignore_patterns("*index*"))
+    for folder in ("journal", "outputs"):
+        (store / folder).mkdir(exist_ok=True)
+        for path in (history.store / folder).glob("[0-9]*"):
+            if int(path.stem.partition("-")[0]) < generation:
+                shutil.copy2(path, store / folder)
+    entries, source = history.journal.read(generation), history.journal.path(generation)
+    last = max(index for index, entry in enumerate(entries) if isinstance(entry.record, r.Gather))
+    write_atomically(store / "journal" / source.name, b"".join(source.read_bytes().splitlines(keepends=True)[:last]))
+    return History(Vault(store.parent)).state
+
+
+def _write_notes(old: Vault, new: Vault, state: State) -> None:
+    write_atomically(new.objective, new_objective(state.mission.objective))
+    if old.settings.is_file():
+        shutil.copy2(old.settings, new.settings)
+    new.furnish()
+    for number in range(1, state.mission.generation):
+        if old.generation(number).is_file():
+            shutil.copy2(old.generation(number), new.generation(number))
+    if state.mission.handoff:
+        CurrentState(new, new.root / ".gca").write(current_state(state.mission.handoff))
+    workspace, settings = new.root.parent, read_settings(new.settings)
+    # Paths in the settings were relative to the old vault.
+    paths: dict[str, object] = {"workspace": str(workspace), "store": None}
+    if settings.prompts:
+        paths["prompts"] = str(resolve(old, settings.prompts))
+    if settings.model and settings.model.startswith("script:"):
+        paths["model"] = f"script:{resolve(old, settings.model.removeprefix('script:'))}"
+    remember(new.settings, paths)
+    new.hide_from_git(workspace)
+    note_place(new, new.root / ".gca", workspace)

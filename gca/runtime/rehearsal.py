@@ -1,0 +1,82 @@
+"""Runs one generation's handoff again: on its recorded transcript, with a live model, and recording nothing."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from gca.core import records as r
+from gca.core.decide import decide
+from gca.core.messages import Reply
+from gca.core.mission import Handoff
+from gca.core.replay import Adjust, adjusted
+from gca.core.setup import Settings
+from gca.core.state import State
+from gca.errors import BadInput, NeedsPerson
+from gca.models import Model
+from gca.models.connect import connect
+from gca.runtime.calls import complete
+from gca.runtime.clearance import absolute
+from gca.runtime.outcomes import explain
+from gca.runtime.replaying import Recording
+from gca.vault.settings import over
+
+PATIENCE = 60  # someone is watching
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    recorded: Handoff
+    live: Handoff
+    cost: float
+
+
+def rehearse(recording: Recording, adjust: Adjust, model_flags: Mapping[str, object]) -> Rehearsal:
+    if len(recording.files) > 1 or "model" not in model_flags:
+        raise BadInput("--live-handoff needs --model, and --generation N or a fixture.")
+    entries = [adjusted(entry, adjust) for entry in recording.entries()]
+    past = _fold(entries)
+    if not past.handoff or not past.final_survey or past.handoff.cause in ("finished", "restored"):
+        raise BadInput(f"Generation {past.mission.generation} was not asked for a handoff. Choose another.")
+    state = _fold(entries[: _start(entries)])
+    model = connect(over(Settings(), absolute(model_flags)))
+    settings = replace(state.setup.settings, max_cost=None, max_time=None, retry_for=PATIENCE, lifespan=state.lifespan)
+    setup = replace(state.setup, settings=settings, primary=model.info, shadow=model.info)
+    spent, start = state.mission.spend.cost, time.monotonic() - state.seconds
+
+    def record(record: r.Record) -> None:
+        state.apply(r.Entry("", time.monotonic() - start, record))
+
+    record(r.Resumed(setup))
+    while not state.handoff:
+        record(decision := decide(state))
+        match decision:
+            case r.Ask():
+                record(_answer(model, state, decision))
+            case r.Survey():
+                record(past.final_survey)
+            case r.Wait(_, seconds):
+                time.sleep(seconds)
+            case r.End():
+                raise NeedsPerson(f"{explain(state)} Mend that, and try again.")
+    return Rehearsal(past.handoff, state.handoff, state.mission.spend.cost - spent)
+
+
+def _answer(model: Model, state: State, ask: r.Ask) -> r.Event:
+    result = complete(model, state.request(ask))
+    return r.Replied(ask.agent, result) if isinstance(result, Reply) else r.Failed(ask.agent, result)
+
+
+def _fold(entries: list[r.Entry]) -> State:
+    state = State.open(entries[0])
+    for entry in entries[1:]:
+        state.apply(entry)
+    return state
+
+
+def _start(entries: list[r.Entry]) -> int:
+    """The handoff's first step, once the Shadow's last look has come in."""
+    retired = next(index for index, entry in enumerate(entries) if isinstance(entry.record, r.Retire))
+    steps = r.Tell | r.Survey
+    return next(index for index in range(retired, len(entries)) if isinstance(entries[index].record, steps))

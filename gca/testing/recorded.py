@@ -1,0 +1,85 @@
+"""Recorded generations, open to assertions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from gca import api
+from gca.core import records as r
+from gca.core.messages import Request
+from gca.core.replay import first_difference
+from gca.core.state import State
+from gca.models import Model
+from gca.runtime.events import Event, describe
+from gca.runtime.replaying import Recording, what_if
+from gca.runtime.status import Status
+from gca.testing.scripted import ScriptedModel
+from gca.vault.handoffs import history_note
+from gca.vault.layout import Vault
+
+
+@dataclass(frozen=True)
+class Generation:
+    """One generation, as the core derives it again. The handoff's fields are empty until it has handed off."""
+
+    number: int
+    birth: str
+    """Its system prompt and first message."""
+    requests: list[Request]
+    events: list[Event]
+    handoff_by: str | None = None
+    state: str = ""
+    roadblocks: str = ""
+    next_steps: str = ""
+    facts: Mapping[str, str] = field(default_factory=dict)
+    note: str = ""
+    """Its History note."""
+
+
+def replay(source: str | Path, generation: int | None = None, **settings: object) -> Generation:
+    """Replay a fixture, or one generation of a vault (by default its last), and fail with the first difference.
+
+    `settings`, such as `prompts` or `handoff_at`, are used in place of the recorded ones.
+    """
+    origin = Vault(Path(source).resolve()) if Path(source).is_dir() else Path(source)
+    recording = Recording.open(origin, generation or max(Recording.open(origin).files))
+    requests: list[Request] = []
+    events: list[Event] = []
+    states: list[State] = []
+
+    def watch(state: State, entry: r.Entry) -> None:
+        states.append(state)
+        events.extend(filter(None, [describe(state, entry)]))
+        if isinstance(entry.record, r.Ask):
+            requests.append(state.request(entry.record))
+
+    if difference := first_difference(recording.entries(), what_if(settings), watch):
+        raise AssertionError(recording.explain(difference))
+    state = states[-1]
+    birth = f"{state.primary.system}\n\n{state.primary.messages[0].text}" if "primary" in state.contexts else ""
+    known = (state.mission.generation, birth, requests, events)
+    if not (handoff := state.handoff):
+        return Generation(*known)
+    thought, facts = handoff.thought, {fact.name: fact.value for fact in handoff.facts}
+    return Generation(
+        *known, handoff.by, thought.state, thought.roadblocks, thought.next_steps, facts, history_note(state)
+    )
+
+
+class TemporaryVault:
+    """A workspace and a vault, side by side in `folder`."""
+
+    def __init__(self, folder: str | Path) -> None:
+        self.workspace, self.path = Path(folder, "workspace"), Path(folder, "vault")
+        self.workspace.mkdir(parents=True, exist_ok=True)
+
+    def run(self, objective: str | None, model: str | Model, **options: Any) -> Status:
+        """As `gca.run`. A `ScriptedModel` has to use all of its replies."""
+        status = api.run(objective, vault=self.path, model=model, workspace=self.workspace, **options)
+        if isinstance(model, ScriptedModel):
+            model.assert_used()
+        return status
+
+    def generation(self, number: int) -> Generation:
+        return replay(self.path, number)
