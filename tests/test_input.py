@@ -35,7 +35,6 @@ def objective(tmp_path, content):
         CLEAN.replace("make test", "\n\t- 'make test'"),
         CLEAN.replace("make test", '["make test"] # mine'),
         CLEAN.replace("make test", "|\n  make test"),
-        CLEAN.replace("make test", "make\n  test"),
         CLEAN.replace("protect:", "tags: [a]\nproject: b\ndue: 2031-13-45\nnote: a: b\nprotect:"),
     ],
 )
@@ -83,6 +82,11 @@ def test_no_frontmatter(tmp_path, text):
             for key in ("verfiy", "verify_cmd", "check", "varify")
         ),
         (CLEAN.replace("protect", "protected"), 3, "Rename it to `protect`"),
+        (CLEAN.replace("make test", "\n  make test\n  make lint"), 2, "would be joined"),
+        (CLEAN.replace("verify", "test_command"), 2, "Rename it to `verify`"),
+        ("# Title\n\nVerify: pytest -q", 3, "would be ignored"),
+        ("verfy: pytest\nWork.", 1, "would be ignored"),
+        ("---\nverify pytest\n---\nWork.", 2, "would be ignored"),
         (CLEAN.replace("protect", "Verify"), 3, "given twice"),
         (CLEAN.replace("\n---", ""), 1, "never closed"),
         (CLEAN.removeprefix("---\n"), 1, "would be ignored"),

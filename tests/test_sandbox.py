@@ -200,3 +200,15 @@ def test_the_seatbelt_profile_puts_deeper_rules_later(tmp_path):
     order = ["(deny file-write*)", '\\"b\\""))', "(deny file-write* (subpath", 'scratch"))']
     assert sorted(order, key=profile.index) == order
     assert "(deny network*)" in profile
+
+
+@needs_bubblewrap
+def test_a_hidden_workspace_file_stays_hidden(gca, provider):
+    (gca.workspace / "config").mkdir()
+    (gca.workspace / "config" / "prod.env").write_text("private")
+    gca.settings('hidden = ["../**/*.env"]')
+    provider.brain = plays(
+        bash("mv config cfg"), bash("cat */prod.env; git --git-dir GCA_Vault/.gca/checkpoints show :config/prod.env")
+    )
+    gca("run", "Work.", *provider.flags())
+    assert not any("private" in result for result in gca.results())

@@ -290,3 +290,22 @@ def test_a_job_outlives_its_generation_and_ends_with_the_run(gca, provider, sand
     assert "no job 1" in results[-1]
     assert gca.status()["generation"] == 2
     wait_for(lambda: not running(server) and not running(other), 10)
+
+
+def test_a_stream_of_nothing_but_keep_alives_is_a_stall(gca, provider, protocol):
+    gca.settings("stall-timeout = 0.2")
+    provider.brain = plays(Broken("pings", Say("Wait.")))
+    gca("run", "Work.", *provider.flags(protocol))
+    assert "stalled" in gca.events("fault")[0]["text"]
+
+
+def test_a_crash_during_a_check_is_cleaned_up(gca, provider):
+    verify = ["--verify", "test -e armed || exit 0; rm armed; touch x.snap; kill -9 $PPID", "--protect", "*.snap"]
+    provider.brain = plays(bash("touch armed"))
+    assert gca.spawn("run", "Work.", *provider.flags(), *verify, "--sandbox", "off").wait() == -9
+    assert "x.snap" in gca("run").err
+
+
+def test_every_line_of_a_check_has_to_pass(gca, provider):
+    provider.brain = plays()
+    gca("run", "Work.", *provider.flags(), "--verify", "false\necho linted", "--max-generations", 1, expect=3)

@@ -23,6 +23,8 @@ def after_fault(state: State, agent: Agent) -> Wait | End:
     context = state.contexts[agent]
     fault = context.fault
     assert fault
+    if end := budget.out_of_time(state):
+        return end
     if fault.kind not in ("busy", "unreachable", "broken"):
         return End(_PAUSES.get(fault.kind, "rejected" if state.mission.answered else "misconfigured"), fault.message)
     # Before any answer, silence is more likely a wrong URL than an outage.
@@ -37,4 +39,4 @@ def after_fault(state: State, agent: Agent) -> Wait | End:
     seconds = max(fault.retry_after, backoff / 100) if fault.retry_after is not None else min(backoff, left)
     if left <= 0 or seconds > left:
         return End("outage", fault.message)
-    return budget.out_of_time(state) or Wait(agent, round(min(seconds, budget.time_left(state) or seconds), 3))
+    return Wait(agent, round(min(seconds, budget.time_left(state) or seconds), 3))

@@ -30,6 +30,8 @@ class Output(Value):
     seconds: float = 0
     fingerprint: str = ""
     """Of the whole, however it was clipped."""
+    jobs: int = 0
+    """How many background jobs were running afterwards."""
 
 
 class Step(Value):
@@ -41,6 +43,8 @@ class Step(Value):
     failed: bool = False
     fingerprint: str = ""
     """Equal for the same call with the same result."""
+    waited: bool = False
+    """On a job that was still running."""
 
 
 class CheckResult(Value):

@@ -47,6 +47,8 @@ class State:
     """Of the open `finish` call."""
     asked: bool = False
     """The open `ask_operator` call has been put to the operator."""
+    exposed: bool = False
+    """A check or a job may be running, unseen by the guard if the supervisor dies now."""
     amended: bool = False
     surveys: dict[int, r.Surveyed] = field(default_factory=dict)
     """By the number of steps made at the time."""
@@ -72,7 +74,9 @@ class State:
     @classmethod
     def open(cls, entry: r.Entry) -> "State":
         assert isinstance(entry.record, r.Open)
-        return cls(entry.record.mission, entry.record.setup, entry, entry.seconds)
+        mission = entry.record.mission
+        jobs = bool(mission.handoff and mission.handoff.ledger.jobs)
+        return cls(mission, entry.record.setup, entry, entry.seconds, exposed=jobs)
 
     @property
     def primary(self) -> Context:
@@ -142,13 +146,15 @@ class State:
                 self.contexts[decision.agent].fault = None
             case r.Run():
                 self.running = True
+            case r.Check():
+                self.exposed = True
             case r.Retire():
                 self.retired = decision
                 self.worked = len(self.primary.messages) if "primary" in self.contexts else 0
             case r.Commit():
                 self.handoff = decision.handoff
             case r.End():
-                self.end = decision
+                self.end, self.exposed = decision, False
                 self.asked |= decision.reason == "question"
 
     def _happened(self, event: r.Event) -> None:
@@ -163,11 +169,12 @@ class State:
             case r.Failed():
                 self._fail(event)
             case r.Ran():
-                self.output = event.output
+                self.output, self.exposed = event.output, event.output.jobs > 0
                 self.gap = max(self.gap, event.output.seconds)
             case r.Checked():
                 self.verdict = event.verdict if event.verdict.generation else None
                 self._update(verdict=event.verdict)
+                self.exposed = any(result.output.jobs for result in event.verdict.results)
             case r.Surveyed() if self.retired:
                 self.final_survey = event
             case r.Surveyed():
@@ -181,7 +188,7 @@ class State:
             case r.Restored():
                 self._restore(event)
             case r.Interrupted():
-                self.interrupted = event
+                self.interrupted, self.exposed = event, False
 
     def _curated(self, event: r.Commissioned | r.Rechecked | r.Reshelved) -> None:
         curator = self.contexts.pop("curator", None)
@@ -222,8 +229,11 @@ class State:
         if message.sender == "tool":
             if not self.retired:
                 call, output = primary.open_calls[0], self.output or Output(fingerprint=message.text)
+                waited = output.jobs > 0 and (call.name == "job" or "sleep" in str(call.arguments.get("command")))
                 same = fingerprint(call.name, call.arguments, output.fingerprint, output.exit_code)
-                self.steps.append(Step(call, tell.whole or message.text, output.exit_code, message.failed, same))
+                self.steps.append(
+                    Step(call, tell.whole or message.text, output.exit_code, message.failed, same, waited)
+                )
             self.running, self.output, self.verdict, self.asked = False, None, None, False
         if tell.delivers:
             self._deliver()
@@ -272,7 +282,7 @@ class State:
         assert self.handoff
         self.published = published
         born, survey, handoff = self.gathered or r.Gathered(), self.final_survey or r.Surveyed(), self.handoff
-        waiting = handoff.ledger.jobs and any(step.call.name == "job" for step in self.steps)
+        waiting = any(step.waited for step in self.steps)
         # With no checkpoint there is no telling, and the limits have to end a mission that goes nowhere.
         unchanged = handoff.ledger.changes == () and (published.memory, survey.unseen) == (born.memory, born.unseen)
         idle = unchanged and not waiting and handoff.cause not in ("finished", "amended", "restored")

@@ -35,7 +35,6 @@ def _repeats(steps: list[Step]) -> int:
     """How many of the latest steps each repeat one just before them. Waiting on a job does not count."""
     for count, index in enumerate(reversed(range(len(steps)))):
         step = steps[index]
-        waiting = step.call.name == "job" and step.exit_code is None and not step.failed
-        if waiting or not any(step.fingerprint == s.fingerprint for s in steps[max(0, index - CYCLE) : index]):
+        if step.waited or not any(step.fingerprint == s.fingerprint for s in steps[max(0, index - CYCLE) : index]):
             return count
     return 0

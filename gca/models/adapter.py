@@ -23,7 +23,7 @@ class Adapter(ABC):
     """A subclass sends a request through its SDK, and reads the stream's events as plain JSON."""
 
     def __init__(self, endpoint: Endpoint, effort: str | None, stall_timeout: float) -> None:
-        self.endpoint, self.effort = endpoint, effort
+        self.endpoint, self.effort, self.stall_timeout = endpoint, effort, stall_timeout
         self.info = ModelInfo(endpoint.model)
         self.sdk = self.load_sdk()
         self.headers: Json = {name: self.sdk.Omit() for name in endpoint.withheld_headers()}
@@ -49,7 +49,7 @@ class Adapter(ABC):
         stream = None
         try:
             with self.send(request, headers) as stream:
-                result = self.read((event.to_dict(warnings=False) for event in stream), request)
+                result = self.read(self._events(stream), request)
         except (self.sdk.APIError, httpx2.HTTPError) as error:
             result = self._fault(error)
         except (ValueError, LookupError, TypeError, AttributeError) as error:  # the SDKs do not validate replies
@@ -85,6 +85,12 @@ class Adapter(ABC):
         """The reply as it came, if it came from this model."""
         return message.native.items if message.native and message.native.model == self.endpoint.model else None
 
+    def _events(self, stream: Any) -> Iterator[Json]:
+        body = stream.response.stream = Watched(stream.response.stream, self.stall_timeout)
+        for event in stream:
+            body.progress = time.monotonic()
+            yield event.to_dict(warnings=False)
+
     def _fault(self, error: Any) -> Fault:
         if isinstance(error, self.sdk.APIStatusError):
             return classify(error.status_code, error.body or error.message, error.response.headers)
@@ -104,6 +110,22 @@ class Adapter(ABC):
         elif fault.kind == "not_found":
             message = f"{endpoint.url} does not serve the model {endpoint.name!r} ({message})"
         return replace(fault, message=message)
+
+
+class Watched(httpx2.SyncByteStream):
+    """A body that times out when it holds nothing but keep-alives, which the read time-out takes for progress."""
+
+    def __init__(self, body: httpx2.SyncByteStream, seconds: float) -> None:
+        self.body, self.seconds, self.progress = body, seconds, time.monotonic()
+
+    def __iter__(self) -> Iterator[bytes]:
+        for chunk in self.body:
+            yield chunk
+            if time.monotonic() - self.progress > 3 * self.seconds:  # a model may think in silence for long
+                raise httpx2.ReadTimeout("only keep-alives")
+
+    def close(self) -> None:
+        self.body.close()
 
 
 def read_call(call_id: str, name: str, arguments: str) -> ToolCall:

@@ -2,11 +2,13 @@
 
 import contextlib
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from gca.core.setup import Settings
 from gca.errors import BadInput
-from gca.runtime.place import resolve, temp_folder
+from gca.files import git_path
+from gca.runtime.place import hidden_paths, resolve, temp_folder
 from gca.tools.access import SYSTEM_TEMP, Access, cache_folder, credentials, run_by_others
 from gca.tools.protected import Protected
 from gca.tools.sandbox import NoSandbox, engage
@@ -22,16 +24,28 @@ def mission_access(vault: Vault, store: Path, settings: Settings, protected: Pro
     with contextlib.suppress(OSError):
         cache_folder().mkdir(parents=True, exist_ok=True)
     # The sandbox has a /tmp of its own, which must not take away the home folder or programs on the PATH.
+    repository = filter(None, [git_path(workspace, "--git-common-dir")])
     programs = (Path(folder).parent for folder in os.get_exec_path())
     access.allow(
-        "read", *(p for p in (Path.home(), *programs) if SYSTEM_TEMP in p.parents and workspace not in p.parents)
+        "read",
+        *(p for p in (Path.home(), *programs, *repository) if SYSTEM_TEMP in p.parents and workspace not in p.parents),
     )
-    access.allow("hide", *credentials(), *(resolve(vault, path) for path in settings.hidden))
+    access.allow("hide", *credentials(), *hidden_paths(vault, settings))
     access.allow("write", workspace, access.temp, cache_folder(), *(resolve(vault, path) for path in settings.writable))
     access.allow("read", vault.root, store, *run_by_others(workspace))
     if not vault.scratch.is_symlink():
         access.allow("write", vault.scratch)
     return access
+
+
+def hindrances(access: Access) -> Iterator[str]:
+    """Ordinary work that the sandbox would get in the way of."""
+    needs = {"git cannot stage or commit": git_path(access.workspace, "--git-common-dir")}
+    if (access.workspace / "Cargo.toml").exists():
+        needs["cargo cannot fetch crates"] = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo").resolve()
+    for what, folder in needs.items():
+        if folder and access.rule(folder) != "write":
+            yield f'In the sandbox, {what}. To allow it, add writable = ["{folder}"] to System/gca.toml.'
 
 
 def confine(shell: Shell, access: Access, store: Path, settings: Settings) -> str:

@@ -9,7 +9,7 @@ from gca.core.state import State
 from gca.errors import BadInput
 from gca.files import GitFailed
 from gca.runtime.events import Event, describe
-from gca.runtime.place import find_store, find_workspace, require_same_workspace
+from gca.runtime.place import find_store, find_workspace, hidden_paths, require_same_workspace
 from gca.store.checkpoints import Checkpoints
 from gca.store.journal import Journal
 from gca.vault.handoffs import history_note
@@ -58,9 +58,10 @@ class History:
 
     @cached_property
     def checkpoints(self) -> Checkpoints:
-        workspace = find_workspace(self.vault, read_settings(self.vault.settings))
+        settings = read_settings(self.vault.settings)
+        workspace = find_workspace(self.vault, settings)
         require_same_workspace(self.vault, workspace)
-        return Checkpoints(self.store, workspace, self.vault.root)
+        return Checkpoints(self.store, workspace, self.vault.root, hidden_paths(self.vault, settings))
 
     def span(self, generation: int | None) -> tuple[str, str]:
         """The checkpoints before and after one generation's work, or the whole mission's."""

@@ -37,12 +37,11 @@ class Knowledge:
         store: Path,
         access: Access,
         shell: Shell,
-        mask: Callable[[str], str],
         warn: Callable[[str], None],
     ) -> None:
         self.memory, self.skills, self.index = Memory(vault, warn), Skills(vault, warn), Index(store, vault.knowledge)
         self.access, self.shell, self.say, self.warn = access, shell, shell.say, warn
-        self.mask, self.generation = mask, 1
+        self.generation = 1
 
     def gather(self, tokens: int) -> r.Gathered:
         """Only what could fit in a birth, so that the journal does not grow with memory."""
@@ -124,7 +123,7 @@ class Knowledge:
             raise Refusal("no_such_file", path=name)
         if path.stat().st_size > 10 * MAX_BYTES:
             raise Refusal("too_long", name=name, limit=10 * MAX_BYTES)
-        return path.name, self.mask(path.read_bytes().decode("latin-1")).encode("latin-1")
+        return path.name, self.shell.mask(path.read_bytes().decode("latin-1")).encode("latin-1")
 
 
 def _require(**arguments: str) -> None:

@@ -1,5 +1,6 @@
 """Finds a vault's store and workspace, also after the vault has moved."""
 
+import glob
 import os
 import shutil
 import stat
@@ -25,6 +26,12 @@ class Place(msgspec.Struct):
 def resolve(vault: Vault, setting: str) -> Path:
     """A path in the settings file is relative to the vault."""
     return (vault.root / os.path.expanduser(setting)).resolve()  # noqa: PTH111  (pathlib's raises on an unknown user)
+
+
+def hidden_paths(vault: Vault, settings: Settings) -> list[Path]:
+    patterns = (os.path.expanduser(pattern) for pattern in settings.hidden)  # noqa: PTH111
+    found = (glob.glob(p, root_dir=vault.root, recursive=True, include_hidden=True) or [p] for p in patterns)  # noqa: PTH207
+    return [resolve(vault, path) for paths in found for path in paths]
 
 
 def find_store(vault: Vault) -> Path:

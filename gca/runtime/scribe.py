@@ -27,7 +27,7 @@ class Scribe:
     def __init__(self, vault: Vault, store: Path, bench: Workbench, recorder: Recorder) -> None:
         self.vault, self.bench, self.recorder = vault, bench, recorder
         self.workspace = bench.access.workspace
-        self.checkpoints = Checkpoints(store, self.workspace, vault.root)
+        self.checkpoints = Checkpoints(store, self.workspace, vault.root, bench.access.hidden)
         self.notes = NoteSnapshots(store, vault.root)
         self.current_state = inbox.CurrentState(vault, store)
         self._warned: set[str] = set()

@@ -14,7 +14,7 @@ from gca.errors import BadInput
 from gca.models import prices
 from gca.runtime.awake import kept_awake
 from gca.runtime.clearance import Cleared, Launch
-from gca.runtime.confinement import OFF
+from gca.runtime.confinement import OFF, hindrances
 from gca.runtime.guard import Guard
 from gca.runtime.objectives import has_started
 from gca.runtime.place import find_store, find_workspace, note_place, remove_temp_folder, settle_store
@@ -23,6 +23,7 @@ from gca.runtime.scribe import Scribe
 from gca.runtime.workbench import Workbench
 from gca.runtime.world import World
 from gca.store.journal import Journal
+from gca.tools.access import Access
 from gca.tools.protected import Protected
 from gca.version import __version__
 
@@ -37,7 +38,7 @@ class Session:
         """Record that a run begins, and take in what happened since the last."""
         recorder, bench = self.recorder, self.world.bench
         recorder.record(r.Resumed(self.setup))
-        for warning in _warnings(recorder.state, bench.guard):
+        for warning in _warnings(recorder.state, bench.access):
             recorder.warn(warning)
         self.world.scribe.read_inbox(recorder.state)
 
@@ -78,7 +79,8 @@ def open_session(launch: Launch, cleared: Cleared, state: State | None) -> Itera
 
 def recover(launch: Launch, state: State) -> None:
     """If the last run died inside a command, undo what that did to protected files before any of them is believed."""
-    if not state.running or state.output:
+    in_call = state.running and not state.output
+    if not (in_call or state.exposed):
         return
     vault = launch.vault
     workspace = find_workspace(vault, Settings(workspace=state.setup.workspace))
@@ -89,7 +91,7 @@ def recover(launch: Launch, state: State) -> None:
         recorder = Recorder(journal, state, launch.listener)
         if guard.system.load() and guard.protected.load():
             guard.undo(recorder.warn)
-        recorder.record(r.Ran(Output(stopped="unknown", failed=True)))
+        recorder.record(r.Ran(Output(stopped="unknown", failed=True)) if in_call else r.Interrupted())
 
 
 def _pin(guard: Guard, state: State | None) -> None:
@@ -103,7 +105,7 @@ def _pin(guard: Guard, state: State | None) -> None:
         )
 
 
-def _warnings(state: State, guard: Guard) -> Iterator[str]:
+def _warnings(state: State, access: Access) -> Iterator[str]:
     setup, protect = state.setup, state.mission.objective.protect
     for info in {setup.primary.name: setup.primary, setup.shadow.name: setup.shadow}.values():
         if info.price_estimated:
@@ -113,7 +115,9 @@ def _warnings(state: State, guard: Guard) -> Iterator[str]:
             f"The sandbox is {setup.sandbox}. Commands can change anything that you can. "
             "On Linux, install bubblewrap. --sandbox required refuses to run like this."
         )
+    yield from () if setup.sandbox.startswith(OFF) else hindrances(access)
     if not setup.primary.window:
         yield f"The window of {setup.primary.name} is not known, and is taken to be the lifespan of {setup.lifespan:,}."
-    if protect and not guard.protected.pins:
-        yield f"`protect` matches no file: {', '.join(protect)}."
+    for glob in protect:
+        if not glob.startswith("!") and not Protected(access.workspace, (glob,), access.vault).files():
+            yield f"`protect` matches no file: {glob}."

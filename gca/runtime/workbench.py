@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from gca.core.messages import ToolCall
 from gca.core.mission import CheckResult, Output, Verdict
 from gca.core.prompts import render
@@ -15,6 +17,8 @@ from gca.runtime.confinement import OFF, confine, mission_access
 from gca.runtime.guard import Guard
 from gca.runtime.knowledge import Knowledge
 from gca.store.outputs import Outputs
+from gca.tools import Printed
+from gca.tools.access import cache_folder
 from gca.tools.files import Files
 from gca.tools.function import FunctionTool
 from gca.tools.jobs import Jobs
@@ -37,12 +41,19 @@ class Workbench:
         protected = Protected(workspace, cleared.objective.protect, vault.root)
         self.guard = Guard(vault, store, protected)
         self.access = mission_access(vault, store, settings, protected)
-        environment = self.secrets.environment() | _git_environment(vault, store, workspace)
-        self.shell = Shell(workspace, environment | {"TMPDIR": str(self.access.temp)}, self.say, stop)
+        # npm keeps its cache in the home folder, which is read-only.
+        environment = (
+            {"npm_config_cache": str(cache_folder() / "npm")}
+            | self.secrets.environment()
+            | _git_environment(vault, store, workspace)
+        )
+        self.shell = Shell(
+            workspace, environment | {"TMPDIR": str(self.access.temp)}, self.say, self.secrets.mask, stop
+        )
         self.sandbox = confine(self.shell, self.access, store, settings)
         protected.find_covering()
         self.jobs = Jobs(self.shell, store / "last-job")
-        self.knowledge = knowledge = Knowledge(vault, store, self.access, self.shell, self.secrets.mask, warn)
+        self.knowledge = knowledge = Knowledge(vault, store, self.access, self.shell, warn)
         files, outputs = Files(self.access, self.say, knowledge.present), Outputs(store, settings.output_quota)
         roomy = settings.lifespan_for(cleared.primary.info) >= ROOMY
         functions: list[Callable[..., object]] = [self.jobs.bash if roomy else self.shell.bash]
@@ -66,20 +77,23 @@ class Workbench:
         printed = self.toolbox.run(call, room)
         if undone := undone + self.settle(after_command=True):
             printed = dataclasses.replace(printed, text=f"{printed.text}\n{self.say('undone', paths=undone)}")
-        return self.toolbox.fit(printed, room, started)
+        return self._fit(printed, room, started)
 
     def check(self, commands: tuple[str, ...], room: int, timeout: float) -> Verdict:
         """Run checks, with the protected files confirmed before and after."""
         tampered, results = self.settle(), []
         for command in commands:
             started = time.monotonic()
-            printed = self.shell.run(command, timeout)
-            results.append(CheckResult(command, self.toolbox.fit(printed, room // len(commands), started)))
+            printed = self.shell.run("set -e; " * ("\n" in command) + command, timeout)  # every line has to pass
+            results.append(CheckResult(command, self._fit(printed, room // len(commands), started)))
             if self.shell.stop.is_set():
                 break
         # A test suite may leave files of its own among the protected ones. They go, but fail nothing.
         tampered += [name for name in self.settle(after_command=True) if name in self.guard.protected.pins]
         return Verdict(tuple(results), tuple(dict.fromkeys(tampered)))
+
+    def _fit(self, printed: Printed, room: int, started: float) -> Output:
+        return replace(self.toolbox.fit(printed, room, started), jobs=self.jobs.running)
 
     def settle(self, *, after_command: bool = False) -> list[str]:
         """Undo changes to what is protected. Rules and settings may change, if only the operator can have done it."""

@@ -1,5 +1,6 @@
 """Carries out the core's decisions, and reports each outcome as an event."""
 
+import math
 import threading
 from dataclasses import dataclass
 
@@ -37,7 +38,9 @@ class World:
             case r.Ask("shadow"):
                 self.shadow_call = Call(self.shadow, state.request(decision))
             case r.Ask(agent):
-                result = Call(self.primary, state.request(decision)).result(self.stop)
+                result = Call(self.primary, state.request(decision)).result(
+                    self.stop, self.bench.shell.within_limit(math.inf)
+                )
                 return _outcome(agent, result or ABANDONED)
             case r.Join(seconds):
                 return self._join(seconds)

@@ -8,7 +8,7 @@ import shutil
 import stat
 import tempfile
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -25,10 +25,10 @@ _NOISE = {name.encode() for name in (*CACHES, ".git", "node_modules", ".venv")}
 
 
 class Checkpoints:
-    def __init__(self, store: Path, workspace: Path, vault: Path) -> None:
+    def __init__(self, store: Path, workspace: Path, vault: Path, hidden: Iterable[Path] = ()) -> None:
         self.workspace, self.snapshots = workspace, Snapshots(store / "checkpoints", workspace, "index")
         self.ours = tuple(
-            os.fsencode(p.relative_to(workspace)) + b"/" for p in (vault, store) if workspace in p.parents
+            os.fsencode(p.relative_to(workspace)) + b"/" for p in (vault, store, *hidden) if workspace in p.parents
         )
         self.skipped: list[str] = []
         """Files that the latest checkpoint left out, as too large or unreadable."""

@@ -39,6 +39,10 @@ class Access:
         added = {Path(os.path.realpath(path)): rule for path in paths}
         self.rules = dict(sorted((self.rules | added).items(), key=lambda item: len(item[0].parts)))
 
+    @property
+    def hidden(self) -> list[Path]:
+        return [path for path, rule in self.rules.items() if rule == "hide"]
+
     def rule(self, path: Path) -> Rule | None:
         return next((self.rules[folder] for folder in (path, *path.parents) if folder in self.rules), None)
 
@@ -81,4 +85,6 @@ def run_by_others(workspace: Path) -> Iterator[Path]:
             (repository / "hooks").mkdir(exist_ok=True)  # only what exists can be made read-only
         yield from (repository / name for name in ("hooks", "config", "config.worktree"))
     if (hooks := git_path(workspace, "--git-path", "hooks")) and not workspace.is_relative_to(hooks):
+        if hooks.is_relative_to(workspace) and not hooks.exists():
+            hooks.mkdir(parents=True)
         yield hooks

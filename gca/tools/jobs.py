@@ -45,6 +45,10 @@ class Jobs:
         del self.jobs[id]
         return dataclasses.replace(printed, exit_code=None if stop else process.exit_code)
 
+    @property
+    def running(self) -> int:
+        return sum(process.exit_code is None for _, process in self.jobs.values())
+
     def listed(self) -> tuple[str, ...]:
         return tuple(
             self.say("job_line", id=number, command=one_line(command, 200), exit_code=process.exit_code)

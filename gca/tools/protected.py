@@ -57,6 +57,9 @@ class Protected:
         exceptions = any(glob.startswith("!") for glob in self.globs)
         return not exceptions and all(self.covers(folder / name) for name in ("x", "_/y.z"))
 
+    def _is_environment(self, folder: Path) -> bool:
+        return folder.parent == self.workspace and (folder / "pyvenv.cfg").exists()
+
     def _root(self, glob: str) -> Path:
         """The deepest path that holds every match."""
         if "/" not in glob.rstrip("/"):
@@ -76,7 +79,7 @@ class Protected:
         for entry in entries:
             if not entry.is_dir(follow_symlinks=False):
                 yield entry.path
-            elif entry.path != str(self.vault):
+            elif entry.path != str(self.vault) and not self._is_environment(Path(entry.path)):
                 yield from self._walk(entry.path)
 
 

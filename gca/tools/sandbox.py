@@ -87,7 +87,7 @@ def _rules(access: Access) -> dict[Path, Rule]:
 
 def _pinned(access: Access, rules: dict[Path, Rule]) -> set[Path]:
     """Folders that must not be renamed, or a command could build a writable copy of what is inside them."""
-    folders = {folder for path, rule in rules.items() if rule == "read" for folder in path.parents}
+    folders = {folder for path, rule in rules.items() if rule != "write" for folder in path.parents}
     inner = (folder for folder in folders - rules.keys() if access.workspace in folder.parents)
     return {f for f in inner if next(rules[above] for above in f.parents if above in rules) == "write"}
 

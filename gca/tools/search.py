@@ -40,8 +40,7 @@ class Search:
         name = target.relative_to(folder)
         globs = _expand(glob) if glob and target.is_dir() else []
         wanted = [f":(glob){name / '**' / each.lstrip('/')}" for each in globs] or [f":(literal){name}"]
-        hidden = [path for path, rule in self.access.rules.items() if rule == "hide"]
-        skipped = [p for p in (self.access.vault, *hidden) if p.is_relative_to(target) and p != target]
+        skipped = [p for p in (self.access.vault, *self.access.hidden) if p.is_relative_to(target) and p != target]
         return [*wanted, *(f":(exclude,literal){path.relative_to(folder)}" for path in skipped)]
 
     def _grep(self, folder: Path, *arguments: str) -> Printed:

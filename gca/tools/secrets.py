@@ -8,7 +8,10 @@ _PROVIDER_KEY = re.compile(
     r"(ANTHROPIC|OPENAI|AZURE_OPENAI|OPENROUTER|GEMINI|MISTRAL|GROQ|DEEPSEEK|XAI|TOGETHER|FIREWORKS|OLLAMA|LITELLM)"
     r"_(\w+_)?(KEY|TOKEN|SECRET|HEADERS)"
 )
-MIN_LENGTH = 8  # masking a placeholder such as "x" would mangle all output
+# Local servers take any key, and masking a word such as these would mangle all output.
+_PLACEHOLDER = re.compile(
+    r".{0,7}|(sk-)?(lm-?studio|no-?key.*|not-?needed|placeholder|anything|dummy.*)", re.IGNORECASE
+)
 
 
 class Secrets:
@@ -18,7 +21,7 @@ class Secrets:
             name: v.strip() for name, v in os.environ.items() if name in names or _PROVIDER_KEY.fullmatch(name)
         }
         self._masked = sorted(
-            (item for item in self.keys.items() if len(item[1]) >= MIN_LENGTH), key=lambda i: -len(i[1])
+            (item for item in self.keys.items() if not _PLACEHOLDER.fullmatch(item[1])), key=lambda i: -len(i[1])
         )
 
     def mask(self, text: str) -> str:

@@ -20,6 +20,7 @@ class Shell:
     workspace: Path
     environment: Mapping[str, str]
     say: Say
+    mask: Callable[[str], str]
     stop: threading.Event
     confine: Callable[[list[str]], list[str]] = list
     """Wraps a command line in the sandbox."""
@@ -45,7 +46,7 @@ class Shell:
 
     def text(self, capture: Capture) -> str:
         gap = f"\n{self.say('dropped', size=capture.dropped)}\n".encode() if capture.dropped else b""
-        return (capture.head + gap + capture.tail).decode(errors="replace")
+        return self.mask((capture.head + gap + capture.tail).decode(errors="replace"))
 
     def bash(self, command: str, timeout: float = DEFAULT_TIMEOUT) -> Printed:
         return self.run(command, min(timeout, MAX_TIMEOUT) if timeout > 0 else DEFAULT_TIMEOUT)

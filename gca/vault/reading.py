@@ -34,6 +34,8 @@ class Note:
     """By lower-case name. Every value is the text as typed; None stands for a nested one."""
     lines: dict[str, range] = field(default_factory=dict)
     """The lines of the file that each property takes up, from 1."""
+    folded: set[str] = field(default_factory=set)
+    """Properties in which YAML has joined several unquoted lines into one."""
 
     def text(self, name: str) -> str:
         value = self.properties.get(name)
@@ -133,6 +135,8 @@ def _read_properties(note: Note, block: list[str], first_line: int, path: Path) 
         if name in note.properties:
             raise fail(key.start_mark.line, f"`{name}` is given twice. Give it once, with a list")
         items = node.value if isinstance(node, yaml.SequenceNode) else [node]
+        if any(not getattr(item, "style", "|") and item.start_mark.line != item.end_mark.line for item in items):
+            note.folded.add(name)
         values = [re.sub("[\0\ud800-\udfff]", "\ufffd", i.value) for i in items if isinstance(i, yaml.ScalarNode)]
         flat = len(values) == len(items)
         note.properties[name] = None if not flat else values if isinstance(node, yaml.SequenceNode) else values[0]
@@ -173,6 +177,8 @@ def _misread(value: str) -> bool:
     if value[0] == "#":
         return False
     before_comment = re.split(r"\s#", value)[0]
+    if re.search(r"\s#\w", value):
+        return True
     quote_is_open = before_comment != value and any(before_comment.count(quote) % 2 for quote in "\"'")
     odd_start = value[0] in "*!&%@`,|>" or value.startswith(("{ ", "- ", "? "))
     return odd_start or quote_is_open or bool(re.search(r":(\s|$)|\t", before_comment))

@@ -60,7 +60,7 @@ class Raw:
 
 @dataclass
 class Broken:
-    """A stream that goes wrong part-way: "cut", "early", "stall" or "error"."""
+    """A stream that goes wrong part-way: "cut", "early", "stall", "pings" or "error"."""
 
     how: str
     say: Say
@@ -216,7 +216,9 @@ class Handler(BaseHTTPRequestHandler):
         if how == "error":
             events.append({"type": "error"} | wire.error("overloaded_error", "Overloaded"))
         data = sse(events)
-        self.send(200, data, kind="text/event-stream", length=len(data) + 100 * (how in ("cut", "stall")))
+        self.send(200, data, kind="text/event-stream", length=len(data) + 10**6 * (how in ("cut", "stall", "pings")))
+        while how == "pings" and not self.provider.closed.wait(0.05):
+            self.wfile.write(b": keep-alive\n\n")
         if how == "stall":
             self.provider.closed.wait(30)
         if how in ("cut", "stall"):
