@@ -134,8 +134,8 @@ def test_amend_accepts_edits_and_ends_the_generation_that_knew_the_old_objective
     assert "+New words." in gca("amend").out
     gca("run")
 
-    assert provider.seen[-1].generation == 2
-    assert "New words." in provider.seen[-1].text
+    assert provider.last.generation == 2
+    assert "New words." in provider.last.text
     assert (gca.workspace / "spec").read_text() == "2"
 
 
@@ -146,7 +146,7 @@ def test_new_archives_the_mission_and_keeps_what_was_learnt(gca, provider):
 
     gca("run", "Second.", "--new")
 
-    birth = provider.seen[-1]
+    birth = provider.last
     assert birth.generation == 1
     assert all(words in birth.text for words in ("Second.", "8123", "No tabs."))
     assert "First." not in birth.text
@@ -191,5 +191,5 @@ def test_new_is_undone_by_a_wrong_model_and_takes_no_old_answer_along(gca, provi
     assert "First." in (gca.vault / "System" / "Objective.md").read_text()
 
     gca("run", "Second.", "--new")
-    assert "drop it" not in provider.seen[-1].text
+    assert "drop it" not in provider.last.text
     assert (gca.vault / "Knowledge" / "History" / "Mission 001" / "Unread answer.md").exists()

@@ -243,7 +243,7 @@ def test_the_ledger_stands_beside_a_false_report(gca, provider):
     reported, observed = provider.requests("primary", 2)[0].last.split("## Observed by the supervisor")
     assert "not checked" in reported
     assert "approved" not in observed
-    for words in ("work.txt (added", "exit 1 [exit 1]", "`test -e done` failed in generation 1"):
+    for words in ("work.txt (added", "exit 1 [exit 1]", "`test -e done` did not pass in generation 1"):
         assert words in observed
 
 

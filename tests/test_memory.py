@@ -68,7 +68,7 @@ def test_a_fact_is_replaced_in_place_and_the_old_value_archived(gca, provider):
     assert "- port (observed; re-check with: true): 9456" in provider.requests("primary", 2)[0].text
     assert list(notes(gca)) == ["port.md"]
     assert "8123" in notes(gca, "History/Memory")["port (archived).md"]
-    assert "port (archived).md" in provider.seen[-1].last
+    assert "port (archived).md" in provider.last.last
 
 
 def test_a_person_s_notes_are_read_as_they_stand(gca, provider):
@@ -113,7 +113,7 @@ def test_a_skill_is_admitted_only_when_its_check_passes(gca, provider):
         fill("one"),
     )  # fmt: skip
     gca("run", "Work.", *provider.flags(), expect=4)
-    assert "broken" in provider.seen[-1].last
+    assert "broken" in provider.last.last
     assert not skill.exists()
 
     gca("run")
@@ -263,5 +263,5 @@ def test_an_agent_reads_a_skill_as_it_was_written(gca, provider):
     ]
     provider.brain = plays(*saves, call("read_file", path=str(gca.vault / "Knowledge/Skills/api/SKILL.md")))
     gca("run", "Work.", *provider.flags())
-    assert text in provider.seen[-1].last
+    assert text in provider.last.last
     assert len(list((gca.vault / "Knowledge" / "Skills").iterdir())) == 2

@@ -72,6 +72,8 @@ class Chaos:
             case r.Check(_, baseline):
                 result = CheckResult("check", Output(exit_code=int(chance.random() < 0.9)))
                 return r.Checked(Verdict((result,), generation=0 if baseline else self.state.mission.generation))
+            case r.ReadPlan():
+                return r.Planned()
             case r.Gather():
                 return r.Gathered()
             case r.Survey():

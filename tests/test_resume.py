@@ -60,7 +60,7 @@ def test_a_signal_during_a_tool_stops_cleanly(gca, provider, number):
 
     gca("run")
     assert (gca.workspace / "ran").read_text() == "once\n"
-    assert "killed before its end" in provider.seen[-1].last
+    assert "killed before its end" in provider.last.last
 
 
 def test_ctrl_c_during_a_request_asks_again_with_the_same_context(gca, provider):
@@ -94,8 +94,8 @@ def test_another_provider_can_take_over_a_live_context(gca, provider, protocol):
     provider.brain = plays(bash("echo first"), call("ask_operator", question="Go on?"))
     gca("run", "Work.", *provider.flags("anthropic", "old"), expect=4)
     gca("run", *provider.flags(protocol, "new"))
-    assert "first" in provider.seen[-1].text
-    assert "thinking" not in [block.kind for block in provider.seen[-1].blocks]
+    assert "first" in provider.last.text
+    assert "thinking" not in [block.kind for block in provider.last.blocks]
 
 
 def test_a_question_pauses_until_the_inbox_answers(gca, provider):
@@ -106,7 +106,7 @@ def test_a_question_pauses_until_the_inbox_answers(gca, provider):
 
     (gca.vault / "Runtime" / "Inbox" / "answer.md").write_text("Use 8123.")
     gca("run")
-    assert provider.seen[-1].last == "# From the operator\n\nUse 8123."
+    assert provider.last.last == "# From the operator\n\nUse 8123."
 
 
 def test_an_edit_to_the_current_state_reaches_the_agent_and_is_kept(gca, provider):
@@ -161,7 +161,7 @@ def test_the_store_can_move_out_of_the_vault_and_back(gca, provider, tmp_path):
 
     settings.write_text(before)
     gca("run")
-    assert provider.seen[-1].turn == 2
+    assert provider.last.turn == 2
 
 
 def test_a_torn_last_line_is_dropped_with_a_word(gca, provider):

@@ -145,7 +145,7 @@ def test_without_it_changes_are_set_aside_and_undone(gca, provider, guarded):
     assert tree(outside).keys() == {"precious"}
     assert (gca.workspace / "src" / "work.py").exists()
     assert (gca.vault / "Runtime" / "Set aside" / "Rules.md.txt").read_text() == "Obey.\n"
-    assert "Obey." not in provider.seen[-1].blocks[1].text
+    assert "Obey." not in provider.last.blocks[1].text
     assert "sandbox" not in (gca.vault / "System" / "gca.toml").read_text()
 
 
@@ -158,7 +158,7 @@ def test_the_operator_may_edit_the_rules_but_not_the_objective_during_a_run(gca,
     script = plays(fill("one"))
     provider.brain = lambda seen: edit_then(script(seen)) if len(provider.seen) == 1 else script(seen)
     gca("run", "Work.", *provider.flags(), *sandbox)
-    assert "No tabs." in provider.seen[-1].text
+    assert "No tabs." in provider.last.text
     assert "Work." in (gca.vault / "System" / "Objective.md").read_text()
     assert (gca.vault / "Runtime" / "Set aside" / "Objective.md.txt").read_text() == "Rest."
 

@@ -36,7 +36,7 @@ def test_a_call_cut_short_by_a_crash_is_not_run_again_and_its_tampering_is_undon
     assert "undone" in gca("run").err
 
     assert (gca.workspace / "ran").read_text() == "once\n"
-    assert "outcome is unknown" in provider.seen[-1].last
+    assert "outcome is unknown" in provider.last.last
     assert tree(gca.vault / "System") == before
 
 
@@ -257,7 +257,7 @@ def test_the_same_calls_with_the_same_results_end_the_generation(gca, provider, 
     provider.brain = by_role(lambda seen: bash(loop[seen.turn % len(loop)]) if seen.generation == 1 else finish())
     gca("run", "Work.", *provider.flags(), "--lifespan", "190k")
     assert len(provider.requests("primary", 1)) <= 8
-    assert "kept making the same call" in provider.seen[-1].text
+    assert "kept making the same call" in provider.last.text
 
 
 def test_one_command_repeating_while_files_change_is_not_stuck(gca, provider):

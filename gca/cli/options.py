@@ -60,6 +60,7 @@ lifespan_options = group(
     [
         click.option("--lifespan", metavar="TOKENS", help="One context's size. Default: 128k, or the model's window."),
         click.option("--shadow-at", metavar="SHARE", help="When the Shadow is born. Default: 0.5."),
+        click.option("--soft-at", metavar="SHARE", help="Past this, a closed order ends a generation. Default: 0.6."),
         click.option("--handoff-at", metavar="SHARE", help="When the Primary hands off. Default: 0.85."),
         click.option("--shadow/--no-shadow", default=None, help="Whether there is a Shadow. Default: yes."),
         click.option("--prompts", metavar="DIR", help="Prompts to use over the built-in ones."),
@@ -69,6 +70,9 @@ settings_options = group(
     [
         model_options,
         click.option("--shadow-model", metavar="MODEL", help="The Shadow's model. Default: the Primary's."),
+        click.option("--delegate-model", metavar="MODEL", help="The delegates' model. Default: the Primary's."),
+        click.option("--mode", metavar="MODE", help="relay (the default), clean-slate or orchestrator."),
+        click.option("--commit/--no-commit", default=None, help="Commit each order that passes. Default: no."),
         click.option("--workspace", metavar="DIR", help="Where the work is done. Default: this folder."),
         click.option("--verify-timeout", metavar="TIME", help="For each check. Default: 30m."),
         lifespan_options,

@@ -9,7 +9,8 @@ from gca.core.ledger import summarise
 from gca.core.messages import ToolSpec
 from gca.core.meter import Meter
 from gca.core.mission import Handoff
-from gca.core.records import Begin, End, Gathered
+from gca.core.modes import MODES, tools_for
+from gca.core.records import Begin, End, Gathered, Planned
 from gca.core.state import State
 from gca.core.stuck import IDLE_WARNING
 from gca.core.text import clip, estimate
@@ -20,6 +21,7 @@ CEILING = 0.45
 HANDOFF_SHARE = 0.1  # kept for the handoff even when the objective is long
 MEMORY_SHARE = 0.1
 LISTED = 15
+SYSTEM_PROMPTS = {"delegate": "delegate", "review": "reviewer"}
 
 TRIM_ORDER = (
     "scratch",
@@ -29,6 +31,7 @@ TRIM_ORDER = (
     "earlier_steps",
     "changes",
     "skills",
+    "plan",
     "guide",
     "checks",
     "last_words",
@@ -79,12 +82,12 @@ def birth(state: State) -> Begin | End:
 
 def _begin(state: State, parts: dict[str, Part]) -> Begin:
     assert state.gathered
-    mission, setup = state.mission, state.setup
-    tools = tuple(_described(state, tool) for tool in setup.tools)
+    mission, setup, seat = state.mission, state.setup, state.seat
+    tools = tuple(_described(state, tool) for tool in tools_for(setup, seat, has_plan=bool(mission.order)))
     shared = {"objective": mission.objective, "vault": setup.vault, "tools": [tool.name for tool in tools], **parts}
     system = say(
         state,
-        "system",
+        SYSTEM_PROMPTS[seat.role] if seat else "system",
         workspace=setup.workspace,
         sandboxed=not setup.sandbox.startswith("off"),
         rules=state.gathered.rules,
@@ -98,6 +101,9 @@ def _begin(state: State, parts: dict[str, Part]) -> Begin:
         restored=mission.restored,
         idle=mission.idle >= IDLE_WARNING,
         inbox=mission.inbox,
+        task=seat.task if seat else "",
+        order=say(state, "order", order=mission.order) if mission.order else "",
+        needs_plan=MODES[setup.settings.mode].resets and not (state.board.plan and state.board.plan.total),
         **shared,
     )
     tokens = estimate(system) + estimate(text) + estimate(msgspec.json.encode(tools).decode())
@@ -113,6 +119,7 @@ def _described(state: State, tool: ToolSpec) -> ToolSpec:
 def _parts(state: State, gathered: Gathered) -> dict[str, Part]:
     handoff, verdict = state.mission.handoff, state.mission.verdict
     parts = {name: Part([]) for name in TRIM_ORDER}
+    plan = state.board.plan or Planned()
     unlisted = gathered.fact_count - len(gathered.facts) - len(gathered.fact_names)
     parts |= {
         "guide": _prose(gathered.guide),
@@ -122,6 +129,7 @@ def _parts(state: State, gathered: Gathered) -> dict[str, Part]:
             [say(state, "lines.skill", skill=skill) for skill in gathered.skills],
             gathered.skill_count - len(gathered.skills),
         ),
+        "plan": Part([say(state, "lines.item", item=item) for item in plan.items], plan.open - len(plan.items)),
         "checks": _prose(show_verdict(state, "checks") if verdict and verdict.results else ""),
     }
     return parts | handoff_parts(state, handoff) if handoff else parts
@@ -134,6 +142,8 @@ def handoff_parts(state: State, handoff: Handoff) -> dict[str, Part]:
     actions = [say(state, "lines.action", action=action) for action in ledger.actions[: -LISTED - 1 : -1]]
     changes = [say(state, "lines.change", change=change) for change in (ledger.changes or ())[: 2 * LISTED]]
     audit = say(state, "lines.audit", gaps=handoff.gaps, answer=handoff.answer) if handoff.gaps else ""
+    if handoff.cause == "reset":  # a clean slate
+        return {"state": _prose(handoff.thought.state), "changes": Part(changes), "scratch": _prose(handoff.scratch)}
     return {
         "state": _prose(handoff.thought.state),
         "roadblocks": _prose(handoff.thought.roadblocks),

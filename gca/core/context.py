@@ -7,7 +7,7 @@ import msgspec
 
 from gca.core.messages import Fault, Message, Reply, ToolCall, ToolSpec
 from gca.core.meter import Meter
-from gca.core.records import Begin, Checked, Purpose, Ran, Record, Replied
+from gca.core.records import Begin, Checked, Purpose, Ran, Record, Replied, Reported
 from gca.core.text import estimate
 
 SILENCE = "…"  # stands for an empty reply, which no provider accepts back
@@ -78,4 +78,4 @@ def fingerprint(*parts: object) -> str:
 
 
 def seal(record: Record) -> str:
-    return fingerprint(record)[:8] if isinstance(record, Replied | Ran | Checked) else ""
+    return fingerprint(record)[:8] if isinstance(record, Replied | Ran | Checked | Reported) else ""

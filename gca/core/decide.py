@@ -2,23 +2,31 @@
 
 from msgspec.structs import replace
 
-from gca.core import budget, curation, shadow
+from gca.core import budget, curation, orders, shadow
 from gca.core.birth import birth, memory_tokens
 from gca.core.handoff import hand_off
-from gca.core.records import Check, Decision, End, Gather, Join, Open, Publish
+from gca.core.records import Attend, Check, Decision, Direct, End, Gather, Join, Open, Publish, Succeed
 from gca.core.state import State
 from gca.core.stuck import stuck_mission
 from gca.core.work import work
 
 BASELINE_TOKENS = 300
+HELPER_HANDOFFS = 5
+# These end a helper and leave the mission running. Any other reason pauses them both.
+HELPER_ENDINGS = ("finished", "disapproved", "stuck", "rejected", "overflow", "too_large")
 
 
 def decide(state: State) -> Decision:
     decision = End(state.interrupted.reason) if state.interrupted and not state.done else _next(state)
+    if isinstance(decision, Attend):
+        decision = _direct(state)
     if not isinstance(decision, End):
         return decision
-    if state.in_flight:  # its answer is paid for
+    # Answers on their way are paid for.
+    if state.in_flight:
         return Join(0) if state.interrupted else shadow.join(state)
+    if state.awaited:
+        return Attend()
     return replace(decision, fingerprint=state.primary.fingerprint if "primary" in state.contexts else "")
 
 
@@ -26,7 +34,7 @@ def _next(state: State) -> Decision:
     if state.curation and (state.curation.asked or not state.retired):
         return curation.curate(state)
     if state.handoff:
-        return _succeed(state) if state.published else Publish()
+        return _succeed(state) if state.published or state.seat else Publish()
     if state.retired:
         return hand_off(state)
     if "primary" in state.contexts:
@@ -39,11 +47,24 @@ def _next(state: State) -> Decision:
         return Check(BASELINE_TOKENS, baseline=True)
     if not state.mission.verdict.generation and state.mission.verdict.tampered:
         return End("conflict", ", ".join(state.mission.verdict.tampered[:5]))
-    return birth(state)
+    return orders.settle(state) or birth(state)
 
 
-def _succeed(state: State) -> Open | End:
+def _direct(state: State) -> Direct | Attend | End:
+    """The next step of any helper that is not waiting for its model."""
+    for name, helper in state.helpers.items():
+        if not helper.end and name not in state.awaited:
+            decision = _next(helper)
+            pauses = isinstance(decision, End) and decision.reason not in HELPER_ENDINGS
+            return decision if isinstance(decision, End) and pauses else Direct(name, decision)
+    return Attend()
+
+
+def _succeed(state: State) -> Open | Succeed | End:
     assert state.handoff
+    if state.seat:
+        aimless = state.handoff.cause in ("silent", "repeating") or state.handoffs >= HELPER_HANDOFFS
+        return End("stuck", "it stopped making progress") if aimless else Succeed()
     if state.done:
         return End("finished", state.handoff.thought.state)
     if end := stuck_mission(state) or budget.out_of_generations(state) or budget.limit_reached(state):
@@ -51,5 +72,5 @@ def _succeed(state: State) -> Open | End:
     mission = state.mission
     successor = replace(mission, generation=mission.generation + 1, handoff=state.handoff, gap=state.gap, restored="")
     if state.rewind:
-        successor = replace(successor, handoff=state.rewind.handoff, restored=state.rewind.label)
+        successor = replace(successor, handoff=state.rewind.handoff, restored=state.rewind.label, last_order=None)
     return Open(successor, state.setup)

@@ -24,7 +24,7 @@ def hand_off(state: State) -> Decision:
     assert state.retired
     if state.in_flight:
         return shadow.join(state)
-    if state.retired.cause in ("finished", "restored"):
+    if state.retired.cause in ("finished", "reset", "restored"):
         return Commit(_handoff(state)) if state.final_survey else Survey()
     if decision := _get_final_thought(state):
         return decision
@@ -104,12 +104,16 @@ def _handoff(state: State) -> Handoff:
         gaps=mind.gaps,
         answer=_answer(state),
         scratch=state.final_survey.scratch,
+        orders=tuple(state.board.orders),
         operator_notes=tuple(state.delivered),
         checkpoint=state.final_survey.checkpoint,
     )
     if state.retired.cause == "finished":
         summary = str(state.primary.open_calls[0].arguments["summary"])
         return replace(handoff, by="primary", thought=FinalThought(summary, generation=handoff.generation))
+    if state.retired.cause == "reset":
+        evidence = state.board.closed.evidence if state.board.closed else ""
+        return replace(handoff, thought=FinalThought(evidence, generation=handoff.generation), shadow_notes="")
     for by, replies in (("primary", state.answers["final_thought"]), ("shadow", state.answers["rescue"])):
         if replies and isinstance(thought := _read(state, replies[-1]), FinalThought):
             return replace(handoff, by=by, thought=thought)

@@ -11,7 +11,7 @@ from gca.core.text import clip, one_line
 LAST_STEPS = 3
 EARLIER_RESULT_TOKENS = 150
 ARGUMENT_TOKENS = 150
-_SUBJECTS = ("command", "pattern", "path", "query", "name", "id", "question", "summary")
+_SUBJECTS = ("command", "pattern", "path", "query", "name", "id", "question", "summary", "task", "evidence")
 
 
 def summarise(call: ToolCall, width: int = 200) -> str:
@@ -27,7 +27,9 @@ def build_ledger(state: State) -> Ledger:
     return Ledger(
         changes=survey.changes,
         actions=tuple(Action(summarise(step.call), step.exit_code, step.failed) for step in state.steps),
-        last_steps=_last_steps(state, previous.ledger.last_steps if previous else ()),
+        last_steps=()
+        if state.retired and state.retired.cause == "reset"
+        else _last_steps(state, previous.ledger.last_steps if previous else ()),
         verdict=state.mission.verdict,
         jobs=survey.jobs,
     )

@@ -5,7 +5,7 @@ from typing import Any, Literal, dataclass_transform
 import msgspec
 
 Json = dict[str, Any]
-Role = Literal["primary", "handoff", "shadow", "curate"]
+Role = Literal["primary", "handoff", "shadow", "delegate", "review", "curate"]
 
 
 @dataclass_transform(frozen_default=True)

@@ -2,9 +2,14 @@
 
 from typing import Literal
 
-from gca.core.messages import ToolCall, Value
+import msgspec
 
-Cause = Literal["lifespan", "overflow", "repeating", "silent", "script", "amended", "restored", "finished"]
+from gca.core.messages import ToolCall, Value
+from gca.core.plan import Closing, Order
+
+Cause = Literal[
+    "lifespan", "overflow", "repeating", "silent", "script", "order", "reset", "amended", "restored", "finished"
+]
 """Why a generation ended."""
 
 
@@ -155,6 +160,8 @@ class Handoff(Value):
     """What the Shadow's audit found missing or contradicted."""
     answer: str = ""
     scratch: str = ""
+    orders: tuple[str, ...] = ()
+    """Those closed in this generation."""
     operator_notes: tuple[OperatorNote, ...] = ()
     checkpoint: str | None = None
 
@@ -199,3 +206,9 @@ class Mission(Value):
     """Generations in a row that changed nothing."""
     curated: int = 0
     """How many facts the last curation left."""
+    order: Order | None = None
+    last_order: Closing | None = None
+    issued: dict[str, int] = msgspec.field(default_factory=dict)
+    """How many orders each item of the plan has had."""
+    committed: str | None = None
+    """The checkpoint up to which `--commit` has committed."""

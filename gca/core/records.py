@@ -20,6 +20,7 @@ from gca.core.mission import (
     Skill,
     Verdict,
 )
+from gca.core.plan import Closing, Item, Order
 from gca.core.setup import Setup
 
 Agent = Literal["primary", "shadow", "curator"]
@@ -40,6 +41,8 @@ Reason = Literal[
     "max_generations",
     "question",
     "stuck",
+    "order",
+    "disapproved",
     "key",
     "billing",
     "disk",
@@ -92,6 +95,10 @@ class Tell(Tagged):
     """It holds the operator's waiting notes."""
     whole: str = ""
     """The result for the ledger, when the message had room for only a part."""
+    order: str | None = None
+    """The order that it dispatches. This record is the acknowledgment."""
+    evidence: str | None = None
+    """What it acknowledges, as the receipt for a `complete`."""
 
 
 class Ask(Tagged):
@@ -125,6 +132,8 @@ class Run(Tagged):
 class Check(Tagged):
     tokens: int
     baseline: bool = False
+    order: str = ""
+    """An order's checks, a line each, in place of the objective's."""
 
 
 class Retire(Tagged):
@@ -156,6 +165,45 @@ class Recheck(Tagged):
 class Reshelve(Tagged):
     moves: tuple[Move, ...]
     dry_run: bool = False
+
+
+class ReadPlan(Tagged):
+    current: str = ""
+    """The item that the open order is for."""
+
+
+class Dispatch(Tagged):
+    order: Order
+
+
+class Close(Tagged):
+    """Write the order's note. If it passed, tick its box, and commit if that is asked for."""
+
+    closing: Closing
+
+
+class Assign(Tagged):
+    """Start a helper."""
+
+    helper: str
+    role: Literal["delegate", "review"]
+    task: str
+    read_only: bool = True
+
+
+class Direct(Tagged):
+    """A decision in a helper's own mission. Its `Ask` is answered at an `Attend`."""
+
+    helper: str
+    decision: "Decision"
+
+
+class Attend(Tagged):
+    """Wait until any helper's model answers."""
+
+
+class Succeed(Tagged):
+    """Replace a helper that has handed off."""
 
 
 class End(Tagged):
@@ -204,6 +252,7 @@ class Ran(Tagged):
 
 class Checked(Tagged):
     verdict: Verdict
+    order: bool = False
 
 
 class Surveyed(Tagged):
@@ -217,6 +266,26 @@ class Surveyed(Tagged):
 
 class Published(Tagged):
     memory: str = ""
+
+
+class Planned(Tagged):
+    next: Item | None = None
+    items: tuple[Item, ...] = ()
+    """The first of the open ones."""
+    open: int = 0
+    total: int = 0
+
+
+class Closed(Tagged):
+    checkpoint: str | None = None
+    """What has now been committed."""
+
+
+class Reported(Tagged):
+    """An event in a helper's own mission."""
+
+    helper: str
+    event: "Event"
 
 
 class Steered(Tagged):
@@ -283,6 +352,13 @@ Decision = (
     | Publish
     | Recheck
     | Reshelve
+    | ReadPlan
+    | Dispatch
+    | Close
+    | Assign
+    | Direct
+    | Attend
+    | Succeed
     | End
 )
 Event = (
@@ -294,6 +370,9 @@ Event = (
     | Checked
     | Surveyed
     | Published
+    | Planned
+    | Closed
+    | Reported
     | Steered
     | Amended
     | Restored

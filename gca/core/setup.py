@@ -7,6 +7,7 @@ import msgspec
 from gca.core.messages import ToolSpec, Usage, Value
 
 MIN_LIFESPAN = 8_000
+ROOMY = 12_000  # a smaller lifespan gets only the standing tools
 DEFAULT_LIFESPAN = 128_000
 DEFAULT_GENERATIONS = 50
 
@@ -23,12 +24,18 @@ class Settings(msgspec.Struct, frozen=True):
     shadow_model: str | None = None
     shadow_base_url: str | None = None
     shadow_api_key_env: str | None = None
+    delegate_model: str | None = None
+    delegate_base_url: str | None = None
+    delegate_api_key_env: str | None = None
+    mode: Literal["relay", "clean-slate", "orchestrator"] = "relay"
+    commit: bool = False
     workspace: str | None = None
     store: str | None = None
     prompts: str | None = None
     lifespan: int | None = None
     shadow: bool = True
     shadow_at: float = 0.5
+    soft_at: float = 0.6
     handoff_at: float = 0.85
     shadow_timeout: float = 30
     verify_timeout: float = 30 * 60
@@ -92,6 +99,7 @@ class Setup(Value):
     workspace: str
     vault: str
     sandbox: str = "off"
+    delegate: ModelInfo | None = None
 
     @property
     def lifespan(self) -> int:

@@ -3,15 +3,17 @@
 This is bookkeeping only. Policy lives in `decide` and the modules it calls, so resuming never decides anything anew.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from gca.core import records as r
+from gca.core.board import Board
 from gca.core.context import Context, fingerprint, reply_tokens
 from gca.core.messages import Fault, Reply, Request, Usage
 from gca.core.mission import Handoff, Mark, Mission, OperatorNote, Output, Spend, Step, Verdict
+from gca.core.seats import helper_knowledge, helper_mission, helper_setup
 from gca.core.setup import ModelInfo, Setup
 
 
@@ -52,6 +54,16 @@ class State:
     amended: bool = False
     surveys: dict[int, r.Surveyed] = field(default_factory=dict)
     """By the number of steps made at the time."""
+
+    # The plan, and helpers
+    board: Board = field(default_factory=Board)
+    helpers: dict[str, "State"] = field(default_factory=dict)
+    awaited: set[str] = field(default_factory=set)
+    """Helpers with a request in flight."""
+    helper_turns: Counter[str] = field(default_factory=Counter)
+    seat: r.Assign | None = None
+    """Set when this is a helper's state. Its own agent is its `primary`."""
+    handoffs: int = 0
 
     # The Shadow
     looks: int = 0
@@ -121,18 +133,57 @@ class State:
             max(self.gap, self.mission.gap),
         )
 
+    def helper_request(self, name: str, ask: r.Ask) -> Request:
+        helper = self.helpers[name]
+        assert helper.seat
+        turn = self.helper_turns[helper.seat.role] + len(self.awaited) - 1
+        return replace(helper.request(ask), role=helper.seat.role, turn=turn)
+
     def apply(self, entry: r.Entry) -> "State":
         """Take in one record. The result is this state, or a new one when the record opens a generation."""
         if isinstance(entry.record, r.Open):
             return State.open(entry)
         self.seconds = entry.seconds
-        if isinstance(entry.record, r.Decision):
+        self.mission = self.board.apply(entry.record, self.mission)
+        if isinstance(entry.record, r.Assign | r.Direct | r.Reported):
+            self._helped(entry.record, entry)
+        elif isinstance(entry.record, r.Decision):
             self._decided(entry.record)
         elif isinstance(entry.record, r.Commissioned | r.Rechecked | r.Reshelved):
             self._curated(entry.record)
         else:
             self._happened(entry.record)
+        for helper in self.helpers.values():  # they share the mission's limits
+            helper.seconds = self.seconds
+            helper._update(spend=self.mission.spend, budget_from=self.mission.budget_from)
         return self
+
+    def _helped(self, record: r.Assign | r.Direct | r.Reported, entry: r.Entry) -> None:
+        name = record.helper
+        if isinstance(record, r.Assign):
+            gathered = helper_knowledge(self.gathered or r.Gathered(), record)
+            mission, setup = helper_mission(self.mission), helper_setup(self.setup, record)
+            self.helpers[name] = State(mission, setup, entry, gathered=gathered, seat=record)
+            return
+        helper, inner = self.helpers[name], record.decision if isinstance(record, r.Direct) else record.event
+        helper.apply(replace(entry, record=inner))
+        self._update(spend=helper.mission.spend)
+        assert helper.seat and helper.gathered
+        match inner:
+            case r.Ask():
+                self.awaited.add(name)
+            case r.Replied() | r.Failed():
+                self.awaited.discard(name)
+                self.helper_turns[helper.seat.role] += isinstance(inner, r.Replied)
+            case r.Run() | r.Ran():
+                self.exposed = helper.exposed or isinstance(inner, r.Run)
+            case r.Succeed() if helper.handoff:
+                facts = {fact.name: fact for fact in (*helper.gathered.facts, *helper.handoff.facts)}
+                gathered = replace(helper.gathered, facts=tuple(reversed(facts.values())))
+                mission, count = replace(helper.mission, handoff=helper.handoff), helper.handoffs + 1
+                self.helpers[name] = State(
+                    mission, helper.setup, entry, gathered=gathered, seat=helper.seat, handoffs=count
+                )
 
     def _decided(self, decision: r.Decision) -> None:
         match decision:
@@ -172,8 +223,9 @@ class State:
                 self.output, self.exposed = event.output, event.output.jobs > 0
                 self.gap = max(self.gap, event.output.seconds)
             case r.Checked():
-                self.verdict = event.verdict if event.verdict.generation else None
-                self._update(verdict=event.verdict)
+                if not event.order:
+                    self.verdict = event.verdict if event.verdict.generation else None
+                    self._update(verdict=event.verdict)
                 self.exposed = any(result.output.jobs for result in event.verdict.results)
             case r.Surveyed() if self.retired:
                 self.final_survey = event
@@ -234,6 +286,7 @@ class State:
                 self.steps.append(
                     Step(call, tell.whole or message.text, output.exit_code, message.failed, same, waited)
                 )
+            self.helpers.pop(message.call_id, None)
             self.running, self.output, self.verdict, self.asked = False, None, None, False
         if tell.delivers:
             self._deliver()
@@ -285,7 +338,12 @@ class State:
         waiting = any(step.waited for step in self.steps)
         # With no checkpoint there is no telling, and the limits have to end a mission that goes nowhere.
         unchanged = handoff.ledger.changes == () and (published.memory, survey.unseen) == (born.memory, born.unseen)
-        idle = unchanged and not waiting and handoff.cause not in ("finished", "amended", "restored")
+        idle = (
+            unchanged
+            and not waiting
+            and not self.board.orders
+            and handoff.cause not in ("finished", "reset", "amended", "restored")
+        )
         self._update(idle=self.mission.idle + 1 if idle else 0)
 
     def _adopt(self, setup: Setup) -> None:
@@ -315,7 +373,12 @@ class State:
         for agent, context in self.contexts.items():
             if agent != "shadow" or (context.fault and context.fault.kind == "abandoned"):
                 context.recover()
-        self.end, self.interrupted = None, None
+        if self.end and self.end.reason == "order" and (last := self.mission.last_order):
+            self._update(last_order=replace(last, order=replace(last.order, chain=0)))
+        for helper in self.helpers.values():
+            if helper.seat and not helper.end:
+                helper._resume(helper_setup(setup, helper.seat))
+        self.end, self.interrupted, self.awaited = None, None, set()
         self.in_flight, self.verdict = False, None
 
     def _unbirth(self) -> None:

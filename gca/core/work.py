@@ -1,12 +1,15 @@
-"""The Primary's working loop: answer each call, then ask again, until the generation has to end."""
+"""Every agent's working loop: answer each call, then ask again, until the generation has to end."""
+
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from gca.core import budget, shadow
+from gca.core import budget, helpers, orders, shadow
 from gca.core.asking import after_fault, ask
 from gca.core.messages import Message, ToolCall
 from gca.core.mission import Cause, Output
-from gca.core.records import Check, Decision, End, Retire, Run, Tell
+from gca.core.modes import MODES
+from gca.core.records import Assign, Check, Decision, End, Retire, Run, Tell
 from gca.core.setup import MIN_LIFESPAN
 from gca.core.state import State
 from gca.core.stuck import stuck_generation
@@ -16,6 +19,8 @@ from gca.core.wording import answer, say, show_output, show_verdict, tell
 
 def work(state: State) -> Decision:
     primary = state.primary
+    if not state.running and (decision := orders.settle(state)):
+        return decision
     if primary.open_calls:
         served = _serve(state, primary.open_calls[0])
         return _squeeze(state, served) if isinstance(served, Tell) else served
@@ -28,11 +33,19 @@ def work(state: State) -> Decision:
     if state.mission.inbox:
         text = say(state, "operator", notes=state.mission.inbox)
         return Tell(Message("user", text), estimate(text), delivers=True)
-    if decision := stuck_generation(state) or shadow.watch(state):
+    if report := _plain_report(state):
+        return End("finished", report)
+    if decision := orders.announce(state) or stuck_generation(state) or shadow.watch(state):
         return decision
     if primary.reply and not primary.reply.calls:
-        return tell(state, "nudge", stop=primary.reply.stop)
+        return tell(state, "nudge", stop=primary.reply.stop, tools=[tool.name for tool in primary.tools])
     return ask(state, "primary", budget.working_room(state))
+
+
+def _plain_report(state: State) -> str:
+    """A delegate that answers in words has answered."""
+    reply, is_delegate = state.primary.reply, state.seat and state.seat.role == "delegate"
+    return reply.text.strip() if is_delegate and reply and reply.stop == "end" and not reply.calls else ""
 
 
 def _cause_to_retire(state: State) -> Cause | None:
@@ -41,6 +54,8 @@ def _cause_to_retire(state: State) -> Cause | None:
         return "amended"
     if primary.fault and primary.fault.kind == "yield":
         return "script"
+    if state.board.closed and state.mission.order and MODES[state.setup.settings.mode].resets:
+        return "reset"
     # A threshold below the size of a birth must still allow one request, or no generation would do anything.
     if budget.is_full(state) and state.answers["work"]:
         return "lifespan"
@@ -70,10 +85,8 @@ def _serve(state: State, call: ToolCall) -> Decision:
         return answer(state, "results.bad_json", text=clip(call.unparsed, 40))
     if call.name not in (names := [tool.name for tool in primary.tools]):
         return answer(state, "results.unknown_tool", name=clip(call.name, 20), tools=names)
-    if call.name == "finish":
-        return _finish(state, call)
-    if call.name == "ask_operator":
-        return _ask_operator(state, call)
+    if call.name in _SERVED:
+        return _SERVED[call.name](state, call)
     return budget.out_of_time(state) or Run(call, budget.result_tokens(state))
 
 
@@ -93,15 +106,30 @@ def _squeeze(state: State, result: Tell) -> Tell:
 
 
 def _finish(state: State, call: ToolCall) -> Decision:
-    if not str(call.arguments.get("summary") or "").strip():
+    if not (summary := str(call.arguments.get("summary") or "").strip()):
         return answer(state, "results.missing_argument", name="summary")
+    if state.seat:
+        return End("finished", summary)
     if state.amended:
         return answer(state, "results.amended")
+    if (plan := state.board.plan) and plan.open:
+        return answer(state, "results.plan_open", plan=plan)
     if state.verdict is None:
         return budget.out_of_time(state) or Check(budget.result_tokens(state))
-    if state.verdict.passed:
-        return Retire("finished", state.primary.meter.size)
-    return answer(state, "results.not_finished", checks=show_verdict(state, "checks"))
+    if not state.verdict.passed:
+        return answer(state, "results.not_finished", checks=show_verdict(state, "checks"))
+    if not state.verdict.results:
+        review = helpers.review(state, Assign(call.id, "review", say(state, "review", order=None)))
+        if not isinstance(review, helpers.Report):
+            return review
+        if review.rejected:
+            return answer(state, "results.reviewed", report=review)
+    return Retire("finished", state.size)
+
+
+def _reject(state: State, call: ToolCall) -> Decision:
+    reason = str(call.arguments.get("reason") or "").strip()
+    return End("disapproved", reason) if reason else answer(state, "results.missing_argument", name="reason")
 
 
 def _ask_operator(state: State, call: ToolCall) -> Decision:
@@ -111,3 +139,13 @@ def _ask_operator(state: State, call: ToolCall) -> Decision:
     if not state.asked:
         return End("question", question)
     return answer(state, "results.asked", failed=False, answered=bool(state.mission.inbox or state.amended))
+
+
+# Tools that are the supervisor's own business, and so never leave the core.
+_SERVED: dict[str, Callable[[State, ToolCall], Decision]] = {
+    "finish": _finish,
+    "reject": _reject,
+    "ask_operator": _ask_operator,
+    "complete": orders.complete,
+    "delegate": helpers.delegate,
+}

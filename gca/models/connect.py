@@ -15,10 +15,10 @@ EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 def check_spelling(settings: Settings) -> None:
     """What can be refused with no key and no server."""
-    for url in filter(None, (settings.base_url, settings.shadow_base_url)):
+    for url in filter(None, (settings.base_url, settings.shadow_base_url, settings.delegate_base_url)):
         origin(url)
-    if settings.shadow_model:
-        split_model(settings.shadow_model)
+    for model in filter(None, (settings.shadow_model, settings.delegate_model)):
+        split_model(model)
     efforts = EFFORTS[2:] if settings.model and split_model(settings.model)[0] == "anthropic" else EFFORTS
     if settings.effort and settings.effort not in efforts:
         raise BadInput(f"There is no effort {settings.effort!r}. Choose from: {', '.join(efforts)}.")
@@ -51,16 +51,16 @@ def connect(settings: Settings, known: ModelInfo | None = None) -> Model:
     return adapter
 
 
-def shadow_settings(settings: Settings) -> Settings | None:
-    """Settings for a Shadow with a model of its own. It shares the Primary's server only within one provider."""
-    if not settings.shadow_model or not settings.shadow:
+def own_settings(settings: Settings, seat: str) -> Settings | None:
+    """For the `shadow` or `delegate`, if it has a model of its own. It shares a server only within one provider."""
+    model, base_url, key = (getattr(settings, f"{seat}_{name}") for name in ("model", "base_url", "api_key_env"))
+    if not model or (seat == "shadow" and not settings.shadow):
         return None
-    provider = settings.shadow_model.split(":")[0]
-    shared = not settings.shadow_base_url and (settings.model or "").startswith(f"{provider}:")
+    shared = not base_url and (settings.model or "").startswith(f"{model.split(':')[0]}:")
     return Settings(
-        model=settings.shadow_model,
-        base_url=settings.base_url if shared else settings.shadow_base_url,
-        api_key_env=settings.shadow_api_key_env or (settings.api_key_env if shared else None),
-        price=settings.price if settings.shadow_model == settings.model else None,
+        model=model,
+        base_url=settings.base_url if shared else base_url,
+        api_key_env=key or (settings.api_key_env if shared else None),
+        price=settings.price if model == settings.model else None,
         stall_timeout=settings.stall_timeout,
     )

@@ -27,7 +27,11 @@ def archived(vault: Vault, undone_by: type[Exception]) -> Iterator[None]:
     objective = vault.objective.read_bytes() if vault.objective.is_file() else b""
     live = [path for path in vault.mission_notes if path.is_file() and path.stat().st_size]
     moves = [
-        *((path, unused(notes / path.name)) for path in vault.history.glob("Generation *.md")),
+        *(
+            (path, unused(notes / path.name))
+            for kind in ("Generation", "Order")
+            for path in vault.history.glob(f"{kind} *.md")
+        ),
         *((path, unused(notes / f"Last {path.name}")) for path in live),
         # An answer meant for the old mission must not reach the new one as an order.
         *((path, unused(notes / f"Unread {path.name}")) for path in inbox.waiting(vault)),

@@ -1,6 +1,7 @@
 """A model call on a thread of its own, so that the supervisor can stop waiting for it."""
 
 import threading
+from collections.abc import Mapping
 from concurrent.futures import Future
 
 from msgspec.structs import replace
@@ -15,6 +16,7 @@ class Call:
     def __init__(self, model: Model, request: Request) -> None:
         self._result: Future[Reply | Fault] = Future()
         self._done = threading.Event()
+        self._result.add_done_callback(lambda _: self._done.set())
         # A daemon, since a hung call must not keep the process alive.
         threading.Thread(target=self._make, args=(model, request), daemon=True).start()
 
@@ -22,12 +24,20 @@ class Call:
         """None if `stop` or the deadline comes first."""
         return self._result.result() if wait_for(self._done, seconds, stop) else None
 
+    @staticmethod
+    def first_done(calls: Mapping[str, "Call"], stop: threading.Event, seconds: float) -> str:
+        """The name of one that has ended, or of any if `stop` or the deadline comes first."""
+        any_done = threading.Event()
+        for call in calls.values():
+            call._result.add_done_callback(lambda _: any_done.set())
+        wait_for(any_done, seconds, stop)
+        return next((name for name, call in calls.items() if call._done.is_set()), next(iter(calls)))
+
     def _make(self, model: Model, request: Request) -> None:
         try:
             self._result.set_result(complete(model, request))
         except BaseException as error:
             self._result.set_exception(error)
-        self._done.set()
 
 
 def complete(model: Model, request: Request) -> Reply | Fault:

@@ -8,15 +8,17 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from gca.core.mission import Objective
-from gca.core.setup import MIN_LIFESPAN, Settings
+from gca.core.setup import MIN_LIFESPAN, ROOMY, Settings
 from gca.core.state import State
 from gca.errors import BadInput
+from gca.files import git_path
 from gca.models import Model
-from gca.models.connect import connect, shadow_settings
+from gca.models.connect import connect, own_settings
 from gca.models.endpoint import default_model
 from gca.runtime.objectives import has_started
 from gca.runtime.place import find_workspace, require_same_workspace, resolve
@@ -25,6 +27,7 @@ from gca.runtime.templates import load_templates
 from gca.store.lock import locked
 from gca.tools import Tool
 from gca.vault.layout import Vault
+from gca.vault.plan import Plan
 from gca.vault.settings import read_settings
 
 
@@ -43,6 +46,12 @@ class Launch:
     tools: tuple[Tool, ...] = ()
 
 
+class Models(NamedTuple):
+    primary: Model
+    shadow: Model
+    delegate: Model
+
+
 @dataclass(frozen=True)
 class Cleared:
     """A launch that has passed every check."""
@@ -52,8 +61,7 @@ class Cleared:
     workspace: Path
     objective: Objective
     templates: dict[str, str]
-    primary: Model
-    shadow: Model
+    models: Models
     tools: tuple[Tool, ...]
 
 
@@ -72,8 +80,10 @@ def clear(launch: Launch, objective: Objective, state: State | None, held: ExitS
         flags = {**flags, "model": default_model()}
         settings = read_settings(vault.settings, flags)
     primary = launch.model or _connect(vault, settings, state)
-    shadow = _connect(vault, own, state) if (own := shadow_settings(settings)) else primary
+    others = (own_settings(settings, seat) for seat in ("shadow", "delegate"))
+    models = Models(primary, *(_connect(vault, own, state) if own else primary for own in others))
     _check_window(settings, primary)
+    _check_planning(vault, settings, workspace, primary)
     names = [tool.spec.name for tool in launch.tools]
     if taken := [
         n
@@ -81,7 +91,7 @@ def clear(launch: Launch, objective: Objective, state: State | None, held: ExitS
         if f"tools.{n}" in templates or names.count(n) > 1 or not re.fullmatch(r"[\w-]{1,64}", n, re.ASCII)
     ]:
         raise BadInput(f"A tool cannot be named {taken[0]!r}: the name is taken, or is not plain ASCII. Rename it.")
-    return Cleared(flags, settings, workspace, objective, templates, primary, shadow, launch.tools)
+    return Cleared(flags, settings, workspace, objective, templates, models, launch.tools)
 
 
 def _connect(vault: Vault, settings: Settings, state: State | None) -> Model:
@@ -91,7 +101,8 @@ def _connect(vault: Vault, settings: Settings, state: State | None) -> Model:
     known = None
     if state and state.mission.answered:
         before = state.setup.settings
-        for info, used in ((state.setup.primary, before), (state.setup.shadow, shadow_settings(before))):
+        seats = {"shadow": state.setup.shadow, "delegate": state.setup.delegate}
+        for info, used in ((state.setup.primary, before), *((i, own_settings(before, s)) for s, i in seats.items())):
             if used and (used.model, used.base_url) == (settings.model, settings.base_url):
                 known = info
     return connect(settings, known)
@@ -104,6 +115,18 @@ def _check_window(settings: Settings, model: Model) -> None:
         raise BadInput(f"{name} takes {window:,} tokens, and gca needs {MIN_LIFESPAN:,}. {fix}, or use another model.")
     if window and settings.lifespan and settings.lifespan > window:
         raise BadInput(f"The lifespan is {settings.lifespan:,} tokens, but {name} takes {window:,}. Lower --lifespan.")
+
+
+def _check_planning(vault: Vault, settings: Settings, workspace: Path, model: Model) -> None:
+    Plan(vault.plan)
+    if settings.mode != "relay" and settings.lifespan_for(model.info) < ROOMY:
+        raise BadInput(
+            f"The tools of {settings.mode} mode need a lifespan of {ROOMY:,}. Raise --lifespan, or use --mode relay."
+        )
+    if settings.commit and not git_path(workspace, "--show-toplevel"):
+        raise BadInput(
+            f"--commit needs a git repository, and {workspace} is in none. Run `git init`, or use --no-commit."
+        )
 
 
 def absolute(flags: Mapping[str, object]) -> dict[str, object]:

@@ -6,6 +6,7 @@ from typing import Any
 from gca.core import records as r
 from gca.core.ledger import summarise
 from gca.core.mission import Move, Verdict
+from gca.core.plan import Order
 from gca.core.state import State
 from gca.core.text import one_line
 from gca.runtime.outcomes import duration, explain
@@ -13,6 +14,7 @@ from gca.vault.handoffs import AUTHORS, CAUSES
 
 _SHADOW = {"look": "reads the work so far", "audit": "audits the final thought", "rescue": "writes the handoff"}
 _SURVIVED = ("busy", "unreachable", "broken", "overflow")  # any other fault is told once, as the run's end
+_HELPERS = {"delegate": "delegate", "review": "reviewer"}
 _Described = tuple[str, str, dict[str, Any]]
 
 
@@ -29,7 +31,8 @@ class Event:
 
 def describe(state: State, entry: r.Entry) -> Event | None:
     """`state` has already taken `entry` in."""
-    described = _work(state, entry.record) or _lifecycle(state, entry.record)
+    record = entry.record
+    described = _work(state, record) or _lifecycle(state, record) or _planned(state, record)
     if not described:
         return None
     kind, text, data = described
@@ -51,7 +54,7 @@ def _work(state: State, record: r.Record) -> _Described | None:
             problem = f"exit {step.exit_code}" if step.exit_code else one_line(step.result, 120) if step.failed else ""
             data = {"name": step.call.name, "result": step.result, "exit_code": step.exit_code, "failed": step.failed}
             return "tool_result", problem, data
-        case r.Checked(verdict) if verdict.results or verdict.tampered:
+        case r.Checked(verdict, order=False) if verdict.results or verdict.tampered:
             return "check", _checked(verdict), {"passed": verdict.passed, "baseline": not verdict.generation}
         case r.Failed(agent, fault) if fault.kind not in ("yield", "abandoned") and (
             agent != "primary" or fault.kind in _SURVIVED
@@ -100,6 +103,36 @@ def _lifecycle(state: State, record: r.Record) -> _Described | None:
         case r.End(reason):
             return "run_ended", explain(state), {"reason": reason}
     return None
+
+
+def _planned(state: State, record: r.Record) -> _Described | None:
+    match record:
+        case r.Dispatch(order) if not order.rolls_up:
+            return "order_dispatched", f"Order {order.id}: {one_line(order.item.title, 120)}", _order(order)
+        case r.Closed() if last := state.mission.last_order:
+            return (
+                "order_closed",
+                f"Order {last.order.id} {last.outcome}",
+                _order(last.order) | {"outcome": last.outcome},
+            )
+        case r.Assign(helper, role):
+            return "helper_started", f"A {_HELPERS[role]} starts", {"helper": helper, "role": role}
+        case r.Direct(helper, r.End(reason, detail)) if seat := state.helpers[helper].seat:
+            text = f"The {_HELPERS[seat.role]} ends, {reason}: {one_line(detail, 120)}"
+            return "helper_ended", text, {"helper": helper, "role": seat.role, "reason": reason, "report": detail}
+        case r.Direct(helper, inner) | r.Reported(helper, inner) if described := _work(state.helpers[helper], inner):
+            kind, text, data = described
+            seat = state.helpers[helper].seat
+            return (
+                kind,
+                text and f"({seat and _HELPERS[seat.role]}) {text}",
+                data | {"helper": helper, "role": seat and seat.role},
+            )
+    return None
+
+
+def _order(order: Order) -> dict[str, Any]:
+    return {"id": order.id, "title": order.item.title, "parent": order.item.parent, "follows": order.follows}
 
 
 def describe_move(move: Move) -> str:

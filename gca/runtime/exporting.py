@@ -28,8 +28,10 @@ def _lines(recording: Recording) -> Iterator[Line]:
     state = None
     for entry in recording.entries():
         state = state.apply(entry) if state else State.open(entry)
-        if isinstance(entry.record, r.Replied):
-            reply, role = entry.record.reply, r.ROLES[state.contexts[entry.record.agent].purpose]
+        record = entry.record
+        if isinstance(replied := record.event if isinstance(record, r.Reported) else record, r.Replied):
+            seat = state.helpers[record.helper].seat if isinstance(record, r.Reported) else None
+            reply, role = replied.reply, seat.role if seat else r.ROLES[state.contexts[replied.agent].purpose]
             calls = tuple({call.name: _portable(call, state.setup.workspace)} for call in reply.calls)
             yield Line(role, state.mission.generation, reply.text, calls, reply.stop, reply.usage)
 

@@ -15,6 +15,7 @@ from gca.vault.handoffs import current_state
 from gca.vault.inbox import CurrentState
 from gca.vault.layout import DEFAULT_NAME, Vault
 from gca.vault.objective import new_objective
+from gca.vault.reading import read_note
 from gca.vault.settings import read_settings, remember
 
 
@@ -64,11 +65,14 @@ def _write_notes(old: Vault, new: Vault, state: State) -> None:
     for number in range(1, state.mission.generation):
         if old.generation(number).is_file():
             shutil.copy2(old.generation(number), new.generation(number))
+    for path in old.history.glob("Order *.md"):
+        if read_note(path).text("generation") in map(str, range(state.mission.generation)):
+            shutil.copy2(path, new.history)
     if state.mission.handoff:
         CurrentState(new, new.root / ".gca").write(current_state(state.mission.handoff))
     workspace, settings = new.root.parent, read_settings(new.settings)
     # Paths in the settings were relative to the old vault.
-    paths: dict[str, object] = {"workspace": str(workspace), "store": None}
+    paths: dict[str, object] = {"workspace": str(workspace), "store": None, "commit": False}
     if settings.prompts:
         paths["prompts"] = str(resolve(old, settings.prompts))
     if settings.model and settings.model.startswith("script:"):

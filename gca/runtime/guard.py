@@ -1,4 +1,4 @@
-"""Pins `System/` and the `protect` files, and undoes changes to them. It needs no sandbox."""
+"""Pins `System/`, the plan and the `protect` files, and undoes changes to them. It needs no sandbox."""
 
 import hashlib
 import json
@@ -134,4 +134,4 @@ class Guard:
         if self.vault.system.is_symlink():
             return [self.vault.system]
         found = (Path(folder, name) for folder, _, names in os.walk(self.vault.system) for name in names)
-        return [path for path in found if not path.name.startswith(".")]
+        return [path for path in (*found, self.vault.plan) if not path.name.startswith(".")]

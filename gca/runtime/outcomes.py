@@ -36,6 +36,11 @@ OUTCOMES: dict[Reason, Outcome] = {
         "Stuck: {detail} generations in a row changed nothing.",
         "To go on, save advice as a note in {inbox}, then: {run}",
     ),
+    "order": Outcome(
+        4,
+        "An order is still not met after its follow-ups: {detail}.",
+        "To go on, change it in Runtime/Plan.md or save advice in {inbox}, then: {run}",
+    ),
     "key": Outcome(4, "{detail}", "To go on, set a working key, then: {run}"),
     "billing": Outcome(4, "The provider stopped for billing ({detail}).", "To go on, add credit or quota, then: {run}"),
     "disk": Outcome(4, "The disk is full.", "To go on, free some space, then: {run}"),

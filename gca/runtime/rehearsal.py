@@ -37,7 +37,7 @@ def rehearse(recording: Recording, adjust: Adjust, model_flags: Mapping[str, obj
         raise BadInput("--live-handoff needs --model, and --generation N or a fixture.")
     entries = [adjusted(entry, adjust) for entry in recording.entries()]
     past = _fold(entries)
-    if not past.handoff or not past.final_survey or past.handoff.cause in ("finished", "restored"):
+    if not past.handoff or not past.final_survey or past.handoff.cause in ("finished", "reset", "restored"):
         raise BadInput(f"Generation {past.mission.generation} was not asked for a handoff. Choose another.")
     state = _fold(entries[: _start(entries)])
     model = connect(over(Settings(), absolute(model_flags)))

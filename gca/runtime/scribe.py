@@ -50,7 +50,7 @@ class Scribe:
             now,
             self.changes(born, now),
             self.checkpoints.unseen,
-            self._scratch() if state.retired else "",
+            self._scratch() if state.retired and not state.seat else "",
             self.bench.jobs.listed(),
         )
 

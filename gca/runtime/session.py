@@ -49,27 +49,19 @@ def open_session(launch: Launch, cleared: Cleared, state: State | None) -> Itera
     store = settle_store(vault, settings)
     bench = Workbench(vault, store, cleared, launch.stop, lambda text: recorder.warn(text))
     _pin(bench.guard, state)
-    primary = cleared.primary.info
+    primary, shadow, delegate = (model.info for model in cleared.models)
     if launch.model and settings.price:
-        primary = replace(primary, rates=prices.given(settings.price, ""))
-    setup = Setup(
-        __version__,
-        settings,
-        primary,
-        primary if cleared.shadow is cleared.primary else cleared.shadow.info,
-        bench.toolbox.specs,
-        cleared.templates,
-        str(workspace),
-        str(vault.root),
-        bench.sandbox,
-    )
+        priced = replace(primary, rates=prices.given(settings.price, ""))
+        primary, shadow, delegate = (priced if info is primary else info for info in (primary, shadow, delegate))
+    places = (str(workspace), str(vault.root), bench.sandbox)
+    setup = Setup(__version__, settings, primary, shadow, bench.toolbox.specs, cleared.templates, *places, delegate)
     with closing(Journal(store)) as journal, journal.reserve():
         recorder: Recorder = Recorder(journal, state or r.Open(Mission(cleared.objective), setup), launch.listener)
         if recorder.state.mission.objective != cleared.objective:
             recorder.record(r.Amended(cleared.objective))
         scribe = Scribe(vault, store, bench, recorder)
         with closing(bench.jobs), kept_awake():
-            yield Session(recorder, World(cleared.primary, cleared.shadow, bench, scribe, launch.stop), setup)
+            yield Session(recorder, World(cleared.models, bench, scribe, launch.stop), setup)
         if recorder.state.reason != "disk":
             bench.settle()
             note_place(vault, store, workspace)
@@ -107,7 +99,7 @@ def _pin(guard: Guard, state: State | None) -> None:
 
 def _warnings(state: State, access: Access) -> Iterator[str]:
     setup, protect = state.setup, state.mission.objective.protect
-    for info in {setup.primary.name: setup.primary, setup.shadow.name: setup.shadow}.values():
+    for info in dict.fromkeys((setup.primary, setup.shadow, setup.delegate or setup.primary)):
         if info.price_estimated:
             yield f"No price is known for {info.name}, so its cost is an estimate at a flagship's. --price sets it."
     if setup.sandbox.startswith(OFF) and setup.settings.sandbox != OFF:

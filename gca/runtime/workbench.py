@@ -11,11 +11,13 @@ from msgspec.structs import replace
 from gca.core.messages import ToolCall
 from gca.core.mission import CheckResult, Output, Verdict
 from gca.core.prompts import render
+from gca.core.setup import ROOMY
 from gca.models.tokens import token_counter
 from gca.runtime.clearance import Cleared
 from gca.runtime.confinement import OFF, confine, mission_access
 from gca.runtime.guard import Guard
 from gca.runtime.knowledge import Knowledge
+from gca.runtime.planning import Planning
 from gca.store.outputs import Outputs
 from gca.tools import Printed
 from gca.tools.access import cache_folder
@@ -30,14 +32,13 @@ from gca.tools.toolbox import Toolbox
 from gca.vault.layout import Vault
 
 Warn = Callable[[str], None]
-ROOMY = 12_000  # a smaller lifespan gets only the standing tools
 
 
 class Workbench:
     def __init__(self, vault: Vault, store: Path, cleared: Cleared, stop: threading.Event, warn: Warn) -> None:
         settings, workspace = cleared.settings, cleared.workspace
         self.templates, self.warn = cleared.templates, warn
-        self.secrets = Secrets([settings.api_key_env, settings.shadow_api_key_env])
+        self.secrets = Secrets([settings.api_key_env, settings.shadow_api_key_env, settings.delegate_api_key_env])
         protected = Protected(workspace, cleared.objective.protect, vault.root)
         self.guard = Guard(vault, store, protected)
         self.access = mission_access(vault, store, settings, protected)
@@ -55,11 +56,14 @@ class Workbench:
         self.jobs = Jobs(self.shell, store / "last-job")
         self.knowledge = knowledge = Knowledge(vault, store, self.access, self.shell, warn)
         files, outputs = Files(self.access, self.say, knowledge.present), Outputs(store, settings.output_quota)
-        roomy = settings.lifespan_for(cleared.primary.info) >= ROOMY
+        self.planning = Planning(vault, self.say, warn, self.guard.accept_operator)
+        self._vault_paths = (vault.root, vault.scratch, store)
+        roomy = settings.lifespan_for(cleared.models.primary.info) >= ROOMY
         functions: list[Callable[..., object]] = [self.jobs.bash if roomy else self.shell.bash]
         functions += [files.read_file, files.write_file, files.edit_file, Search(self.access, self.shell).search]
         if roomy:
             functions += [self.jobs.job, knowledge.remember, knowledge.recall, knowledge.save_skill]
+        functions.append(self.planning.plan)
         self.toolbox = Toolbox(
             [*map(FunctionTool, functions), *cleared.tools],
             self.say,
@@ -71,10 +75,12 @@ class Workbench:
     def say(self, name: str, /, **values: object) -> str:
         return render(self.templates, f"results.{name}", **values)
 
-    def run(self, call: ToolCall, room: int) -> Output:
+    def run(self, call: ToolCall, room: int, *, cold: bool = False) -> Output:
+        """A `cold` call cannot see the vault, which holds the transcripts."""
         started = time.monotonic()
         undone = self.settle() if self.sandbox.startswith(OFF) else []
-        printed = self.toolbox.run(call, room)
+        with self.access.hiding(*self._vault_paths if cold else ()):
+            printed = self.toolbox.run(call, room)
         if undone := undone + self.settle(after_command=True):
             printed = dataclasses.replace(printed, text=f"{printed.text}\n{self.say('undone', paths=undone)}")
         return self._fit(printed, room, started)

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
@@ -12,8 +12,8 @@ from gca.core.messages import Fault, Reply
 from gca.core.mission import Verdict
 from gca.core.state import State
 from gca.core.text import one_line
-from gca.models import Model
 from gca.runtime.calls import Call
+from gca.runtime.clearance import Models
 from gca.runtime.curating import recheck, reshelve
 from gca.runtime.scribe import Scribe
 from gca.runtime.workbench import Workbench
@@ -24,30 +24,46 @@ ABANDONED = Fault("abandoned", "the run was stopped", billed=True)
 
 @dataclass
 class World:
-    primary: Model
-    shadow: Model
+    models: Models
     bench: Workbench
     scribe: Scribe
     stop: threading.Event
     shadow_call: Call | None = None
+    helper_calls: dict[str, Call] = field(default_factory=dict)
 
     def perform(self, decision: r.Decision, state: State) -> r.Event | None:
         self.bench.knowledge.generation = state.mission.generation
         self.bench.shell.time_left = time_left(state)
+        return self._call_model(decision, state) or self._act(decision, state)
+
+    def _call_model(self, decision: r.Decision, state: State) -> r.Event | None:
         match decision:
             case r.Ask("shadow"):
-                self.shadow_call = Call(self.shadow, state.request(decision))
+                self.shadow_call = Call(self.models.shadow, state.request(decision))
             case r.Ask(agent):
-                result = Call(self.primary, state.request(decision)).result(
-                    self.stop, self.bench.shell.within_limit(math.inf)
-                )
+                result = Call(self.models.primary, state.request(decision)).result(self.stop, self._patience)
                 return _outcome(agent, result or ABANDONED)
             case r.Join(seconds):
                 return self._join(seconds)
+            case r.Direct(name, r.Ask() as ask):
+                request = state.helper_request(name, ask)
+                model = self.models.delegate if request.role == "delegate" else self.models.primary
+                self.helper_calls[name] = Call(model, request)
+            case r.Attend():
+                name = Call.first_done(self.helper_calls, self.stop, self._patience)
+                return r.Reported(
+                    name, _outcome("primary", self.helper_calls.pop(name).result(self.stop, 0) or ABANDONED)
+                )
+        return None
+
+    def _act(self, decision: r.Decision, state: State) -> r.Event | None:
+        match decision:
+            case r.Direct(name, step):
+                return r.Reported(name, event) if (event := self._act(step, state.helpers[name])) else None
             case r.Wait(_, seconds):
                 self.stop.wait(seconds)
             case r.Run(call, tokens):
-                return r.Ran(self.bench.run(call, tokens))
+                return r.Ran(self.bench.run(call, tokens, cold=bool(state.seat and state.seat.role == "review")))
             case r.Check():
                 return self._check(decision, state)
             case r.Gather(tokens):
@@ -56,11 +72,21 @@ class World:
                 return self.scribe.survey(state)
             case r.Publish():
                 return self.scribe.publish(state)
+            case r.ReadPlan(current):
+                self.bench.settle()
+                return self.bench.planning.read(state, current)
+            case r.Close(closing):
+                self.bench.settle()
+                return self.bench.planning.close(closing, state, self.scribe.checkpoints)
             case r.Recheck():
                 return recheck(decision, state, self.bench, self.scribe.recorder.journal)
             case r.Reshelve():
                 return reshelve(decision, state, self.bench, self.scribe.vault)
         return None
+
+    @property
+    def _patience(self) -> float:
+        return self.bench.shell.within_limit(math.inf)
 
     def _join(self, seconds: float) -> r.Event:
         assert self.shadow_call
@@ -73,11 +99,12 @@ class World:
         return _outcome("shadow", result or Fault("late", f"no answer within {seconds:g} s", billed=True))
 
     def _check(self, check: r.Check, state: State) -> r.Event:
-        verdict = self.bench.check(state.mission.objective.verify, check.tokens, state.setup.settings.verify_timeout)
+        commands = tuple(check.order.split("\n")) if check.order else state.mission.objective.verify
+        verdict = self.bench.check(commands, check.tokens, state.setup.settings.verify_timeout)
         if self.stop.is_set():
             return r.Interrupted()
         if not check.baseline:
-            return r.Checked(replace(verdict, generation=state.mission.generation))
+            return r.Checked(replace(verdict, generation=state.mission.generation), bool(check.order))
         self._warn_of_baseline(verdict)
         return r.Checked(verdict)
 

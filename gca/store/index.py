@@ -127,6 +127,7 @@ def _transcript(data: bytes, first_line: int) -> Iterator[tuple[int, str]]:
     for number, line in enumerate(data.split(b"\n"), first_line):
         try:
             record = msgspec.json.decode(line)["record"]
+            record = record.get("decision") or record.get("event") or record  # a helper's
             if record["type"] == "run":
                 searching = record["call"]["name"] == "recall"
             elif record["type"] == "ran" and not searching:

@@ -19,7 +19,7 @@ from gca.store.blobs import Blobs
 FORMAT = 1
 RESERVE = 512 * 1024
 # What must be on disk before anything is done about it.
-_DURABLE = (r.Run, r.Commit, r.End, r.Steered, r.Amended, r.Restored)
+_DURABLE = (r.Run, r.Commit, r.Close, r.End, r.Steered, r.Amended, r.Restored)
 _REPAIR = "Restore the file from a backup, or delete that line and all after it to resume from there."
 
 
@@ -88,7 +88,7 @@ class Journal:
         try:
             while line:
                 line = line[os.write(self._file, line) :]
-            if isinstance(entry.record, _DURABLE):
+            if isinstance(getattr(entry.record, "decision", entry.record), _DURABLE):
                 os.fsync(self._file)
         except OSError:
             os.ftruncate(self._file, size)

@@ -5,7 +5,7 @@ import stat
 import time
 from pathlib import Path
 
-from gca.files import git
+from gca.files import GitFailed, git
 
 Files = dict[bytes, os.stat_result]
 SETTLED_NS = 20_000_000  # a file written again within one tick of the clock would look unchanged
@@ -37,6 +37,12 @@ class Snapshots:
     def forget(self, names: set[bytes]) -> None:
         if names:
             self.git("update-index", "--force-remove", "-z", "--stdin", stdin=_listing(names))
+
+    def content(self, tree: str, name: str) -> bytes | None:
+        try:
+            return self.git("cat-file", "blob", f"{tree}:{name}")
+        except GitFailed:
+            return None
 
     def check_out(self, tree: str) -> None:
         """Files that are in the index and not in `tree` are removed."""

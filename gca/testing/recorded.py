@@ -53,6 +53,8 @@ def replay(source: str | Path, generation: int | None = None, **settings: object
         events.extend(filter(None, [describe(state, entry)]))
         if isinstance(entry.record, r.Ask):
             requests.append(state.request(entry.record))
+        elif isinstance(entry.record, r.Direct) and isinstance(entry.record.decision, r.Ask):
+            requests.append(state.helper_request(entry.record.helper, entry.record.decision))
 
     if difference := first_difference(recording.entries(), what_if(settings), watch):
         raise AssertionError(recording.explain(difference))

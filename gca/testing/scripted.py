@@ -10,9 +10,9 @@ from gca.core.text import one_line
 Turn = tuple[Role, Reply]
 
 
-def call(tool: str, /, **arguments: object) -> Turn:
-    """The Primary calls one tool."""
-    return "primary", Reply(calls=(ToolCall(tool, dict(arguments)),))
+def call(tool: str, /, *, role: Role = "primary", **arguments: object) -> Turn:
+    """An agent calls one tool."""
+    return role, Reply(calls=(ToolCall(tool, dict(arguments)),))
 
 
 def say(text: str, *, role: Role = "primary") -> Turn:

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -38,6 +39,16 @@ class Access:
     def allow(self, rule: Rule, *paths: Path | str) -> None:
         added = {Path(os.path.realpath(path)): rule for path in paths}
         self.rules = dict(sorted((self.rules | added).items(), key=lambda item: len(item[0].parts)))
+
+    @contextmanager
+    def hiding(self, *paths: Path) -> Iterator[None]:
+        before = self.rules
+        if paths:
+            self.allow("hide", *paths)
+        try:
+            yield
+        finally:
+            self.rules = before
 
     @property
     def hidden(self) -> list[Path]:

@@ -102,8 +102,6 @@ def _self_test(shell: Shell, access: Access, probes: Path, network: bool) -> Non
     with tempfile.TemporaryDirectory(dir=probes) as folder, socket.create_server(("127.0.0.1", 0)) as server:
         secret = Path(folder, "secret")
         secret.write_text("secret")
-        before = access.rules
-        access.allow("hide", secret)
         trials = {
             "write the workspace": (
                 f"test -w {shlex.quote(str(access.workspace))}",
@@ -120,8 +118,8 @@ def _self_test(shell: Shell, access: Access, probes: Path, network: bool) -> Non
         if not network:
             trials["use the network"] = (f"exec 3<>/dev/tcp/127.0.0.1/{server.getsockname()[1]}", False)
         script = "\n".join(f"({command}) 2>/dev/null && echo {what}" for what, (command, _) in trials.items())
-        result = shell.run(f"{script}\ntrue", 30)
-        access.rules = before
+        with access.hiding(secret):
+            result = shell.run(f"{script}\ntrue", 30)
     if result.exit_code != 0:
         raise NoSandbox(f"it does not start ({' '.join(result.text.split())[:200]})")
     for what, (_, allowed) in trials.items():

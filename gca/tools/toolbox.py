@@ -3,6 +3,7 @@
 import hashlib
 import time
 from collections.abc import Callable, Iterable
+from typing import Literal
 
 from gca.core.messages import ToolCall, ToolSpec
 from gca.core.mission import Output
@@ -11,15 +12,21 @@ from gca.tools import Printed, Refusal, Say, Tool
 from gca.tools.function import FunctionTool
 
 
-def finish(summary: str) -> None:
-    """Only declared here: the core serves it."""
+# The core serves these, so they are only declared here.
+def finish(summary: str) -> None: ...
+def reject(reason: str) -> None: ...
+def ask_operator(question: str) -> None: ...
+def complete(evidence: str) -> None: ...
+def delegate(
+    task: str,
+    context_depth: Literal["none", "recent", "all"] = "none",
+    context_scope: Literal["conversation", "agents", "full"] = "conversation",
+    read_only: bool = False,
+) -> None: ...
 
 
-def ask_operator(question: str) -> None:
-    """Only declared here: the core serves it."""
-
-
-CORE_TOOLS = tuple(FunctionTool(function).spec for function in (finish, ask_operator))
+_DECLARED: tuple[Callable[..., None], ...] = (complete, delegate, finish, reject, ask_operator)
+CORE_TOOLS = tuple(FunctionTool(function).spec for function in _DECLARED)
 
 
 class Toolbox:

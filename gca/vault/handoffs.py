@@ -12,6 +12,8 @@ CAUSES: dict[Cause, str] = {
     "repeating": "it kept making the same call with the same result",
     "silent": "it stopped calling tools",
     "script": "its script ended",
+    "order": "a work order closed past the soft limit",
+    "reset": "each work order gets a clean slate",
     "amended": "the objective was amended",
     "restored": "the operator rewound the mission",
     "finished": "it finished the mission",
@@ -56,6 +58,8 @@ def _document(title: str, handoff: Handoff) -> str:
         f"{CAUSES[handoff.cause]}. The handoff is by {AUTHORS[handoff.by]}."
     )
     blocks = [f"# {title}", summary, *_reported(handoff), *_observed(handoff.ledger)]
+    if handoff.orders:
+        blocks += ["## Orders closed", "\n".join(f"- [[Order {order}]]" for order in handoff.orders)]
     if handoff.operator_notes:
         blocks += ["## From the operator", *(code_block(note.text) for note in handoff.operator_notes)]
     return "\n\n".join(blocks) + "\n"
@@ -76,7 +80,7 @@ def _reported(handoff: Handoff) -> Iterator[str]:
         "Scratch note": prose(handoff.scratch),
     }
     yield "## Reported by models"
-    if handoff.by == "supervisor":
+    if handoff.by == "supervisor" and handoff.cause != "reset":
         carried = f" The state and next steps are from {link(thought.generation)}." if thought.generation else ""
         yield f"No usable final thought came.{carried}"
     yield from (f"### {title}\n\n{text}" for title, text in sections.items() if text)

@@ -73,21 +73,28 @@ class Vault:
         return self.root / "Runtime" / "Working_Scratch.md"
 
     @property
+    def plan(self) -> Path:
+        return self.root / "Runtime" / "Plan.md"
+
+    @property
     def inbox(self) -> Path:
         return self.root / "Runtime" / "Inbox"
 
     @property
     def mission_notes(self) -> tuple[Path, ...]:
         """The live notes that belong to one mission, and not to the next."""
-        return self.current_state, self.scratch
+        return self.current_state, self.scratch, self.plan
 
     @property
     def birth_notes(self) -> tuple[Path, ...]:
         """What a birth reads that the journal does not hold whole."""
-        return self.rules, self.memory, self.skills
+        return self.rules, self.memory, self.skills, self.plan
 
     def generation(self, number: int) -> Path:
         return self.history / f"Generation {number:04d}.md"
+
+    def order(self, id: str) -> Path:
+        return self.history / f"Order {id}.md"
 
     def require(self) -> "Vault":
         if not self.exists:

@@ -30,6 +30,12 @@ def prose(text: str) -> str:
     return "\n\n".join(blocks)
 
 
+def plain(line: str) -> str:
+    """A line of `prose` as it was first written."""
+    pieces = _SPAN.split(line.replace(_BREAK, ""))
+    return "".join(p if i % 2 else re.sub(r"\\([\\`<\[\]#|$~%&^=-])", r"\1", p) for i, p in enumerate(pieces))
+
+
 def code_block(text: str, language: str = "text") -> str:
     fence = "`" * max(3, _longest_run(text) + 1)
     return f"{fence}{language}\n{_defuse_code(visible(text)).rstrip(chr(10))}\n{fence}"

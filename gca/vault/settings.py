@@ -18,6 +18,8 @@ from gca.vault.reading import read_text
 # Each of these describes one model or server, and goes when that changes.
 BELONGS_TO = {
     "model": ("base_url", "api_key_env", "price", "effort", "max_output"),
+    "delegate_model": ("delegate_base_url", "delegate_api_key_env"),
+    "delegate_base_url": ("delegate_api_key_env",),
     "base_url": ("api_key_env",),
     "shadow_base_url": ("shadow_api_key_env",),
     "shadow_model": ("shadow_base_url", "shadow_api_key_env"),
@@ -105,16 +107,17 @@ def _choice(*choices: str) -> Callable[[object], str]:
 
 PARSERS: dict[str, Callable[[object], object]] = {
     **dict.fromkeys(("model", "base_url", "effort", "shadow_model", "shadow_base_url"), _text),
-    **dict.fromkeys(("workspace", "store", "prompts"), _text),
-    **dict.fromkeys(("api_key_env", "shadow_api_key_env"), _variable),
-    **dict.fromkeys(("shadow", "network"), _switch),
-    **dict.fromkeys(("shadow_at", "handoff_at"), _fraction),
+    **dict.fromkeys(("delegate_model", "delegate_base_url", "workspace", "store", "prompts"), _text),
+    **dict.fromkeys(("api_key_env", "shadow_api_key_env", "delegate_api_key_env"), _variable),
+    **dict.fromkeys(("shadow", "network", "commit"), _switch),
+    **dict.fromkeys(("shadow_at", "soft_at", "handoff_at"), _fraction),
     **dict.fromkeys(("max_output", "max_generations", "output_quota"), _count),
     **dict.fromkeys(("shadow_timeout", "verify_timeout", "stall_timeout", "retry_for", "max_time"), _duration),
     **dict.fromkeys(("writable", "hidden"), _texts),
     "price": _price,
     "lifespan": _lifespan,
     "max_cost": lambda value: _number(value, "give dollars above zero, such as 25, or none"),
+    "mode": _choice("relay", "clean-slate", "orchestrator"),
     "sandbox": _choice("auto", "required", "off"),
 }
 

@@ -32,7 +32,13 @@ def quiet_shadow(seen):
 
 
 def by_role(primary, handoff=lambda seen: final_thought(), shadow=quiet_shadow, **others):
-    brains = {"primary": primary, "handoff": handoff, "shadow": shadow, **others}
+    brains = {
+        "primary": primary,
+        "handoff": handoff,
+        "shadow": shadow,
+        "review": lambda seen: finish("It is there."),
+        **others,
+    }
     return lambda seen: brains[seen.role](seen)
 
 

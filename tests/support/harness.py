@@ -79,7 +79,7 @@ class Gca:
         return [event for event in events if event["type"] == kind]
 
     def results(self):
-        return [event["data"]["result"] for event in self.events("tool_result")]
+        return [event["data"]["result"] for event in self.events("tool_result") if "helper" not in event["data"]]
 
     def history(self, generation):
         return (self.vault / "Knowledge" / "History" / f"Generation {generation:04d}.md").read_text()

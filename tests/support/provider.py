@@ -84,6 +84,11 @@ class Provider:
     def flags(self, protocol="openai-chat", name="fake"):
         return ["--model", f"{protocol}:{name}", "--base-url", self.root + "/v1" * (protocol != "anthropic")]
 
+    @property
+    def last(self):
+        """The Primary's latest working request."""
+        return self.requests("primary")[-1]
+
     def requests(self, role, generation=None):
         return [seen for seen in self.seen if seen.role == role and generation in (None, seen.generation)]
 

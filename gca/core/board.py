@@ -1,0 +1,56 @@
+"""The books of the plan for one generation: what was last read, and how far the open order has got."""
+
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from gca.core import records as r
+from gca.core.messages import ToolCall
+from gca.core.mission import Mission, Verdict
+from gca.core.plan import Closing
+
+
+@dataclass
+class Board:
+    plan: r.Planned | None = None
+    """None when it has to be read again."""
+    told: str = ""
+    """The order that the Primary has been given."""
+    evidence: str | None = None
+    verdict: Verdict | None = None
+    closing: Closing | None = None
+    closed: Closing | None = None
+    """The Primary's latest order, until it has been told what comes next."""
+    orders: list[str] = field(default_factory=list)
+
+    def apply(self, record: r.Record, mission: Mission) -> Mission:
+        match record:
+            case r.Planned():
+                self.plan = record
+            case r.Dispatch(order):
+                return replace(mission, order=order, issued=mission.issued | {order.item.id: _count(order.id)})
+            case r.Checked(verdict, order=True):
+                self.verdict = verdict
+            case r.Close(closing):
+                self.closing = closing
+            case r.Closed(checkpoint) if self.closing:
+                closing = self.closing
+                self.closed = closing if closing.order.id == self.told else self.closed
+                self.orders.append(closing.order.id)
+                self.plan = self.evidence = self.verdict = self.closing = None
+                return replace(mission, order=None, last_order=closing, committed=checkpoint or mission.committed)
+            case r.Replied("primary", reply) if any(call.name in ("finish", "complete") for call in reply.calls):
+                self.plan = None
+            case r.Begin("primary"):
+                self.told = mission.order.id if mission.order else ""
+            case r.Tell(order=str(order)):
+                self.told, self.closed = order, None
+            case r.Tell(evidence=str(evidence)):
+                self.evidence = evidence
+            case r.Resumed() | r.Run(ToolCall("plan")):
+                self.plan = None
+        return mission
+
+
+def _count(order: str) -> int:
+    return int(order.rpartition(".")[2])

@@ -1,0 +1,90 @@
+"""The work-order protocol. An order is dispatched, completed with evidence, checked apart from that, and closed."""
+
+from typing import Literal
+
+from msgspec.structs import replace
+
+from gca.core import budget, helpers
+from gca.core.messages import ToolCall
+from gca.core.modes import MODES
+from gca.core.plan import Closing, Item, Order
+from gca.core.records import Assign, Check, Close, Decision, Dispatch, End, ReadPlan, Retire, Tell
+from gca.core.state import State
+from gca.core.text import clip
+from gca.core.wording import answer, say, show_output, tell
+
+FOLLOW_UPS = 3
+CHECK_TOKENS = 600
+
+
+def settle(state: State) -> Decision | None:
+    """What the supervisor has to do about the plan by itself, before the Primary goes on."""
+    board, order = state.board, state.mission.order
+    if state.seat:
+        return None
+    if board.closing:
+        return Close(board.closing)
+    if board.plan is None:
+        return ReadPlan(order.item.id if order else "")
+    if not order:
+        return _dispatch(state, board.plan.next) if board.plan.next else None
+    if board.plan.next != order.item:
+        return _close(state, order, "superseded")
+    return _judge(state, order) if order.rolls_up or board.evidence is not None else None
+
+
+def announce(state: State) -> Tell | Retire | None:
+    """Between orders a generation may end. Otherwise the Primary hears what is next."""
+    board, order, size = state.board, state.mission.order, state.size
+    if not order:
+        return replace(tell(state, "plan_done"), order="") if board.closed else None
+    if order.id == board.told:
+        return None
+    if MODES[state.setup.settings.mode].resets:
+        return Retire("reset", size)
+    can_complete = any(tool.name == "complete" for tool in state.primary.tools)
+    if not can_complete or (board.closed and size >= state.setup.settings.soft_at * state.lifespan):
+        return Retire("order", size)
+    return replace(tell(state, "order", order=order), order=order.id)
+
+
+def complete(state: State, call: ToolCall) -> Tell:
+    """The answer is a receipt, and says nothing of the work."""
+    order, evidence = state.mission.order, str(call.arguments.get("evidence") or "").strip()
+    if not order or order.id != state.board.told:
+        return answer(state, "results.no_order")
+    if not evidence:
+        return answer(state, "results.missing_argument", name="evidence")
+    return replace(answer(state, "results.received", failed=False, order=order), evidence=evidence)
+
+
+def _dispatch(state: State, item: Item) -> Dispatch | End:
+    mission, last = state.mission, state.mission.last_order
+    number = f"{item.id}.{mission.issued.get(item.id, 0) + 1}"
+    if not last or last.order.item.id != item.id or last.outcome == "passed":
+        return Dispatch(Order(number, item))
+    if last.outcome == "superseded":
+        return Dispatch(Order(number, item, last.order.id))
+    if last.order.chain >= FOLLOW_UPS:
+        return End("order", f"{item.title} (order {last.order.id})")
+    return Dispatch(Order(number, item, last.order.id, last.prints, last.order.chain + 1))
+
+
+def _judge(state: State, order: Order) -> Decision:
+    verdict = state.board.verdict
+    if order.item.check and verdict is None:
+        return budget.out_of_time(state) or Check(min(CHECK_TOKENS, state.lifespan // 20), order=order.item.check)
+    if verdict:
+        prints = "\n".join(show_output(state, result.output) for result in verdict.results)
+        undone = [say(state, "results.undone", paths=verdict.tampered)] if verdict.tampered else []
+        return _close(state, order, "passed" if verdict.passed else "unmet", "\n".join([prints, *undone]))
+    if order.rolls_up:
+        return _close(state, order, "passed")
+    review = helpers.review(state, Assign(f"order {order.id}", "review", say(state, "review", order=order)))
+    if not isinstance(review, helpers.Report):
+        return review
+    return _close(state, order, "unmet" if review.rejected else "passed", review.text)
+
+
+def _close(state: State, order: Order, outcome: Literal["passed", "unmet", "superseded"], prints: str = "") -> Close:
+    return Close(Closing(order, outcome, state.mission.generation, clip(state.board.evidence or "", 1_000), prints))

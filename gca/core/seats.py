@@ -1,0 +1,25 @@
+"""What a helper inherits from the mission that it serves."""
+
+from msgspec.structs import replace
+
+from gca.core.mission import Mission, Verdict
+from gca.core.records import Assign, Gathered
+from gca.core.setup import Setup
+
+
+def helper_setup(setup: Setup, seat: Assign) -> Setup:
+    model = setup.delegate if seat.role == "delegate" and setup.delegate else setup.primary
+    lifespan = min(setup.lifespan, model.window or setup.lifespan)
+    return replace(setup, primary=model, settings=replace(setup.settings, shadow=False, lifespan=lifespan))
+
+
+def helper_mission(mission: Mission) -> Mission:
+    fresh = Mission(mission.objective, mission.generation, answered=True, verdict=Verdict())
+    return replace(fresh, density=mission.density, window=mission.window)
+
+
+def helper_knowledge(gathered: Gathered, seat: Assign) -> Gathered:
+    """A reviewer is cold: it gets nothing that an agent wrote."""
+    if seat.role == "review":
+        return Gathered(rules=gathered.rules)
+    return replace(gathered, overflow=False, checkpoint=None)

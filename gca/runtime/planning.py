@@ -1,0 +1,82 @@
+"""The I/O of the plan: reading it, adding to it, and closing its orders."""
+
+from collections.abc import Callable
+
+from gca.core import records as r
+from gca.core.plan import Closing
+from gca.core.state import State
+from gca.core.text import one_line
+from gca.errors import BadInput
+from gca.files import GitFailed, write_atomically
+from gca.store.checkpoints import Checkpoints
+from gca.store.commits import commit
+from gca.tools import Refusal, Say
+from gca.vault.layout import Vault
+from gca.vault.orders import order_note
+from gca.vault.plan import Plan, parse_tasks
+
+SHOWN = 40
+
+
+class Planning:
+    def __init__(self, vault: Vault, say: Say, warn: Callable[[str], None], accept: Callable[[], None]) -> None:
+        """`accept` tells the guard that a change to the plan is gca's own."""
+        self.vault, self.say, self.warn, self.accept = vault, say, warn, accept
+        self.used: set[str] = set()
+
+    def read(self, state: State, current: str) -> r.Planned:
+        """The item in hand stays next for as long as it is ready, whatever is added above it."""
+        self.used = set(state.mission.issued)
+        plan = Plan(self.vault.plan)
+        self._save(plan)
+        ready = [task for task in plan.tasks if task.is_ready]
+        following = next((task for task in ready if task.id == current), ready[0] if ready else None)
+        open_tasks = [task for task in plan.tasks if not task.done]
+        items = tuple(task.item() for task in open_tasks[:SHOWN])
+        return r.Planned(following.item() if following else None, items, len(open_tasks), len(plan.tasks))
+
+    def plan(self, tasks: str, under: str = "") -> str:
+        """Only ever adds, so no check that a person wrote can be changed."""
+        try:
+            plan, new = Plan(self.vault.plan), parse_tasks(tasks.replace("\r", ""), "tasks")
+            parent = plan.find(under.lstrip("^").partition(".")[0]) if under else None
+            if under and (not parent or parent.done):
+                raise Refusal("no_such_item", id=under)
+            if not new:
+                raise Refusal("no_tasks")
+            before = {task.id for task in plan.tasks}
+            plan.add(new, parent)
+        except BadInput as error:
+            raise Refusal("error", error=error) from error
+        self._save(plan)
+        return self.say("planned", items=[task.item() for task in plan.tasks if task.id not in before])
+
+    def close(self, closing: Closing, state: State, checkpoints: Checkpoints) -> r.Closed:
+        """Safe to repeat, as a crash may cut it short."""
+        passed, checkpoint, made = closing.outcome == "passed", None, None
+        if passed and state.setup.settings.commit and (base := state.mission.committed or state.mission.origin):
+            checkpoint, made = self._commit(closing, base, checkpoints)
+        if not (note := self.vault.order(closing.order.id)).exists():
+            write_atomically(note, order_note(closing, state.mission.issued, made))
+        plan = Plan(self.vault.plan)
+        if passed and (task := plan.find(closing.order.item.id)) and task.item() == closing.order.item:
+            plan.tick(task)
+            self._save(plan)
+        return r.Closed(checkpoint)
+
+    def _commit(self, closing: Closing, base: str, checkpoints: Checkpoints) -> tuple[str | None, str | None]:
+        order = closing.order
+        try:
+            now = checkpoints.take()
+            made = commit(checkpoints, base, now, f"{one_line(order.item.title, 72)}\n\nWork order {order.id}.")
+        except GitFailed as error:
+            self.warn(f"Order {order.id} could not be committed, and will go with the next: {error}.")
+            return None, None
+        if made.left_out:
+            self.warn(f"Not committed, as your own changes are mixed in: {', '.join(made.left_out[:10])}.")
+        return now, made.id
+
+    def _save(self, plan: Plan) -> None:
+        plan.number(self.used)
+        if plan.save():
+            self.accept()

@@ -1,0 +1,39 @@
+"""The note that records a closed work order. It is written once."""
+
+from collections.abc import Mapping
+
+from gca.core.plan import Closing
+from gca.vault.markdown import code, code_block, frontmatter, prose
+
+
+def order_note(closing: Closing, issued: Mapping[str, int], commit: str | None) -> str:
+    order, item = closing.order, closing.order.item
+    children = [order_link(f"{child}.{issued[child]}") for child in item.children if child in issued]
+    properties = {
+        "order": order.id,
+        "outcome": closing.outcome,
+        "item": item.id,
+        "parent": item.parent or None,
+        "follows": order_link(order.follows) if order.follows else None,
+        "generation": closing.generation,
+        "commit": commit,
+        "tags": ["gca/order"],
+    }
+    sections = {
+        "Artifact": item.artifact and code(item.artifact),
+        "Evidence": prose(closing.evidence),
+        "Evidence rolled up": "\n".join(f"- {child}" for child in children),
+        "Check": item.check and code_block(item.check),
+        "What the check printed" if item.check else "What the reviewer said": closing.prints
+        and code_block(closing.prints),
+    }
+    blocks = [
+        f"# Order {order.id}",
+        prose(item.title),
+        *(f"## {name}\n\n{text}" for name, text in sections.items() if text),
+    ]
+    return frontmatter(properties) + "\n\n".join(blocks) + "\n"
+
+
+def order_link(order: str) -> str:
+    return f"[[Order {order}]]"
