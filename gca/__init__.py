@@ -10,7 +10,7 @@ from gca.version import __version__
 
 if TYPE_CHECKING:
     from gca.api import run, status
-    from gca.core.messages import Fault, Message, Reply, Request, ToolCall, Usage
+    from gca.core.messages import Fault, Message, Reply, Request, ToolCall, ToolSpec, Usage
     from gca.core.setup import ModelInfo
     from gca.errors import GcaError
     from gca.models import Model
@@ -28,6 +28,7 @@ __all__ = [
     "Request",
     "Status",
     "ToolCall",
+    "ToolSpec",
     "Usage",
     "__version__",
     "run",

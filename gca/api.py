@@ -63,4 +63,9 @@ def _tool(function: Callable[..., object]) -> Tool:
         raise BadInput(
             f"{function!r} cannot be a tool. Give a plain function, with a docstring that tells the model its use."
         )
-    return FunctionTool(function, inspect.getdoc(function) or "")
+    try:
+        return FunctionTool(function, inspect.getdoc(function) or "")
+    except (TypeError, NameError) as error:
+        raise BadInput(
+            f"{function.__name__} cannot be a tool: {error}. Use str, int, float, bool, list and dict."
+        ) from error

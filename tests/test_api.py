@@ -99,3 +99,14 @@ def test_bad_input_raises(gca_vault, options):
     with pytest.raises(api.GcaError):
         gca_vault.run("Work.", ScriptedModel(), **options)
     assert not gca_vault.path.exists()
+
+
+@pytest.mark.parametrize(
+    "reply", [api.Reply(usage=api.Usage(1.5)), api.Reply(stop="tool_use"), api.Reply(None), "text"]
+)
+def test_a_wrong_reply_never_reaches_the_journal(gca_vault, reply):
+    with pytest.raises(api.GcaError, match="no valid gca"):
+        gca_vault.run("Work.", ScriptedModel(("primary", reply)))
+    assert api.status(gca_vault.path).state == "paused"
+    with pytest.raises(api.GcaError, match=r"Pass it to gca\.run"):
+        api.run(vault=gca_vault.path)

@@ -140,6 +140,8 @@ def test_a_fixture_stands_alone(gca, recorded, tmp_path):
     for encoding in ("utf-8", "utf-16"):
         (tmp_path / "fixture").write_text(fixture, encoding, newline="\r\n")
         assert "1 generation" in gca("replay", tmp_path / "fixture").out
+    (tmp_path / "fixture").write_text("\n".join(fixture.split("\n")[:5]))
+    assert "lost or gained lines" in gca("replay", tmp_path / "fixture", expect=1).err
     (tmp_path / "fixture").write_text("- text: a script")
     assert "not part of a fixture" in gca("replay", tmp_path / "fixture", expect=2).err
 

@@ -36,7 +36,7 @@ def replay(fixture: Path | None, generation: int | None, live_handoff: bool, vau
     if live_handoff:
         rehearsal = rehearse(recording, adjust, model_flags)
         display.echo(display.side_by_side(rehearsal.recorded, rehearsal.live))
-        display.echo(f"\nThis cost {display.dollars(rehearsal.cost)}.")
+        display.echo("\n".join(["", *rehearsal.trouble, f"This cost {display.dollars(rehearsal.cost)}."]))
         return 0
     if model_flags:
         raise BadInput("A replay calls no model. Add --live-handoff, or leave out the model's options.")

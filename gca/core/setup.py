@@ -32,6 +32,9 @@ class Settings(msgspec.Struct, frozen=True):
     workspace: str | None = None
     store: str | None = None
     prompts: str | None = None
+    mcp: str | None = None
+    mcp_timeout: float = 120
+    notify: str | None = None
     lifespan: int | None = None
     shadow: bool = True
     shadow_at: float = 0.5
@@ -100,6 +103,8 @@ class Setup(Value):
     vault: str
     sandbox: str = "off"
     delegate: ModelInfo | None = None
+    own_model: bool = False
+    """The Primary's model came from a Python caller, so the settings do not name it."""
 
     @property
     def lifespan(self) -> int:

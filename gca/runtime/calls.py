@@ -3,13 +3,17 @@
 import threading
 from collections.abc import Mapping
 from concurrent.futures import Future
+from typing import TypeVar
 
+import msgspec
 from msgspec.structs import replace
 
 from gca.core.messages import Fault, Reply, Request
 from gca.errors import BadInput
 from gca.models import Model
 from gca.waiting import wait_for
+
+T = TypeVar("T")
 
 
 class Call:
@@ -44,11 +48,22 @@ def complete(model: Model, request: Request) -> Reply | Fault:
     """A script, or a caller's own model, may leave its calls without ids."""
     result = model.complete(request)
     if isinstance(result, Fault):
-        return result
-    if not isinstance(result, Reply):
-        raise BadInput(f"The model {model.info.name} returned {result!r}. Return a gca.Reply or a gca.Fault.")
+        return checked(result, Fault)
+    result = checked(result, Reply)
     used, calls = {call.id for message in request.messages for call in message.calls}, []
     for call in result.calls:
         calls.append(call if call.id else replace(call, id=f"gca{len(used):06d}"))
         used.add(calls[-1].id)
     return replace(result, calls=tuple(calls))
+
+
+def checked(value: object, kind: type[T]) -> T:
+    """A caller's own model can return anything, and the journal has to be able to read it back."""
+    try:
+        if not isinstance(value, kind):
+            raise TypeError(f"got {type(value).__name__}")
+        return msgspec.json.decode(msgspec.json.encode(value), type=kind)
+    except (TypeError, ValueError) as error:
+        raise BadInput(
+            f"The model gave no valid gca.{kind.__name__}: {error}. See its fields in docs/api.md."
+        ) from error

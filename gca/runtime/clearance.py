@@ -13,13 +13,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from gca.core.mission import Objective
-from gca.core.setup import MIN_LIFESPAN, ROOMY, Settings
+from gca.core.setup import MIN_LIFESPAN, ROOMY, ModelInfo, Settings
 from gca.core.state import State
 from gca.errors import BadInput
 from gca.files import git_path
 from gca.models import Model
 from gca.models.connect import connect, own_settings
 from gca.models.endpoint import default_model
+from gca.runtime.calls import checked
 from gca.runtime.objectives import has_started
 from gca.runtime.place import find_workspace, require_same_workspace, resolve
 from gca.runtime.recorder import Listener
@@ -76,6 +77,12 @@ def clear(launch: Launch, objective: Objective, state: State | None, held: ExitS
     if not shutil.which("git"):
         raise BadInput("gca needs git, which is not on the PATH. Install it.")
     templates = load_templates(resolve(vault, settings.prompts) if settings.prompts else None)
+    if launch.model:
+        checked(launch.model.info, ModelInfo)
+    elif state and state.setup.own_model and "model" not in flags:
+        raise BadInput(
+            "This mission ran on a model given in Python. Pass it to gca.run again, or name another --model."
+        )
     if not settings.model and not launch.model:
         flags = {**flags, "model": default_model()}
         settings = read_settings(vault.settings, flags)

@@ -14,8 +14,9 @@ from gca.store.journal import encode_entry
 
 
 def as_fixture(recording: Recording) -> str:
-    """A journal file with its blobs inline."""
-    return "".join(encode_entry(entry).decode() for entry in recording.entries())
+    """A journal file with its blobs inline, and a count of its lines so that a cut shows."""
+    lines = [encode_entry(entry).decode() for entry in recording.entries()]
+    return f'{{"lines":{len(lines)},' + "".join(lines)[1:]
 
 
 def as_script(recording: Recording) -> str:

@@ -21,12 +21,14 @@ from gca.vault.settings import read_settings, remember
 
 def fork(vault: Vault, folder: Path, generation: int) -> Vault:
     history, folder = History(vault), folder.resolve()
-    past = history.generation(generation)
-    if not (past.gathered and past.gathered.checkpoint and past.gathered.notes):
+    past, source = history.generation(generation), history.checkpoints.workspace
+    if not past.gathered:
+        raise BadInput(f"Generation {generation} has not been born yet. Run it first, or choose an earlier one.")
+    if not (past.gathered.checkpoint and past.gathered.notes):
         raise BadInput(f"There is no checkpoint of generation {generation}'s birth. `gca log` says why.")
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise BadInput(f"{folder} is not an empty folder. Name a new one.")
-    if any(folder.is_relative_to(path) for path in (vault.root, Path(history.state.setup.workspace))):
+    if any(folder.is_relative_to(path) for path in (vault.root, source)):
         raise BadInput(f"{folder} is inside the original's workspace or vault. Name a folder outside them.")
     existed, new = folder.exists(), Vault(folder / DEFAULT_NAME)
     try:
@@ -34,6 +36,7 @@ def fork(vault: Vault, folder: Path, generation: int) -> Vault:
         Checkpoints(new.root / ".gca", folder, new.root).restore(past.gathered.checkpoint)
         NoteSnapshots(new.root / ".gca", new.root).check_out(past.gathered.notes)
         _write_notes(vault, new, state)
+        _write_settings(vault, new, source)
     except BaseException:
         for made in folder.iterdir() if existed else [folder]:
             shutil.rmtree(made, ignore_errors=True) if made.is_dir() else made.unlink(missing_ok=True)
@@ -70,13 +73,20 @@ def _write_notes(old: Vault, new: Vault, state: State) -> None:
             shutil.copy2(path, new.history)
     if state.mission.handoff:
         CurrentState(new, new.root / ".gca").write(current_state(state.mission.handoff))
+
+
+def _write_settings(old: Vault, new: Vault, source: Path) -> None:
+    """Paths were relative to the old vault. Rules on the old workspace become rules on the new."""
     workspace, settings = new.root.parent, read_settings(new.settings)
-    # Paths in the settings were relative to the old vault.
-    paths: dict[str, object] = {"workspace": str(workspace), "store": None, "commit": False}
-    if settings.prompts:
-        paths["prompts"] = str(resolve(old, settings.prompts))
-    if settings.model and settings.model.startswith("script:"):
-        paths["model"] = f"script:{resolve(old, settings.model.removeprefix('script:'))}"
+    paths: dict[str, object] = {"workspace": str(workspace), "store": None, "commit": None}
+    for name in ("prompts", "mcp", "model", "shadow_model", "delegate_model"):
+        prefix, value = "script:" * name.endswith("model"), getattr(settings, name)
+        if value and value.startswith(prefix):
+            paths[name] = f"{prefix}{resolve(old, value.removeprefix(prefix))}"
+    for name in ("writable", "hidden"):
+        if was := [resolve(old, path) for path in getattr(settings, name)]:
+            now = [workspace / path.relative_to(source) if path.is_relative_to(source) else path for path in was]
+            paths[name] = tuple(dict.fromkeys(map(str, now + was * (name == "hidden"))))
     remember(new.settings, paths)
     new.hide_from_git(workspace)
     note_place(new, new.root / ".gca", workspace)

@@ -88,6 +88,11 @@ def note_place(vault: Vault, store: Path, workspace: Path) -> None:
     write_atomically(store / "place.json", msgspec.json.encode(Place(str(vault.root), str(workspace), landmarks)))
 
 
+def last_workspace(vault: Vault) -> str | None:
+    last = _last_place(vault)
+    return str(_moved_with(vault, Path(last.workspace)) or last.workspace) if last else None
+
+
 def require_same_workspace(vault: Vault, workspace: Path) -> None:
     """A mission's checkpoints are of one folder, and restoring them into another would destroy it."""
     last = _last_place(vault)

@@ -13,6 +13,7 @@ from gca.core.mission import Handoff
 from gca.core.replay import Adjust, adjusted
 from gca.core.setup import Settings
 from gca.core.state import State
+from gca.core.text import one_line
 from gca.errors import BadInput, NeedsPerson
 from gca.models import Model
 from gca.models.connect import connect
@@ -30,6 +31,8 @@ class Rehearsal:
     recorded: Handoff
     live: Handoff
     cost: float
+    trouble: list[str]
+    """Each failed request, and each reply that had to be asked for again."""
 
 
 def rehearse(recording: Recording, adjust: Adjust, model_flags: Mapping[str, object]) -> Rehearsal:
@@ -40,12 +43,25 @@ def rehearse(recording: Recording, adjust: Adjust, model_flags: Mapping[str, obj
     if not past.handoff or not past.final_survey or past.handoff.cause in ("finished", "reset", "restored"):
         raise BadInput(f"Generation {past.mission.generation} was not asked for a handoff. Choose another.")
     state = _fold(entries[: _start(entries)])
+    recorded = next(recording.entries()).record
+    assert isinstance(recorded, r.Open)
+    changed = [name for name, source in state.setup.templates.items() if recorded.setup.templates.get(name) != source]
+    if frozen := [name for name in changed if name in ("system", "birth") or name.startswith("tools.")]:
+        raise BadInput(
+            f"The transcript is used as recorded, so {frozen[0]!r} would have no effect. To try it, use `gca fork`."
+        )
     model = connect(over(Settings(), absolute(model_flags)))
     settings = replace(state.setup.settings, max_cost=None, max_time=None, retry_for=PATIENCE, lifespan=state.lifespan)
     setup = replace(state.setup, settings=settings, primary=model.info, shadow=model.info)
     spent, start = state.mission.spend.cost, time.monotonic() - state.seconds
 
+    trouble: list[str] = []
+
     def record(record: r.Record) -> None:
+        if isinstance(record, r.Failed):
+            trouble.append(f"The {record.agent.title()}'s request failed: {record.fault.message}")
+        elif isinstance(record, r.Ask) and record.purpose == "final_thought" and state.answers["final_thought"]:
+            trouble.append(f"This was not usable: {one_line(state.answers['final_thought'][-1].text, 300)}")
         state.apply(r.Entry("", time.monotonic() - start, record))
 
     record(r.Resumed(setup))
@@ -60,7 +76,11 @@ def rehearse(recording: Recording, adjust: Adjust, model_flags: Mapping[str, obj
                 time.sleep(seconds)
             case r.End():
                 raise NeedsPerson(f"{explain(state)} Mend that, and try again.")
-    return Rehearsal(past.handoff, state.handoff, state.mission.spend.cost - spent)
+    if not state.answers["final_thought"]:
+        raise NeedsPerson(
+            f"No handoff came. {' '.join(trouble) or 'The transcript leaves no room.'} Try another --model."
+        )
+    return Rehearsal(past.handoff, state.handoff, state.mission.spend.cost - spent, trouble)
 
 
 def _answer(model: Model, state: State, ask: r.Ask) -> r.Event:

@@ -37,7 +37,10 @@ class Session:
     def resume(self) -> None:
         """Record that a run begins, and take in what happened since the last."""
         recorder, bench = self.recorder, self.world.bench
+        missing = {tool.name for tool in recorder.state.setup.tools} - {tool.name for tool in self.setup.tools}
         recorder.record(r.Resumed(self.setup))
+        if missing:
+            recorder.warn(f"The last run had tools that this one lacks: {', '.join(sorted(missing))}.")
         for warning in _warnings(recorder.state, bench.access):
             recorder.warn(warning)
         self.world.scribe.read_inbox(recorder.state)
@@ -54,7 +57,17 @@ def open_session(launch: Launch, cleared: Cleared, state: State | None) -> Itera
         priced = replace(primary, rates=prices.given(settings.price, ""))
         primary, shadow, delegate = (priced if info is primary else info for info in (primary, shadow, delegate))
     places = (str(workspace), str(vault.root), bench.sandbox)
-    setup = Setup(__version__, settings, primary, shadow, bench.toolbox.specs, cleared.templates, *places, delegate)
+    setup = Setup(
+        __version__,
+        settings,
+        primary,
+        shadow,
+        bench.toolbox.specs,
+        cleared.templates,
+        *places,
+        delegate,
+        bool(launch.model),
+    )
     with closing(Journal(store)) as journal, journal.reserve():
         recorder: Recorder = Recorder(journal, state or r.Open(Mission(cleared.objective), setup), launch.listener)
         if recorder.state.mission.objective != cleared.objective:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from gca.core.state import State
 from gca.runtime.outcomes import OUTCOMES, advise, explain, is_verified
-from gca.runtime.place import find_store
+from gca.runtime.place import find_store, last_workspace
 from gca.store.journal import Journal
 from gca.store.lock import is_locked
 from gca.vault.layout import Vault
@@ -66,5 +66,5 @@ def status_of(vault: Vault, state: State | None, *, running: bool = False) -> St
         state.size,
         state.lifespan,
         state.setup.primary.name,
-        state.setup.workspace,
+        last_workspace(vault) or state.setup.workspace,
     )

@@ -121,6 +121,8 @@ def read_entries(path: Path, blobs: Blobs | None = None) -> list[r.Entry]:
     entries = [_decode(line, f"{path}, line {number}", blobs) for number, line in enumerate(lines, 1)]
     if not entries or not isinstance(entries[0].record, r.Open):
         raise DamagedStore(f"{path}, line 1, does not open a generation. Restore the file from a backup.")
+    if not blobs and json.loads(lines[0]).get("lines", len(lines)) != len(lines):
+        raise DamagedStore(f"{path} has lost or gained lines. Export it again.")
     return entries
 
 

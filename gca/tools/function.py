@@ -12,12 +12,14 @@ from gca.tools import Printed, Refusal
 
 
 class FunctionTool:
-    """The signature gives the schema. A keyword-only `room` is filled in here, and hidden from the model."""
+    """The signature gives the schema. A built-in, which has its description in the prompts, may ask for `room`."""
 
     def __init__(self, function: Callable[..., object], description: str = "") -> None:
         self.function = function
         parameters = dict(inspect.signature(function).parameters)
-        self.wants_room = "room" in parameters and parameters["room"].kind is inspect.Parameter.KEYWORD_ONLY
+        if any(p.kind not in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY) for p in parameters.values()):
+            raise TypeError("each parameter needs a name of its own")
+        self.wants_room = "room" in parameters and not description
         if self.wants_room:
             del parameters["room"]
         hints = typing.get_type_hints(function)
@@ -28,7 +30,11 @@ class FunctionTool:
         self.spec = ToolSpec(function.__name__, schema, description)
 
     def run(self, arguments: Json, room: int) -> Printed:
-        given = {name: self._convert(name, value) for name, value in arguments.items() if value is not None}
+        given = {
+            name: self._convert(name, value)
+            for name, value in arguments.items()
+            if value is not None or name in self.required
+        }
         if missing := [name for name in self.required if name not in given]:
             raise Refusal("missing_argument", name=missing[0])
         result = self.function(**given, **({"room": room} if self.wants_room else {}))
@@ -47,7 +53,8 @@ class FunctionTool:
 
 def _schema(kind: Any) -> Json:
     """The plainest form, since every request pays for it and some providers refuse unions."""
-    schema = msgspec.json.schema(kind)
+    if "$defs" in (schema := msgspec.json.schema(kind)):
+        raise TypeError(f"{kind} is not a plain JSON type")
     options = [option for option in schema.get("anyOf", [schema]) if option != {"type": "null"}]
     schema = options[0] if len(options) == 1 else schema
     return {"type": "string", **schema} if "enum" in schema and isinstance(schema["enum"][0], str) else schema
