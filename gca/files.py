@@ -11,15 +11,16 @@ from gca.errors import GcaError
 CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".DS_Store"}
 
 
-def write_atomically(path: Path, data: bytes | str, mode: int | None = None) -> None:
+def write_atomically(path: Path, data: bytes | str, mode: int | None = None, *, sync: bool = True) -> None:
     """A reader sees the old file or the new, and a crash leaves one of them. An existing file keeps its mode."""
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".gca-{os.urandom(6).hex()}.tmp")
     try:
         with temporary.open("xb") as file:
             file.write(data.encode() if isinstance(data, str) else data)
-            file.flush()
-            os.fsync(file.fileno())
+            if sync:
+                file.flush()
+                os.fsync(file.fileno())
         if mode is not None or path.exists():
             temporary.chmod(path.stat().st_mode & 0o7777 if mode is None else mode)
         temporary.replace(path)

@@ -151,7 +151,7 @@ def test_a_correction_is_a_report_against_a_skill(gca, provider):
     assert "Never build twice." not in birth.text
     assert "Never build twice." in before.last
     assert "Never build twice." not in after.last
-    assert "closed" in notes(gca, "History/Memory")["care (archived).md"]
+    assert "closed" in notes(gca, "History/Memory")["care.md"]
     assert (gca.vault / "Knowledge" / "History" / "Skills" / "c-sharp-draft" / "SKILL.md").exists()
 
 
@@ -243,7 +243,7 @@ def test_curation_moves_with_reasons_and_deletes_nothing(gca, provider, remember
     assert facts["core"].value == "value of core\ntwin: value of twin"
     assert (facts["odd"].doubt, facts["here"].basis) == ("unlikely", "observed")
     assert "check failed" in facts["gone"].doubt
-    assert "off topic" in notes(gca, "History/Memory")["stale (archived).md"]
+    assert "off topic" in notes(gca, "History/Memory")["stale.md"]
     assert "value of timid" in notes(gca, "Memory/Corrections")["timid.md"]
     assert "always needed" in notes(gca, "History")["Curation 0001.md"]
     assert gca.status()["state"] == "done"

@@ -8,7 +8,7 @@ import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
-SHARED = {"errors", "files", "resources", "version", "waiting"}
+SHARED = {"errors", "files", "resources", "version", "waiting", "words"}
 MAY_IMPORT = {
     "core": {"errors"},
     **{layer: {"core", *SHARED} for layer in ("models", "tools", "vault", "store")},

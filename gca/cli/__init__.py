@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from gca.cli import directing, looking, reproducing, running
+from gca.cli import directing, looking, reproducing, running, setting_up
 from gca.errors import DISK_FULL, GcaError
 from gca.vault.markdown import visible
 from gca.version import __version__
@@ -19,7 +19,7 @@ def cli() -> None:
     """
 
 
-for command in (*running.COMMANDS, *looking.COMMANDS, *directing.COMMANDS, *reproducing.COMMANDS):
+for command in (*running.COMMANDS, *looking.COMMANDS, *directing.COMMANDS, *reproducing.COMMANDS, *setting_up.COMMANDS):
     cli.add_command(command)
 
 

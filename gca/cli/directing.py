@@ -1,11 +1,54 @@
 """Commands that change a mission's course."""
 
+import sys
+import time
+
 import click
 
 from gca.cli import display
 from gca.cli.options import Texts, given, json_option, model_options, objective_options, vault_option
+from gca.errors import BadInput, NeedsPerson
 from gca.runtime.status import read_status
+from gca.store.lock import is_locked
+from gca.vault import inbox
 from gca.vault.layout import Vault
+
+STOP_SECONDS = 60
+
+
+@click.command()
+@click.argument("text", required=False)
+@click.option("--rule", is_flag=True, help="Also add it to the rules, for every later generation.")
+@click.option("--handoff", is_flag=True, help="End this generation. TEXT then goes to the next.")
+@vault_option
+def steer(text: str | None, rule: bool, handoff: bool, vault: Vault) -> None:
+    """Send the Primary a note, which it gets at its next step. For TEXT, - reads standard input."""
+    text = (sys.stdin.read() if text == "-" else text or "").strip()
+    if not text and (rule or not handoff):
+        raise BadInput('There is nothing to send. Give the text, as in gca steer "Skip the docs".')
+    status = read_status(vault)
+    if status.state == "done" and not rule:
+        raise BadInput("The mission is done, so nobody would read this. Reopen it with `gca amend TEXT`.")
+    inbox.write(vault, text, rule=rule, handoff=handoff)
+    display.echo("Sent." if is_locked(vault.root) else "Saved. It will be read when you next give `gca run`.")
+
+
+@click.command()
+@vault_option
+def stop(vault: Vault) -> None:
+    """Stop a running mission cleanly. `gca run` resumes it."""
+    if not is_locked(vault.require().root):
+        display.echo("It is not running.")
+        return
+    note, deadline = inbox.write(vault, "", stop=True), time.monotonic() + STOP_SECONDS
+    while is_locked(vault.root):
+        if time.monotonic() > deadline:
+            raise NeedsPerson(
+                f"It was asked to stop, and is still running after {STOP_SECONDS} s. Press Ctrl-C twice there."
+            )
+        time.sleep(0.05)
+    note.unlink(missing_ok=True)
+    display.echo(f"Stopped. {read_status(vault).advice}")
 
 
 @click.command()
@@ -53,4 +96,4 @@ def curate(dry_run: bool, vault: Vault, as_json: bool, **flags: object) -> None:
     directing.curate(Launch(vault, flags=given(flags), listener=listener), dry_run=dry_run)
 
 
-COMMANDS = (amend, restore, curate)
+COMMANDS = (steer, stop, amend, restore, curate)

@@ -14,9 +14,9 @@ import click
 
 from gca.core.mission import Change, Handoff, Verdict
 from gca.runtime.events import Event
-from gca.runtime.outcomes import duration
 from gca.runtime.status import Status
 from gca.vault.markdown import visible
+from gca.words import count, dollars, duration
 
 _TEST_FILE = re.compile(r"(^|/)(tests?|specs?|__tests__)/|(^|/)(test_|conftest)[^/]*$|[._](test|spec)\.\w+$")
 
@@ -39,7 +39,7 @@ def show_progress(event: Event) -> None:
     # A mission outlives a closed pipe or terminal.
     with contextlib.suppress(OSError):
         if event.type == "run_started":
-            echo(table(_opening(event.data)) + "\n")
+            echo(opening(event) + "\n")
         elif event.type == "warning":
             echo(f"Warning: {event.text}", err=True)
         elif event.text and event.type != "run_ended":
@@ -114,12 +114,8 @@ def _sections(handoff: Handoff) -> dict[str, str]:
     }
 
 
-def dollars(amount: float) -> str:
-    return f"${amount:,.{2 if amount >= 0.1 or not amount else 4}f}"
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+def opening(event: Event) -> str:
+    return table(_opening(event.data))
 
 
 def _opening(data: dict[str, Any]) -> list[tuple[str, str]]:
@@ -136,6 +132,7 @@ def _opening(data: dict[str, Any]) -> list[tuple[str, str]]:
         ("Model", data["model"] + scripted),
         ("Shadow", data["shadow_model"] if data["shadow_model"] != data["model"] else ""),
         ("Lifespan", f"{data['lifespan']:,} tokens ({shadow}, handoff at {data['handoff_at']:.0%}){window}"),
+        ("Mode", data["mode"] if data["mode"] != "relay" else ""),
         ("Limits", ", ".join(filter(None, limits)) + "; the model is taken to be free (--price sets one)" * free),
         ("Verify", "; ".join(data["verify"]) or "nothing, so the mission will end unverified"),
         ("Workspace", data["workspace"]),

@@ -78,6 +78,7 @@ settings_options = group(
         lifespan_options,
         click.option("--sandbox", metavar="auto|required|off", help="Default: auto. `off` is never remembered."),
         click.option("--network/--no-network", default=None, help="Whether commands may use it. Default: yes."),
+        click.option("--mcp", metavar="FILE", help="A .mcp.json, whose servers' tools the agent gets."),
         click.option("--max-cost", metavar="DOLLARS", help="For the mission. Default: 25."),
         click.option("--max-time", metavar="TIME", help="Running time for the mission, such as 8h."),
         click.option("--max-generations", metavar="N", help="Default: 50, if neither cost nor time is limited."),

@@ -10,6 +10,7 @@ from gca.cli.options import generation_option, given, lifespan_options, model_op
 from gca.core import records as r
 from gca.errors import BadInput
 from gca.vault.layout import Vault
+from gca.words import count, dollars
 
 MODEL_FLAGS = ("model", "base_url", "api_key_env", "effort", "price")
 
@@ -36,7 +37,7 @@ def replay(fixture: Path | None, generation: int | None, live_handoff: bool, vau
     if live_handoff:
         rehearsal = rehearse(recording, adjust, model_flags)
         display.echo(display.side_by_side(rehearsal.recorded, rehearsal.live))
-        display.echo("\n".join(["", *rehearsal.trouble, f"This cost {display.dollars(rehearsal.cost)}."]))
+        display.echo("\n".join(["", *rehearsal.trouble, f"This cost {dollars(rehearsal.cost)}."]))
         return 0
     if model_flags:
         raise BadInput("A replay calls no model. Add --live-handoff, or leave out the model's options.")
@@ -45,7 +46,7 @@ def replay(fixture: Path | None, generation: int | None, live_handoff: bool, vau
         display.echo(recording.explain(difference))
         return 1
     counts = ((r.Open, "generation"), (r.Ask, "request"), (r.Commit, "handoff"))
-    display.echo(f"Identical: {', '.join(display.count(kinds.count(kind), noun) for kind, noun in counts)}.")
+    display.echo(f"Identical: {', '.join(count(kinds.count(kind), noun) for kind, noun in counts)}.")
     return 0
 
 

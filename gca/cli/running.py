@@ -2,9 +2,10 @@
 
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -44,10 +45,18 @@ def init(objective: str | None, verify: Texts, protect: Texts, vault: Vault, **f
 @click.option(
     "--new", is_flag=True, help="Archive the vault's mission, and keep its skills, memory, rules and settings."
 )
+@click.option("--wait", is_flag=True, help="When it needs a person, wait for a note instead of exiting 4.")
 @vault_option
 @json_option
 def run(
-    objective: str | None, verify: Texts, protect: Texts, new: bool, vault: Vault, as_json: bool, **flags: object
+    objective: str | None,
+    verify: Texts,
+    protect: Texts,
+    new: bool,
+    wait: bool,
+    vault: Vault,
+    as_json: bool,
+    **flags: object,
 ) -> int:
     """Start a mission, or resume the vault's.
 
@@ -56,7 +65,7 @@ def run(
     from gca.runtime.clearance import Launch
     from gca.runtime.objectives import given_objective
 
-    return _watch(Launch(vault, given_objective(objective, verify, protect), given(flags), new), as_json)
+    return _watch(Launch(vault, given_objective(objective, verify, protect), given(flags), new, wait=wait), as_json)
 
 
 @click.command()
@@ -81,11 +90,11 @@ def _watch(launch: "Launch", as_json: bool) -> int:
 
     from gca.runtime.launch import run_mission
 
-    with _stopping_on_signals(launch.stop) as arm:
+    with _stopping_on_signals(launch.stop) as arm, _view(as_json) as show:
 
         def listen(event: Event) -> None:
             arm()
-            (display.show_json if as_json else display.show_progress)(event)
+            show(event)
 
         status = run_mission(replace(launch, listener=listen))
     with suppress(OSError):
@@ -96,6 +105,17 @@ def _watch(launch: "Launch", as_json: bool) -> int:
         else:
             _show_ending(launch.vault, status)
     return status.exit_status
+
+
+@contextmanager
+def _view(as_json: bool) -> Iterator[Callable[[Event], None]]:
+    if as_json or not sys.stdout.isatty() or os.environ.get("TERM", "dumb") == "dumb":
+        yield display.show_json if as_json else display.show_progress
+        return
+    from gca.cli.live import LiveView
+
+    with closing(LiveView()) as view:
+        yield view.show
 
 
 def _show_ending(vault: Vault, status: Status) -> None:
@@ -121,7 +141,7 @@ def _stopping_on_signals(stop: threading.Event) -> Iterator[Callable[[], None]]:
         if not armed.is_set():
             raise KeyboardInterrupt
         if stop.is_set():
-            os.write(2, b"\nStopped at once. To go on: gca run\n")
+            os.write(2, b"\x1b[?25h" * os.isatty(2) + b"\nStopped at once. To go on: gca run\n")
             os._exit(130)
         # From another thread, as this one may have been interrupted while it held the event's lock.
         threading.Thread(target=stop.set).start()

@@ -90,6 +90,7 @@ def _begin(state: State, parts: dict[str, Part]) -> Begin:
         SYSTEM_PROMPTS[seat.role] if seat else "system",
         workspace=setup.workspace,
         sandboxed=not setup.sandbox.startswith("off"),
+        guide_name=state.gathered.guide_name,
         rules=state.gathered.rules,
         **shared,
     )

@@ -14,6 +14,7 @@ from gca.core.plan import Closing
 class Board:
     plan: r.Planned | None = None
     """None when it has to be read again."""
+    last_read: r.Planned = field(default_factory=r.Planned)
     told: str = ""
     """The order that the Primary has been given."""
     evidence: str | None = None
@@ -26,7 +27,7 @@ class Board:
     def apply(self, record: r.Record, mission: Mission) -> Mission:
         match record:
             case r.Planned():
-                self.plan = record
+                self.plan = self.last_read = record
             case r.Dispatch(order):
                 return replace(mission, order=order, issued=mission.issued | {order.item.id: _count(order.id)})
             case r.Checked(verdict, order=True):

@@ -1,5 +1,7 @@
 """From a retired Primary to a committed handoff. If the Primary gives none the Shadow does, and failing that, code."""
 
+import re
+
 from msgspec.structs import replace
 
 from gca.core import budget, shadow
@@ -7,11 +9,11 @@ from gca.core.asking import after_fault, ask
 from gca.core.birth import handoff_parts
 from gca.core.ledger import build_ledger
 from gca.core.messages import Reply
-from gca.core.mission import Fact, FinalThought, Handoff
+from gca.core.mission import Fact, FinalThought, Handoff, OperatorNote
 from gca.core.records import Commit, Decision, Survey, Tell
 from gca.core.state import State
-from gca.core.text import clip, estimate
-from gca.core.thought import SECTIONS, read_facts, read_final_thought, without_tags
+from gca.core.text import clip, estimate, one_line
+from gca.core.thought import SECTIONS, read_facts, read_final_thought, read_sections, without_tags
 from gca.core.wording import answer, say, tell
 
 ATTEMPTS = 3
@@ -41,7 +43,8 @@ def _get_final_thought(state: State) -> Decision | None:
     form = say(state, "final_thought_form")
     if primary.purpose == "work":
         words, questions = budget.handoff_words(state), shadow.mind(state).questions
-        return _prompt(state, tell(state, "termination", "final_thought", form=form, words=words, questions=questions))
+        values = {"form": form, "words": words, "questions": questions, "requests": _requests(state)}
+        return _prompt(state, tell(state, "termination", "final_thought", **values))
     if primary.purpose != "final_thought" or state.final_survey:
         return None
     if not primary.reply:
@@ -105,7 +108,7 @@ def _handoff(state: State) -> Handoff:
         answer=_answer(state),
         scratch=state.final_survey.scratch,
         orders=tuple(state.board.orders),
-        operator_notes=tuple(state.delivered),
+        operator_notes=_carried(state),
         checkpoint=state.final_survey.checkpoint,
     )
     if state.retired.cause == "finished":
@@ -119,6 +122,29 @@ def _handoff(state: State) -> Handoff:
             return replace(handoff, by=by, thought=thought)
     words = [reply.text.strip() for reply in state.answers["work"] if reply.text.strip()]
     return replace(handoff, last_words=clip("\n".join(words[-3:]), 300))
+
+
+def _requests(state: State) -> list[str]:
+    return [one_line(note.text, 100) for note in _known_notes(state)]
+
+
+def _known_notes(state: State) -> list[OperatorNote]:
+    previous = state.mission.handoff
+    return [*(previous.operator_notes if previous else ()), *state.delivered]
+
+
+def _carried(state: State) -> tuple[OperatorNote, ...]:
+    """A note always crosses one handoff. It crosses more while an agent calls it open, or none gives a view."""
+    assert state.retired
+    notes, replies = _known_notes(state), state.answers["final_thought"]
+    judged = bool(replies) and isinstance(_read(state, replies[-1]), FinalThought)
+    listed = re.findall(r"\d+", read_sections(replies[-1].text, ("open",)).get("open", "")) if judged else []
+    keeps_all = not judged and state.retired.cause not in ("finished", "reset")
+    return tuple(
+        replace(note, open=str(number) in listed)
+        for number, note in enumerate(notes, 1)
+        if str(number) in listed or keeps_all or number > len(notes) - len(state.delivered)
+    )
 
 
 def _facts(state: State) -> tuple[Fact, ...]:

@@ -8,7 +8,17 @@ from gca.core.messages import ToolCall, Value
 from gca.core.plan import Closing, Order
 
 Cause = Literal[
-    "lifespan", "overflow", "repeating", "silent", "script", "order", "reset", "amended", "restored", "finished"
+    "lifespan",
+    "overflow",
+    "repeating",
+    "silent",
+    "script",
+    "order",
+    "reset",
+    "operator",
+    "amended",
+    "restored",
+    "finished",
 ]
 """Why a generation ended."""
 
@@ -104,6 +114,8 @@ class Move(Value):
 class Skill(Value):
     name: str
     description: str
+    path: str = ""
+    """Of its SKILL.md, if that is not in the vault."""
 
 
 class FinalThought(Value):
@@ -142,6 +154,11 @@ class Ledger(Value):
 class OperatorNote(Value):
     text: str
     source: str
+    rule: bool = False
+    """It is in the rules too, so no handoff has to carry it."""
+    handoff: bool = False
+    open: bool = False
+    """The last agent said that it has not been dealt with."""
 
 
 class Handoff(Value):

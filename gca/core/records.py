@@ -219,7 +219,7 @@ class Resumed(Tagged):
 class Gathered(Tagged):
     rules: str = ""
     guide: str = ""
-    """The workspace's AGENTS.md."""
+    guide_name: str = "AGENTS.md"
     facts: tuple[Fact, ...] = ()
     fact_names: tuple[str, ...] = ()
     """Facts that are too long, or too many, to be given whole."""
@@ -266,6 +266,8 @@ class Surveyed(Tagged):
 
 class Published(Tagged):
     memory: str = ""
+    links: tuple[str, ...] = ()
+    """To the facts and skills that the generation wrote."""
 
 
 class Planned(Tagged):

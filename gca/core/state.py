@@ -5,6 +5,7 @@ This is bookkeeping only. Policy lives in `decide` and the modules it calls, so 
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -15,6 +16,12 @@ from gca.core.messages import Fault, Reply, Request, Usage
 from gca.core.mission import Handoff, Mark, Mission, OperatorNote, Output, Spend, Step, Verdict
 from gca.core.seats import helper_knowledge, helper_mission, helper_setup
 from gca.core.setup import ModelInfo, Setup
+
+
+class Point(NamedTuple):
+    seconds: float
+    size: int
+    cost: float
 
 
 @dataclass
@@ -52,6 +59,8 @@ class State:
     exposed: bool = False
     """A check or a job may be running, unseen by the guard if the supervisor dies now."""
     amended: bool = False
+    dismissed: bool = False
+    trace: list[Point] = field(default_factory=list)
     surveys: dict[int, r.Surveyed] = field(default_factory=dict)
     """By the number of steps made at the time."""
 
@@ -153,6 +162,9 @@ class State:
             self._curated(entry.record)
         else:
             self._happened(entry.record)
+        if isinstance(entry.record, r.Ask | r.Commit | r.End) and "primary" in self.contexts:
+            size = self.retired.size if self.retired else self.size
+            self.trace.append(Point(self.seconds, size, self.mission.spend.cost))
         for helper in self.helpers.values():  # they share the mission's limits
             helper.seconds = self.seconds
             helper._update(spend=self.mission.spend, budget_from=self.mission.budget_from)
@@ -234,7 +246,8 @@ class State:
             case r.Published():
                 self._publish(event)
             case r.Steered():
-                self._update(inbox=(*self.mission.inbox, event.note))
+                self._update(inbox=self.mission.inbox + (event.note,) * bool(event.note.text))
+                self.dismissed |= event.note.handoff and "primary" in self.contexts
             case r.Amended():
                 self._amend(event)
             case r.Restored():
@@ -273,7 +286,7 @@ class State:
             self.shown = len(self.primary.messages)
 
     def _deliver(self) -> None:
-        self.delivered += self.mission.inbox
+        self.delivered += [note for note in self.mission.inbox if not note.rule]
         self._update(inbox=())
 
     def _tell(self, tell: r.Tell) -> None:
@@ -384,6 +397,7 @@ class State:
     def _unbirth(self) -> None:
         """Drop a context that no model has answered, so that it is built again from today's settings."""
         self._update(inbox=(*self.delivered, *self.mission.inbox))
+        self.dismissed = False
         self.contexts, self.delivered, self.gathered, self.looks = {}, [], None, 0
 
     def _amend(self, amended: r.Amended) -> None:

@@ -79,7 +79,7 @@ def read_final_thought(reply: Reply, generation: int, prompt: str) -> FinalThoug
     if reply.stop != "end":
         return reply.stop
     _, text = read_facts(reply.text, generation)
-    sections = read_sections(_WRAPPER.sub("", text), SECTIONS)
+    sections = read_sections(_WRAPPER.sub("", text), (*SECTIONS, "open"))
     if not sections:
         return "tool_call" if reply.calls else "missing"
     # Some servers report a cut reply as complete, so its end has to be seen.

@@ -52,6 +52,8 @@ def _cause_to_retire(state: State) -> Cause | None:
     primary = state.primary
     if state.amended:
         return "amended"
+    if state.dismissed:
+        return "operator"
     if primary.fault and primary.fault.kind == "yield":
         return "script"
     if state.board.closed and state.mission.order and MODES[state.setup.settings.mode].resets:
@@ -112,6 +114,8 @@ def _finish(state: State, call: ToolCall) -> Decision:
         return End("finished", summary)
     if state.amended:
         return answer(state, "results.amended")
+    if state.mission.inbox:
+        return answer(state, "results.note_waiting")
     if (plan := state.board.plan) and plan.open:
         return answer(state, "results.plan_open", plan=plan)
     if state.verdict is None:

@@ -11,7 +11,15 @@ from gca.vault import inbox
 from gca.vault.layout import Vault
 
 # The journal moves last, so a crash part-way leaves a mission that `--new` can finish archiving.
-RECORDS = ("Current_State.written", "Current_State.seen", "protected.json", "last-job", "outputs", "journal")
+RECORDS = (
+    "Current_State.written",
+    "Current_State.seen",
+    "protected.json",
+    "last-job",
+    "timeline.jsonl",
+    "outputs",
+    "journal",
+)
 
 
 def mission_number(store: Path) -> int:

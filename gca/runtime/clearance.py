@@ -27,8 +27,10 @@ from gca.runtime.recorder import Listener
 from gca.runtime.templates import load_templates
 from gca.store.lock import locked
 from gca.tools import Tool
+from gca.tools.mcp_config import ServerConfig, read_servers
 from gca.vault.layout import Vault
 from gca.vault.plan import Plan
+from gca.vault.reading import read_text
 from gca.vault.settings import read_settings
 
 
@@ -45,6 +47,7 @@ class Launch:
     model: Model | None = None
     """The caller's own, in place of the one in the settings."""
     tools: tuple[Tool, ...] = ()
+    wait: bool = False
 
 
 class Models(NamedTuple):
@@ -64,6 +67,7 @@ class Cleared:
     templates: dict[str, str]
     models: Models
     tools: tuple[Tool, ...]
+    servers: list[ServerConfig]
 
 
 def clear(launch: Launch, objective: Objective, state: State | None, held: ExitStack) -> Cleared:
@@ -77,6 +81,7 @@ def clear(launch: Launch, objective: Objective, state: State | None, held: ExitS
     if not shutil.which("git"):
         raise BadInput("gca needs git, which is not on the PATH. Install it.")
     templates = load_templates(resolve(vault, settings.prompts) if settings.prompts else None)
+    servers = read_servers(read_text(path := resolve(vault, settings.mcp)), path) if settings.mcp else []
     if launch.model:
         checked(launch.model.info, ModelInfo)
     elif state and state.setup.own_model and "model" not in flags:
@@ -86,10 +91,10 @@ def clear(launch: Launch, objective: Objective, state: State | None, held: ExitS
     if not settings.model and not launch.model:
         flags = {**flags, "model": default_model()}
         settings = read_settings(vault.settings, flags)
-    primary = launch.model or _connect(vault, settings, state)
+    primary = launch.model or connect_in(vault, settings, state)
     others = (own_settings(settings, seat) for seat in ("shadow", "delegate"))
-    models = Models(primary, *(_connect(vault, own, state) if own else primary for own in others))
-    _check_window(settings, primary)
+    models = Models(primary, *(connect_in(vault, own, state) if own else primary for own in others))
+    check_window(settings, primary)
     _check_planning(vault, settings, workspace, primary)
     names = [tool.spec.name for tool in launch.tools]
     if taken := [
@@ -98,10 +103,10 @@ def clear(launch: Launch, objective: Objective, state: State | None, held: ExitS
         if f"tools.{n}" in templates or names.count(n) > 1 or not re.fullmatch(r"[\w-]{1,64}", n, re.ASCII)
     ]:
         raise BadInput(f"A tool cannot be named {taken[0]!r}: the name is taken, or is not plain ASCII. Rename it.")
-    return Cleared(flags, settings, workspace, objective, templates, models, launch.tools)
+    return Cleared(flags, settings, workspace, objective, templates, models, launch.tools, servers)
 
 
-def _connect(vault: Vault, settings: Settings, state: State | None) -> Model:
+def connect_in(vault: Vault, settings: Settings, state: State | None) -> Model:
     assert settings.model
     if settings.model.startswith("script:") and (path := settings.model.removeprefix("script:")):
         return connect(replace(settings, model=f"script:{resolve(vault, path)}"))
@@ -115,7 +120,7 @@ def _connect(vault: Vault, settings: Settings, state: State | None) -> Model:
     return connect(settings, known)
 
 
-def _check_window(settings: Settings, model: Model) -> None:
+def check_window(settings: Settings, model: Model) -> None:
     name, window = model.info.name, model.info.window
     if window and window < MIN_LIFESPAN:
         fix = "Restart Ollama with OLLAMA_CONTEXT_LENGTH=32768" if name.startswith("ollama:") else "Give it more"
@@ -141,7 +146,7 @@ def absolute(flags: Mapping[str, object]) -> dict[str, object]:
     result = dict(flags)
     for name, value in flags.items():
         prefix = "script:" if name.endswith("model") else ""
-        is_path = name in ("workspace", "prompts", "store") or prefix
+        is_path = name in ("workspace", "prompts", "store", "mcp") or prefix
         if is_path and value not in (None, "none", prefix) and str(value).startswith(prefix):
             result[name] = prefix + os.path.realpath(os.path.expanduser(str(value).removeprefix(prefix)))  # noqa: PTH111
     return result

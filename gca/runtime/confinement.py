@@ -33,6 +33,7 @@ def mission_access(vault: Vault, store: Path, settings: Settings, protected: Pro
     access.allow("hide", *credentials(), *hidden_paths(vault, settings))
     access.allow("write", workspace, access.temp, cache_folder(), *(resolve(vault, path) for path in settings.writable))
     access.allow("read", vault.root, store, *run_by_others(workspace))
+    access.allow("read", *(resolve(vault, path) for path in (settings.mcp, settings.prompts) if path))
     if not vault.scratch.is_symlink():
         access.allow("write", vault.scratch)
     return access

@@ -20,6 +20,7 @@ from gca.runtime.place import note_place
 from gca.runtime.recorder import Recorder
 from gca.runtime.session import open_session
 from gca.runtime.supervisor import supervise
+from gca.runtime.watcher import Publisher
 from gca.store.lock import locked
 from gca.tools.protected import Protected
 from gca.vault.layout import Vault
@@ -105,7 +106,7 @@ def curate(launch: Launch, *, dry_run: bool) -> None:
         held.enter_context(locked(launch.vault.require().root, "vault"))
         state = History(launch.vault).state
         cleared = clear(launch, state.mission.objective, state, held)
-        with open_session(launch, cleared, state) as session:
+        with open_session(launch, cleared, state, held) as session:
             session.recorder.record(r.Commissioned(session.setup, dry_run))
             supervise(session.recorder, session.world, lambda state: not state.curation or bool(state.interrupted))
         if fault := state.curator_fault:
@@ -119,4 +120,5 @@ def _holding(vault: Vault) -> Iterator[tuple[History, Recorder]]:
     with locked(vault.require().root, "vault"):
         history = History(vault)
         with closing(history.journal):
-            yield history, Recorder(history.journal, history.state, lambda event: None)
+            yield history, (recorder := Recorder(history.journal, history.state, lambda event: None))
+        Publisher(vault, history.store, recorder).publish(running=False)

@@ -9,8 +9,9 @@ from gca.core.mission import Move, Verdict
 from gca.core.plan import Order
 from gca.core.state import State
 from gca.core.text import one_line
-from gca.runtime.outcomes import duration, explain
+from gca.runtime.outcomes import explain
 from gca.vault.handoffs import AUTHORS, CAUSES
+from gca.words import duration
 
 _SHADOW = {"look": "reads the work so far", "audit": "audits the final thought", "rescue": "writes the handoff"}
 _SURVIVED = ("busy", "unreachable", "broken", "overflow")  # any other fault is told once, as the run's end
@@ -54,12 +55,18 @@ def _work(state: State, record: r.Record) -> _Described | None:
             problem = f"exit {step.exit_code}" if step.exit_code else one_line(step.result, 120) if step.failed else ""
             data = {"name": step.call.name, "result": step.result, "exit_code": step.exit_code, "failed": step.failed}
             return "tool_result", problem, data
+        case r.Check() if record.order or state.mission.objective.verify:
+            return "checking", "", {}
         case r.Checked(verdict, order=False) if verdict.results or verdict.tampered:
             return "check", _checked(verdict), {"passed": verdict.passed, "baseline": not verdict.generation}
         case r.Failed(agent, fault) if fault.kind not in ("yield", "abandoned") and (
             agent != "primary" or fault.kind in _SURVIVED
         ):
-            return "fault", f"The {agent.title()}'s request failed: {fault.message}", {"kind": fault.kind}
+            return (
+                "fault",
+                f"The {agent.title()}'s request failed: {fault.message}",
+                {"kind": fault.kind, "role": r.ROLES[state.contexts[agent].purpose]},
+            )
         case r.Wait(_, seconds):
             return "retry", f"Trying again in {duration(seconds)}", {"seconds": seconds}
     return None
@@ -89,7 +96,7 @@ def _lifecycle(state: State, record: r.Record) -> _Described | None:
             text = f"Handoff by {AUTHORS[handoff.by]}.{after}"
             return "handoff", text, {"by": handoff.by, "next_steps": handoff.thought.next_steps}
         case r.Steered(note):
-            return "operator", f"From the operator: {one_line(note.text, 120)}", {"text": note.text}
+            return "operator", f"From the operator: {one_line(note.text, 120) or 'hand off now'}", {"text": note.text}
         case r.Amended(objective):
             return "amended", "The objective was amended", {"objective": objective.text}
         case r.Restored(label):
@@ -150,6 +157,10 @@ def _opening(state: State) -> dict[str, Any]:
         "shadow_at": settings.shadow_at,
         "handoff_at": settings.handoff_at,
         "max_cost": settings.max_cost if setup.primary.rates or setup.shadow.rates else None,
+        "mode": settings.mode,
+        "cost": state.mission.spend.cost,
+        "seconds": state.seconds,
+        "context": state.size,
         "priced": bool(setup.primary.rates),
         "max_time": settings.max_time,
         "max_generations": setup.max_generations,

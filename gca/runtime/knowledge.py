@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from gca.core import records as r
 from gca.core.context import fingerprint
 from gca.core.mission import Fact
+from gca.core.state import State
 from gca.core.text import clean, estimate, one_line, take
 from gca.store.index import Index
 from gca.tools import Printed, Refusal
@@ -39,7 +40,11 @@ class Knowledge:
         shell: Shell,
         warn: Callable[[str], None],
     ) -> None:
-        self.memory, self.skills, self.index = Memory(vault, warn), Skills(vault, warn), Index(store, vault.knowledge)
+        self.memory, self.skills, self.index = (
+            Memory(vault, warn),
+            Skills(vault, access.workspace, warn),
+            Index(store, vault.knowledge),
+        )
         self.access, self.shell, self.say, self.warn = access, shell, shell.say, warn
         self.generation = 1
 
@@ -74,6 +79,15 @@ class Knowledge:
             if fact.kind == "correction":
                 about = f" against the skill {fact.skill}" if fact.skill else ""
                 self.warn(f"A correction was filed{about}: {one_line(fact.value, 200)}")
+
+    def links(self, state: State) -> tuple[str, ...]:
+        def named(tool: str) -> list[str]:
+            calls = (step.call for step in state.steps if step.call.name == tool and not step.failed)
+            return [one_line(str(call.arguments["name"]), 200) for call in calls]
+
+        facts = {*named("remember"), *(fact.name for fact in (state.handoff.facts if state.handoff else ()))}
+        skills = dict.fromkeys(map(legal_name, named("save_skill")))
+        return (*(self.memory.links(facts) if facts else ()), *(f"[[Skills/{name}/SKILL|{name}]]" for name in skills))
 
     def present(self, path: Path, text: str) -> str:
         """An agent reads a skill or a fact as its author wrote it, and a skill with the reports against it."""

@@ -6,21 +6,27 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from gca.errors import BadInput
+from gca.core.decide import decide
+from gca.core.records import Interrupted, Resumed
+from gca.errors import BadInput, NeedsPerson
 from gca.files import git_path, write_atomically
 from gca.models.connect import check_spelling
 from gca.runtime.archive import archived
+from gca.runtime.attending import await_answer, notify
 from gca.runtime.clearance import Launch, absolute, clear
 from gca.runtime.objectives import choose_objective, require_objective, save_objective
 from gca.runtime.outcomes import OUTCOMES, advise, explain
 from gca.runtime.place import find_store, find_workspace, note_place
-from gca.runtime.session import open_session, recover
+from gca.runtime.session import Session, open_session, recover
 from gca.runtime.status import Status, status_of
 from gca.runtime.supervisor import supervise
+from gca.runtime.watcher import Publisher, watching
 from gca.store.journal import Journal
 from gca.store.lock import locked
+from gca.vault import inbox
 from gca.vault.layout import Vault
 from gca.vault.settings import read_settings, remember
+from gca.words import count
 
 
 class Unusable(BadInput):
@@ -63,14 +69,32 @@ def run_mission(launch: Launch) -> Status:
             held.enter_context(archived(vault, undone_by=Unusable))
         save_objective(vault, text)
         _furnish(vault, cleared.workspace, cleared.flags)
-        with open_session(launch, cleared, state) as session:
+        with open_session(launch, cleared, state, held) as session:
             keep()
-            session.resume()
-            supervise(session.recorder, session.world, lambda state: state.end is not None)
+            _run(launch, session)
         state = session.recorder.state
         if OUTCOMES[state.reason].exit_status == BadInput.exit_status and not state.mission.answered:
             raise Unusable(f"{explain(state)} {advise(state, state.reason, 'gca run')}")
         return status_of(vault, state)
+
+
+def _run(launch: Launch, session: Session) -> None:
+    vault, recorder = launch.vault, session.recorder
+    session.resume()
+    with watching(Publisher(vault, find_store(vault), recorder), session.desk):
+        while True:
+            supervise(recorder, session.world, lambda state: state.end is not None)
+            notify(session, status := status_of(vault, recorder.state))
+            if not launch.wait or not await_answer(session, status, launch.stop):
+                break
+            recorder.record(Resumed(session.setup))
+        if launch.wait and launch.stop.is_set() and status.exit_status == NeedsPerson.exit_status:
+            recorder.record(Interrupted())
+            recorder.record(decide(recorder.state))
+        if recorder.state.done and (unread := len(inbox.waiting(vault)) + len(recorder.state.mission.inbox)):
+            recorder.warn(
+                f"{count(unread, 'note')} of yours came too late to be read. To reopen the mission: gca amend"
+            )
 
 
 def _furnish(vault: Vault, workspace: Path, flags: Mapping[str, object]) -> None:

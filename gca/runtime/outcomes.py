@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from gca.core.records import Reason
 from gca.core.state import State
+from gca.words import duration
 
 
 class Outcome(NamedTuple):
@@ -30,11 +31,13 @@ OUTCOMES: dict[Reason, Outcome] = {
     "max_generations": Outcome(
         3, "Paused at the generation limit.", "To go on, raise it: {run} --max-generations {more_generations}"
     ),
-    "question": Outcome(4, "The agent asks: {detail}", "To go on, save your answer as a note in {inbox}, then: {run}"),
+    "question": Outcome(
+        4, "The agent asks: {detail}", "To go on, answer with `gca steer` or a note in {inbox}, then: {run}"
+    ),
     "stuck": Outcome(
         4,
         "Stuck: {detail} generations in a row changed nothing.",
-        "To go on, save advice as a note in {inbox}, then: {run}",
+        "To go on, advise it with `gca steer` or a note in {inbox}, then: {run}",
     ),
     "order": Outcome(
         4,
@@ -76,12 +79,3 @@ def advise(state: State, reason: Reason, run: str) -> str:
 
 def is_verified(state: State) -> bool:
     return state.done and bool(state.mission.objective.verify)
-
-
-def duration(seconds: float) -> str:
-    """In the form that the settings take."""
-    if seconds < 10:
-        return f"{round(seconds, 1):g}s"
-    minutes, rest = divmod(round(seconds), 60)
-    hours, minutes = divmod(minutes, 60)
-    return "".join(f"{n}{unit}" for n, unit in ((hours, "h"), (minutes, "m"), (0 if hours else rest, "s")) if n)

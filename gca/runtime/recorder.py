@@ -1,7 +1,10 @@
 """Writes each record to the journal, folds it into the state, and tells whoever is watching."""
 
+import threading
 import time
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
 
 from gca.core import records as r
@@ -19,6 +22,10 @@ class Recorder:
         """Go on from a loaded state, or begin a mission."""
         self.journal, self.listener = journal, listener
         self.disk_full = False
+        self.lock = threading.Lock()
+        """Held while the state changes, for a reader on another thread."""
+        self._deferred: deque[str] = deque()
+        self._frozen: float | None = None
         # The monotonic clock stands still while a laptop sleeps.
         self._zero = time.monotonic() - (start.seconds if isinstance(start, State) else 0)
         if isinstance(start, r.Open):
@@ -37,9 +44,23 @@ class Recorder:
         except OSError as error:
             self.survive(error)
             self.journal.append(entry)
-        self.state = self.state.apply(entry)
+        with self.lock:
+            self.state = self.state.apply(entry)
         if event := describe(self.state, entry):
             self.listener(event)
+        while self._deferred:
+            self.warn(self._deferred.popleft())
+
+    def defer_warning(self, text: str) -> None:
+        """For another thread: it is recorded after the next record."""
+        self._deferred.append(text)
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Stop the mission's clock."""
+        self._frozen = time.monotonic()
+        yield
+        self._zero, self._frozen = self._zero + time.monotonic() - self._frozen, None
 
     def survive(self, error: OSError) -> None:
         """The first time that the disk is full, make room to stop in. Any other error is raised."""
@@ -53,4 +74,4 @@ class Recorder:
 
     def _entry(self, record: r.Record) -> r.Entry:
         at = datetime.now().astimezone().isoformat(timespec="seconds")
-        return r.Entry(at, round(time.monotonic() - self._zero, 3), record, seal(record))
+        return r.Entry(at, round((self._frozen or time.monotonic()) - self._zero, 3), record, seal(record))

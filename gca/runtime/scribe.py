@@ -5,40 +5,42 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from gca.core import records as r
-from gca.core.mission import Change, OperatorNote
+from gca.core.mission import Change
 from gca.core.state import State
 from gca.core.text import clean, clip
 from gca.errors import BadInput
 from gca.files import GitFailed, write_atomically
-from gca.runtime.recorder import Recorder
+from gca.runtime.desk import Desk
 from gca.runtime.workbench import Workbench
 from gca.store.checkpoints import Checkpoints
 from gca.store.snapshots import NoteSnapshots
 from gca.tools import Refusal
-from gca.vault import inbox
 from gca.vault.handoffs import current_state, history_note
 from gca.vault.layout import Vault
 from gca.vault.reading import read_text
 
+GUIDES = ("AGENTS.md", "CLAUDE.md")
 SCRATCH_BYTES = 200_000
 
 
 class Scribe:
-    def __init__(self, vault: Vault, store: Path, bench: Workbench, recorder: Recorder) -> None:
-        self.vault, self.bench, self.recorder = vault, bench, recorder
+    def __init__(self, vault: Vault, store: Path, bench: Workbench, desk: Desk) -> None:
+        self.vault, self.bench, self.desk, self.recorder = vault, bench, desk, desk.recorder
         self.workspace = bench.access.workspace
         self.checkpoints = Checkpoints(store, self.workspace, vault.root, bench.access.hidden)
         self.notes = NoteSnapshots(store, vault.root)
-        self.current_state = inbox.CurrentState(vault, store)
+        self.current_state = desk.current_state
         self._warned: set[str] = set()
 
     def gather(self, tokens: int) -> r.Gathered:
         self.bench.settle()
         self.vault.furnish()
+        guide = next((name for name in GUIDES if (self.workspace / name).exists()), GUIDES[0])
         return replace(
             self.bench.knowledge.gather(tokens),
             rules=self.bench.secrets.mask(read_text(self.vault.rules).strip()),
-            guide=self._guide(),
+            guide=self._guide(guide),
+            guide_name=guide,
             checkpoint=self._checkpoint(),
             unseen=self.checkpoints.unseen,
             notes=self._snapshot_notes(),
@@ -59,10 +61,12 @@ class Scribe:
         handoff = state.handoff
         assert handoff
         self.bench.knowledge.file(*handoff.facts)
+        links = self.bench.knowledge.links(state)
         if not (note := self.vault.generation(handoff.generation)).exists():
-            write_atomically(note, history_note(state))
+            write_atomically(note, history_note(state, links))
         text = current_state(handoff)
-        if not self.current_state.holds(text) and self._take_edit():
+        if not self.current_state.holds(text) and self.current_state.is_edited():
+            self.desk.take_edit()
             copy = self.vault.set_aside(self.vault.current_state)
             self.recorder.warn(f"Current_State.md was edited, and a handoff replaces it. Your version is in {copy}.")
         self.current_state.write(text)
@@ -71,17 +75,7 @@ class Scribe:
             if self.vault.scratch.stat().st_size > SCRATCH_BYTES:
                 self.vault.set_aside(self.vault.scratch)
             self.vault.scratch.write_bytes(b"")
-        return r.Published(self.bench.knowledge.fingerprint())
-
-    def read_inbox(self, state: State) -> None:
-        for path in inbox.waiting(self.vault):
-            note = inbox.read(path)
-            if note.text and note not in state.mission.inbox:  # a crash may have come before it was filed away
-                self.recorder.record(r.Steered(note))
-            if note.text:
-                inbox.file_away(path)
-        if state.published or not state.handoff:
-            self._take_edit()
+        return r.Published(self.bench.knowledge.fingerprint(), links)
 
     def changes(self, old: str | None, new: str | None) -> tuple[Change, ...] | None:
         try:
@@ -89,14 +83,6 @@ class Scribe:
         except GitFailed as error:
             self._warn_once(f"The workspace's changes could not be listed: {error}.")
             return None
-
-    def _take_edit(self) -> bool:
-        """Pass on a person's edit to Current_State.md. The result is whether the note differs from gca's."""
-        if difference := self.current_state.edit():
-            text = self.bench.say("edited_state", difference=difference)
-            self.recorder.record(r.Steered(OperatorNote(text, self.vault.current_state.name)))
-        self.current_state.accept()
-        return self.current_state.is_edited()
 
     def _checkpoint(self) -> str | None:
         try:
@@ -115,12 +101,12 @@ class Scribe:
             self._warn_once(f"The vault's notes have no snapshot, so no fork: {error}.")
             return None
 
-    def _guide(self) -> str:
+    def _guide(self, name: str) -> str:
         try:
-            path = self.bench.access.for_reading("AGENTS.md")
+            path = self.bench.access.for_reading(name)
             return self.bench.secrets.mask(clip(read_text(path), 30_000)) if path.exists() else ""
         except (BadInput, Refusal) as error:
-            self._warn_once(f"AGENTS.md is left out: {error}")
+            self._warn_once(f"{name} is left out: {error}")
             return ""
 
     def _scratch(self) -> str:

@@ -1,7 +1,7 @@
 """One process's hold on a mission: its journal, tools and models, wired together."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -15,6 +15,7 @@ from gca.models import prices
 from gca.runtime.awake import kept_awake
 from gca.runtime.clearance import Cleared, Launch
 from gca.runtime.confinement import OFF, hindrances
+from gca.runtime.desk import Desk
 from gca.runtime.guard import Guard
 from gca.runtime.objectives import has_started
 from gca.runtime.place import find_store, find_workspace, note_place, remove_temp_folder, settle_store
@@ -33,6 +34,7 @@ class Session:
     recorder: Recorder
     world: World
     setup: Setup
+    desk: Desk
 
     def resume(self) -> None:
         """Record that a run begins, and take in what happened since the last."""
@@ -41,16 +43,17 @@ class Session:
         recorder.record(r.Resumed(self.setup))
         if missing:
             recorder.warn(f"The last run had tools that this one lacks: {', '.join(sorted(missing))}.")
-        for warning in _warnings(recorder.state, bench.access):
+        for warning in (*_warnings(recorder.state, bench.access), *bench.absent_servers):
             recorder.warn(warning)
-        self.world.scribe.read_inbox(recorder.state)
+        self.desk.collect(at_start=True)
 
 
 @contextmanager
-def open_session(launch: Launch, cleared: Cleared, state: State | None) -> Iterator[Session]:
+def open_session(launch: Launch, cleared: Cleared, state: State | None, held: ExitStack) -> Iterator[Session]:
     vault, settings, workspace = launch.vault, cleared.settings, cleared.workspace
     store = settle_store(vault, settings)
     bench = Workbench(vault, store, cleared, launch.stop, lambda text: recorder.warn(text))
+    held.callback(bench.close)
     _pin(bench.guard, state)
     primary, shadow, delegate = (model.info for model in cleared.models)
     if launch.model and settings.price:
@@ -72,9 +75,10 @@ def open_session(launch: Launch, cleared: Cleared, state: State | None) -> Itera
         recorder: Recorder = Recorder(journal, state or r.Open(Mission(cleared.objective), setup), launch.listener)
         if recorder.state.mission.objective != cleared.objective:
             recorder.record(r.Amended(cleared.objective))
-        scribe = Scribe(vault, store, bench, recorder)
+        desk = Desk(vault, store, bench, recorder, launch.stop)
+        world = World(cleared.models, bench, Scribe(vault, store, bench, desk), launch.stop)
         with closing(bench.jobs), kept_awake():
-            yield Session(recorder, World(cleared.models, bench, scribe, launch.stop), setup)
+            yield Session(recorder, world, setup, desk)
         if recorder.state.reason != "disk":
             bench.settle()
             note_place(vault, store, workspace)

@@ -48,7 +48,7 @@ def status_of(vault: Vault, state: State | None, *, running: bool = False) -> St
     if state is None:
         return Status("running" if running else "new", str(vault.root), advice="" if running else f"To start: {run}")
     spend = state.mission.spend
-    running = running and not state.done
+    running = running and not state.done and not state.end
     reason = None if running else state.reason
     return Status(
         "running" if running else "done" if state.done else "paused",

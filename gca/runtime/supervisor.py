@@ -12,6 +12,8 @@ from gca.runtime.world import World
 def supervise(recorder: Recorder, world: World, until: Callable[[State], bool]) -> None:
     """Each decision is recorded before it is carried out, and its outcome after."""
     while not until(recorder.state):
+        if not recorder.disk_full and not recorder.state.retired:
+            world.scribe.desk.collect()
         if (world.stop.is_set() or recorder.disk_full) and not recorder.state.interrupted:
             recorder.record(Interrupted("disk" if recorder.disk_full else "interrupted"))
         decision = decide(recorder.state)

@@ -3,7 +3,8 @@
 import dataclasses
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -19,7 +20,7 @@ from gca.runtime.guard import Guard
 from gca.runtime.knowledge import Knowledge
 from gca.runtime.planning import Planning
 from gca.store.outputs import Outputs
-from gca.tools import Printed
+from gca.tools import Printed, Refusal, Tool
 from gca.tools.access import cache_folder
 from gca.tools.files import Files
 from gca.tools.function import FunctionTool
@@ -64,13 +65,31 @@ class Workbench:
         if roomy:
             functions += [self.jobs.job, knowledge.remember, knowledge.recall, knowledge.save_skill]
         functions.append(self.planning.plan)
+        self.absent_servers: list[str] = []
+        self._servers = ExitStack()
         self.toolbox = Toolbox(
-            [*map(FunctionTool, functions), *cleared.tools],
+            [*map(FunctionTool, functions), *cleared.tools, *self._start_servers(cleared, store, stop)],
             self.say,
             self.secrets.mask,
             token_counter(),
             lambda text: outputs.put(knowledge.generation, text),
         )
+
+    def close(self) -> None:
+        self._servers.close()
+
+    def _start_servers(self, cleared: Cleared, store: Path, stop: threading.Event) -> Iterator[Tool]:
+        for config in cleared.servers:
+            from gca.tools.mcp import Server  # asyncio is slow to load
+
+            server = Server(config, cleared.workspace, store / "mcp.log", cleared.settings.mcp_timeout, stop)
+            try:
+                yield from self._servers.enter_context(closing(server)).tools()
+            except Refusal as refusal:
+                self.absent_servers.append(
+                    f"The MCP server {config.name} did not start, so its tools are left out: "
+                    f"{self.secrets.mask(str(refusal.values['error']))}. See {server.log}."
+                )
 
     def say(self, name: str, /, **values: object) -> str:
         return render(self.templates, f"results.{name}", **values)

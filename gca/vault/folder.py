@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from gca.errors import BadInput
-from gca.vault.reading import Note, read_note
+from gca.vault.reading import Note, is_note, read_note
 
 T = TypeVar("T")
 
@@ -20,7 +20,7 @@ class NoteFolder(Generic[T]):
     def read(self) -> dict[Path, T]:
         """Shorter names first, so that an original comes before its copies."""
         paths = sorted(self.folder.glob(self.glob), key=lambda path: (len(path.name), str(path)))
-        return {path: value for path in paths if not path.name.startswith(".") and (value := self._read(path))}
+        return {path: value for path in paths if is_note(path.name) and (value := self._read(path))}
 
     def _read(self, path: Path) -> T | None:
         try:

@@ -1,6 +1,6 @@
 """The notes that show a handoff to a person: `Current_State.md` and one History note for each generation."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from gca.core.mission import Cause, Handoff, Ledger, Verdict
 from gca.core.state import State
@@ -14,6 +14,7 @@ CAUSES: dict[Cause, str] = {
     "script": "its script ended",
     "order": "a work order closed past the soft limit",
     "reset": "each work order gets a clean slate",
+    "operator": "the operator asked for a handoff",
     "amended": "the objective was amended",
     "restored": "the operator rewound the mission",
     "finished": "it finished the mission",
@@ -22,7 +23,7 @@ AUTHORS = {"primary": "the Primary", "shadow": "the Shadow", "supervisor": "the 
 MAX_CHANGES = 200
 
 
-def history_note(state: State) -> str:
+def history_note(state: State, links: Sequence[str] = ()) -> str:
     handoff, opening = state.handoff, state.opening
     assert handoff
     before, now = State.open(opening).mission.spend, state.mission.spend
@@ -40,7 +41,9 @@ def history_note(state: State) -> str:
         "previous": link(handoff.generation - 1) if handoff.generation > 1 else None,
         "tags": ["gca/generation"],
     }
-    return frontmatter(properties) + _document(f"Generation {handoff.generation}", handoff)
+    links = state.published.links if state.published else links
+    learnt = "\n## Memory and skills written\n\n" + "".join(f"- {link}\n" for link in links) if links else ""
+    return frontmatter(properties) + _document(f"Generation {handoff.generation}", handoff) + learnt
 
 
 def current_state(handoff: Handoff) -> str:

@@ -1,33 +1,95 @@
 """Words from the operator: notes in `Runtime/Inbox/`, and edits to `Current_State.md`."""
 
 import difflib
+import os
 import re
+import time
 from pathlib import Path
+from typing import NamedTuple
 
 from gca.core.mission import OperatorNote
-from gca.core.text import clean
+from gca.core.text import clean, one_line
 from gca.errors import BadInput
 from gca.files import unused, write_atomically
-from gca.resources import resource
 from gca.vault.layout import Vault
-from gca.vault.reading import MAX_BYTES, read_text
+from gca.vault.markdown import frontmatter
+from gca.vault.reading import MAX_BYTES, is_note, read_note, read_text
+
+QUIET_SECONDS = 4.0  # Obsidian saves every two while someone types
+
+
+class Letter(NamedTuple):
+    note: OperatorNote
+    stop: bool
+    sent: bool
+    """It was written whole, by a command."""
 
 
 def waiting(vault: Vault) -> list[Path]:
-    """Oldest first."""
-    files = vault.inbox.iterdir() if vault.inbox.is_dir() else ()
-    notes = [path for path in files if path.suffix.lower() in (".md", ".txt") and not path.name.startswith(".")]
-    return sorted((path for path in notes if path.is_file()), key=lambda path: (path.stat().st_mtime, path.name))
+    return _notes(vault.inbox)
 
 
-def read(path: Path) -> OperatorNote:
-    return OperatorNote(read_text(path).strip(), path.name.encode(errors="replace").decode())
+def received(vault: Vault) -> list[Path]:
+    return _notes(vault.inbox / "Received")
+
+
+def is_quiet(path: Path) -> bool:
+    """By ctime, since a sync tool keeps the mtime of the device that the note came from."""
+    try:
+        return abs(time.time() - path.stat().st_ctime) >= QUIET_SECONDS
+    except OSError:
+        return False
+
+
+def read(path: Path) -> Letter | None:
+    """None for a note that says nothing yet."""
+    note = read_note(path)
+    text, earlier = note.body.strip(), path.parent / "Received" / path.name
+    # Someone who paused and typed on has had the note taken from under them, and their editor has saved it again.
+    if earlier.is_file() and time.time() - earlier.stat().st_ctime < 600 and text != (sent := _text(earlier)):
+        text = text.removeprefix(sent).strip() if sent else text
+    flags = {name: note.flag(name) for name in ("rule", "handoff", "stop", "sent")}
+    if not (text or flags["handoff"] or flags["stop"]):
+        return None
+    said = OperatorNote(text, clean(path.name), flags["rule"] and bool(text), flags["handoff"])
+    return Letter(said, flags["stop"], flags["sent"])
+
+
+def write(vault: Vault, text: str, **flags: bool) -> Path:
+    path = unused(vault.inbox / f"{time.strftime('%Y-%m-%d %H.%M.%S')} {os.getpid()}.md")
+    properties = {name: True for name, value in flags.items() if value} | {"sent": True}
+    write_atomically(path, f"{frontmatter(properties)}{clean(text)}\n")
+    return path
 
 
 def file_away(path: Path) -> None:
-    received = unused(path.parent / "Received" / path.name)
-    received.parent.mkdir(exist_ok=True)
-    path.rename(received)
+    """The latest note of a name keeps it."""
+    target = path.parent / "Received" / path.name
+    target.parent.mkdir(exist_ok=True)
+    if target.exists():
+        target.rename(unused(target))
+    path.rename(target)
+
+
+def glimpse(path: Path) -> str:
+    return one_line(_text(path), 80)
+
+
+def _text(path: Path) -> str:
+    try:
+        return read_note(path).body.strip()
+    except BadInput:
+        return ""
+
+
+def _notes(folder: Path) -> list[Path]:
+    """Oldest first."""
+    try:
+        with os.scandir(folder) as entries:
+            notes = [e for e in entries if e.name.lower().endswith((".md", ".txt")) and is_note(e.name) and e.is_file()]
+        return [Path(entry.path) for entry in sorted(notes, key=lambda entry: (entry.stat().st_mtime, entry.name))]
+    except OSError:
+        return []
 
 
 class CurrentState:
@@ -37,7 +99,7 @@ class CurrentState:
         self.path = vault.current_state
         self.written, self.seen = store / "Current_State.written", store / "Current_State.seen"
         if not self.written.exists():
-            blank = (resource("vault_template") / self.path.relative_to(vault.root)).read_bytes()
+            blank = vault.template(self.path).read_bytes()
             for copy in (self.seen, self.written):
                 write_atomically(copy, blank)
 

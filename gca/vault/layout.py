@@ -77,6 +77,14 @@ class Vault:
         return self.root / "Runtime" / "Plan.md"
 
     @property
+    def dashboard(self) -> Path:
+        return self.root / "Dashboard.md"
+
+    @property
+    def chart(self) -> Path:
+        return self.root / "Runtime" / "Context and cost.svg"
+
+    @property
     def inbox(self) -> Path:
         return self.root / "Runtime" / "Inbox"
 
@@ -95,6 +103,9 @@ class Vault:
 
     def order(self, id: str) -> Path:
         return self.history / f"Order {id}.md"
+
+    def template(self, path: Path) -> Path:
+        return resource("vault_template") / path.relative_to(self.root)
 
     def require(self) -> "Vault":
         if not self.exists:
@@ -118,9 +129,12 @@ class Vault:
         template = resource("vault_template")
         for folder in FOLDERS:
             (self.root / folder).mkdir(parents=True, exist_ok=True)
+        nested = any((folder / ".obsidian").is_dir() for folder in self.root.parents)
         for source in sorted(template.rglob("*")):
+            if nested and source.parent.name == ".obsidian":  # the larger vault's settings apply
+                continue
             if source.is_file() and not os.path.lexists(target := self.root / source.relative_to(template)):
-                write_atomically(target, source.read_bytes())
+                write_atomically(target, source.read_bytes(), sync=False)
 
     def set_aside(self, path: Path, name: str | None = None) -> Path:
         """Move something out of the way, to where its author can find it."""

@@ -48,6 +48,12 @@ class Memory:
             news.append(fact)
         return news
 
+    def links(self, names: set[str]) -> list[str]:
+        paths = (path for name, (path, _) in self._by_name("context").items() if name in names)
+        return [
+            f"[[Memory/{p.stem}|{p.stem}]]" for p in paths if p.parent == self.folder and not {*p.stem} & {*"#^|[]"}
+        ]
+
     def change(self, changes: Mapping[str, Mapping[str, object]]) -> None:
         """Set properties of facts, by name."""
         known = self._by_name("context")
@@ -59,7 +65,10 @@ class Memory:
         for name in reasons.keys() & known.keys():
             path = known[name][0]
             self._set(path, {"archived": reasons[name]})
-            path.rename(self._archive_path(path))
+            self.archive_folder.mkdir(parents=True, exist_ok=True)
+            path.rename(
+                unused(self.archive_folder / path.name)
+            )  # under its own name, so that links to it still resolve
 
     def _make_way(self, path: Path, old: Fact, new: Fact) -> bool:
         """Archive the old note, unless `new` only restates the very value that a person has corrected."""

@@ -45,6 +45,11 @@ class Note:
         return self.text(name).lower() in ("true", "yes", "on", "1")
 
 
+def is_note(name: str) -> bool:
+    """Not hidden, and not a copy that a sync tool made of a conflict."""
+    return not re.search(r"^[.~]|\.sync-conflict-|\(.*conflict.*\)|[._-]conflict[._-]\d", name, re.IGNORECASE)
+
+
 def read_text(path: Path) -> str:
     """With LF line ends, whatever the encoding."""
     try:

@@ -107,12 +107,14 @@ def _choice(*choices: str) -> Callable[[object], str]:
 
 PARSERS: dict[str, Callable[[object], object]] = {
     **dict.fromkeys(("model", "base_url", "effort", "shadow_model", "shadow_base_url"), _text),
-    **dict.fromkeys(("delegate_model", "delegate_base_url", "workspace", "store", "prompts"), _text),
+    **dict.fromkeys(("delegate_model", "delegate_base_url", "workspace", "store", "prompts", "mcp", "notify"), _text),
     **dict.fromkeys(("api_key_env", "shadow_api_key_env", "delegate_api_key_env"), _variable),
     **dict.fromkeys(("shadow", "network", "commit"), _switch),
     **dict.fromkeys(("shadow_at", "soft_at", "handoff_at"), _fraction),
     **dict.fromkeys(("max_output", "max_generations", "output_quota"), _count),
-    **dict.fromkeys(("shadow_timeout", "verify_timeout", "stall_timeout", "retry_for", "max_time"), _duration),
+    **dict.fromkeys(
+        ("shadow_timeout", "verify_timeout", "stall_timeout", "retry_for", "mcp_timeout", "max_time"), _duration
+    ),
     **dict.fromkeys(("writable", "hidden"), _texts),
     "price": _price,
     "lifespan": _lifespan,

@@ -8,6 +8,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from gca.core.mission import Skill
 from gca.core.text import clean, one_line
 from gca.errors import BadInput
@@ -17,6 +19,7 @@ from gca.vault.layout import Vault
 from gca.vault.markdown import exact_block, frontmatter, prose
 from gca.vault.reading import Note
 
+SHARED = ".agents/skills"
 MAX_NAME = 64
 MAX_DESCRIPTION = 1024
 
@@ -42,12 +45,16 @@ class Draft:
 
 
 class Skills:
-    def __init__(self, vault: Vault, warn: Callable[[str], None]) -> None:
+    def __init__(self, vault: Vault, workspace: Path | None, warn: Callable[[str], None]) -> None:
         self.folder, self.archive_folder = vault.skills, vault.history / "Skills"
         self._notes = NoteFolder(vault.skills, "[!.]*/SKILL.md", _read_skill, warn)
+        self._shared = workspace and NoteFolder(workspace / SHARED, "[!.]*/SKILL.md", _read_skill, warn)
 
     def listed(self) -> list[Skill]:
-        return list(self._notes.read().values())
+        """The vault's, and then the workspace's that have other names."""
+        own = {skill.name: skill for skill in self._notes.read().values()}
+        shared = self._shared.read().values() if self._shared else ()
+        return [*own.values(), *(replace(s, path=f"{SHARED}/{s.name}/SKILL.md") for s in shared if s.name not in own)]
 
     def admit(self, draft: Draft) -> Path:
         """Swap the whole folder in, and keep the old one in History."""
