@@ -142,3 +142,13 @@ def test_the_reviewer_decides_an_order_with_no_check(gca, provider):
     assert "poem.txt" in provider.requests("review")[0].last
     assert "It has no rhyme." in provider.requests("primary")[1].last
     assert closed(gca) == [("1.1", "unmet"), ("1.2", "passed")]
+
+
+def test_an_amendment_ends_a_paused_delegate(gca, provider):
+    provider.brain = plays(
+        call("delegate", task="Tidy up."), delegate=lambda seen: Error(401) if seen.turn else bash("true")
+    )
+    gca("run", "Work.", *provider.flags(), expect=4)
+    gca("amend", "Do not tidy.")
+    gca("run")
+    assert len(provider.requests("delegate")) == 2

@@ -155,13 +155,23 @@ def test_only_boxes_and_ids_change(gca, provider, encoding):
     assert plan.read_bytes() == text.replace("Old", "Old ^1").replace("[ ] Make a", "[x] Make a ^2").encode(encoding)
 
 
-@pytest.mark.parametrize("check", ["check: x", "  check: x", "\t- check: `x`", "\n    **Check:** x", "  check:x"])
+@pytest.mark.parametrize(
+    "check",
+    ["check: x", "  check: x", "\t- check: `x`", "\n    **Check:** x", "  check:x", "  1. check: x", "  `check: x`"],
+)
 def test_a_check_as_people_write_it(check):
     assert [task.checks for task in parse_tasks(f"- [ ] a\n{check}\n- [link](url)\n+ [] b", "plan")] == [["x"], []]
 
 
 @pytest.mark.parametrize(
-    "text", ["- [ ] a\n# Next\ncheck: x", "- [ ] a\n\n  check:", "\n".join(" " * n + "- [ ] a" for n in range(20))]
+    "text",
+    [
+        "- [ ] a\n# Next\ncheck: x",
+        "- [ ] a\n\n  check:",
+        "\n\n```\n- [ ] a",
+        "\n\n> - [ ] a",
+        "\n".join(" " * n + "- [ ] a" for n in range(20)),
+    ],
 )
 def test_a_check_that_would_be_ignored_or_a_plan_too_deep_is_refused(text):
     with pytest.raises(BadInput, match=r"plan, line (3|13): "):
@@ -211,3 +221,31 @@ def test_commit_leaves_out_what_was_uncommitted(gca, provider):
     assert "mine" not in git("log", "-p")
     assert git("status", "--short") == " M shared\nA  staged\n?? untracked\n"
     assert "theirs" not in git("diff")
+
+
+def test_commit_leaves_out_moved_drafts_and_edits_between_runs_and_takes_the_remainder(gca, provider):
+    git("init", "-q")
+    (gca.workspace / "draft").write_text("mine\n")
+    provider.brain = plays(bash("mv draft moved; touch a"), call("ask_operator", question="Go on?"))
+    gca("run", "Work.", *provider.flags(), "--commit", expect=4)
+    (gca.workspace / "notes").write_text("mine\n")
+    gca("run")
+    assert git("ls-files") == "a\n"
+
+
+def test_easy_children_get_an_item_past_neither_its_review_nor_its_limit(gca, provider):
+    write_plan(gca, "- [ ] Write the report\n- [-] Cancelled\n  - [ ] Never\n")
+    dodge = [call("plan", tasks="- [ ] Think\n  check: true", under="1"), COMPLETE]
+    provider.brain = plays(*dodge * 9, review=lambda seen: Say("The report is missing."))
+    assert "still not met" in gca("run", *provider.flags(), expect=4).out
+    assert [outcome for _, outcome in closed(gca)].count("unmet") == 4
+    assert "Never" not in provider.last.text
+
+
+def test_restore_reopens_what_it_rewinds(gca, provider):
+    write_plan(gca, making("a", "b"))
+    provider.brain = by_role(obedient)
+    gca("run", *provider.flags(), "--mode", "clean-slate")
+    gca("restore", 2)
+    gca("run")
+    assert [order for order, _ in closed(gca)] == ["1.1", "2.1", "2.2"]

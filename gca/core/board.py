@@ -39,7 +39,12 @@ class Board:
                 self.closed = closing if closing.order.id == self.told else self.closed
                 self.orders.append(closing.order.id)
                 self.plan = self.evidence = self.verdict = self.closing = None
-                return replace(mission, order=None, last_order=closing, committed=checkpoint or mission.committed)
+                unmet, item = dict(mission.unmet), closing.order.item.id
+                if (count := unmet.pop(item, 0) + (closing.outcome == "unmet")) and not closing.met:
+                    unmet[item] = count
+                return replace(
+                    mission, order=None, last_order=closing, unmet=unmet, committed=checkpoint or mission.committed
+                )
             case r.Replied("primary", reply) if any(call.name in ("finish", "complete") for call in reply.calls):
                 self.plan = None
             case r.Begin("primary"):

@@ -113,6 +113,9 @@ def _handoff(state: State) -> Handoff:
     )
     if state.retired.cause == "finished":
         summary = str(state.primary.open_calls[0].arguments["summary"])
+        reviewer = state.helpers.get(state.primary.open_calls[0].id)
+        if reviewer and reviewer.end and reviewer.end.reason != "finished":
+            summary += f"\n{say(state, 'results.no_verdict')}"
         return replace(handoff, by="primary", thought=FinalThought(summary, generation=handoff.generation))
     if state.retired.cause == "reset":
         evidence = state.board.closed.evidence if state.board.closed else ""

@@ -1,5 +1,6 @@
 """Delegates and reviewers. Each is a small mission of its own, inside the Primary's state and run by the same loop."""
 
+import re
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -58,7 +59,12 @@ def review(state: State, assignment: Assign) -> Assign | Attend | Report:
     if not (reviewer := state.helpers[assignment.helper]).end:
         return Attend()
     report = _report(state, reviewer)
-    return report if report.complete else Report(say(state, "results.no_verdict"), complete=False)
+    if report.complete:
+        return report
+    words = next((reply.text for reply in reversed(reviewer.answers["work"]) if reply.text.strip()), "")
+    if re.search(r"(?i)\breject|\bmissing\b|\bnot (met|done|complete)", words):  # in words, for want of the tool
+        return Report(clip(words, REPORT_TOKENS), rejected=True)
+    return Report(say(state, "results.no_verdict"), complete=False)
 
 
 def _delegation(call: ToolCall) -> Delegation | str:

@@ -227,5 +227,7 @@ class Mission(Value):
     last_order: Closing | None = None
     issued: dict[str, int] = msgspec.field(default_factory=dict)
     """How many orders each item of the plan has had."""
+    unmet: dict[str, int] = msgspec.field(default_factory=dict)
+    """How many of each open item's were not met."""
     committed: str | None = None
     """The checkpoint up to which `--commit` has committed."""

@@ -1,13 +1,11 @@
 """The work-order protocol. An order is dispatched, completed with evidence, checked apart from that, and closed."""
 
-from typing import Literal
-
 from msgspec.structs import replace
 
 from gca.core import budget, helpers
 from gca.core.messages import ToolCall
 from gca.core.modes import MODES
-from gca.core.plan import Closing, Item, Order
+from gca.core.plan import Closing, Item, Order, Outcome
 from gca.core.records import Assign, Check, Close, Decision, Dispatch, End, ReadPlan, Retire, Tell
 from gca.core.state import State
 from gca.core.text import clip
@@ -61,13 +59,11 @@ def complete(state: State, call: ToolCall) -> Tell:
 def _dispatch(state: State, item: Item) -> Dispatch | End:
     mission, last = state.mission, state.mission.last_order
     number = f"{item.id}.{mission.issued.get(item.id, 0) + 1}"
-    if not last or last.order.item.id != item.id or last.outcome == "passed":
+    if mission.unmet.get(item.id, 0) > FOLLOW_UPS:
+        return End("order", f"{item.title} (order {item.id}.{mission.issued[item.id]})")
+    if not last or last.order.item.id != item.id or last.met:
         return Dispatch(Order(number, item))
-    if last.outcome == "superseded":
-        return Dispatch(Order(number, item, last.order.id))
-    if last.order.chain >= FOLLOW_UPS:
-        return End("order", f"{item.title} (order {last.order.id})")
-    return Dispatch(Order(number, item, last.order.id, last.prints, last.order.chain + 1))
+    return Dispatch(Order(number, item, last.order.id, last.prints))
 
 
 def _judge(state: State, order: Order) -> Decision:
@@ -78,13 +74,16 @@ def _judge(state: State, order: Order) -> Decision:
         prints = "\n".join(show_output(state, result.output) for result in verdict.results)
         undone = [say(state, "results.undone", paths=verdict.tampered)] if verdict.tampered else []
         return _close(state, order, "passed" if verdict.passed else "unmet", "\n".join([prints, *undone]))
-    if order.rolls_up:
+    # A parent that only groups its children needs no more. One with work of its own must not escape its review.
+    if order.rolls_up and not order.item.artifact and state.mission.issued[order.item.id] == 1:
         return _close(state, order, "passed")
     review = helpers.review(state, Assign(f"order {order.id}", "review", say(state, "review", order=order)))
     if not isinstance(review, helpers.Report):
         return review
-    return _close(state, order, "unmet" if review.rejected else "passed", review.text)
+    return _close(
+        state, order, "unmet" if review.rejected else "passed" if review.complete else "unreviewed", review.text
+    )
 
 
-def _close(state: State, order: Order, outcome: Literal["passed", "unmet", "superseded"], prints: str = "") -> Close:
+def _close(state: State, order: Order, outcome: Outcome, prints: str = "") -> Close:
     return Close(Closing(order, outcome, state.mission.generation, clip(state.board.evidence or "", 1_000), prints))

@@ -4,6 +4,8 @@ from typing import Literal
 
 from gca.core.messages import Value
 
+Outcome = Literal["passed", "unreviewed", "unmet", "superseded"]
+
 
 class Item(Value):
     """An open entry of `Runtime/Plan.md`."""
@@ -26,8 +28,6 @@ class Order(Value):
     follows: str = ""
     prints: str = ""
     """What the check, or the reviewer, said of the order that this one follows."""
-    chain: int = 0
-    """How many orders in a row before it were not met."""
 
     @property
     def rolls_up(self) -> bool:
@@ -37,7 +37,11 @@ class Order(Value):
 
 class Closing(Value):
     order: Order
-    outcome: Literal["passed", "unmet", "superseded"]
+    outcome: Outcome
     generation: int
     evidence: str = ""
     prints: str = ""
+
+    @property
+    def met(self) -> bool:
+        return self.outcome in ("passed", "unreviewed")

@@ -386,8 +386,8 @@ class State:
         for agent, context in self.contexts.items():
             if agent != "shadow" or (context.fault and context.fault.kind == "abandoned"):
                 context.recover()
-        if self.end and self.end.reason == "order" and (last := self.mission.last_order):
-            self._update(last_order=replace(last, order=replace(last.order, chain=0)))
+        if self.end and self.end.reason == "order":
+            self._update(unmet={})
         for helper in self.helpers.values():
             if helper.seat and not helper.end:
                 helper._resume(helper_setup(setup, helper.seat))
@@ -406,7 +406,7 @@ class State:
         self._update(objective=amended.objective, verdict=None, idle=0)
         if amended.fresh_budget:
             self._update(budget_from=start)
-        self.end, self.verdict = None, None
+        self.end, self.verdict, self.helpers, self.awaited = None, None, {}, set()
         if self.answers["work"] or self.retired:
             self.amended = True
         else:

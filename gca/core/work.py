@@ -87,6 +87,8 @@ def _serve(state: State, call: ToolCall) -> Decision:
         return answer(state, "results.bad_json", text=clip(call.unparsed, 40))
     if call.name not in (names := [tool.name for tool in primary.tools]):
         return answer(state, "results.unknown_tool", name=clip(call.name, 20), tools=names)
+    if state.amended and not state.asked:
+        return answer(state, "results.amended")
     if call.name in _SERVED:
         return _SERVED[call.name](state, call)
     return budget.out_of_time(state) or Run(call, budget.result_tokens(state))
@@ -112,8 +114,6 @@ def _finish(state: State, call: ToolCall) -> Decision:
         return answer(state, "results.missing_argument", name="summary")
     if state.seat:
         return End("finished", summary)
-    if state.amended:
-        return answer(state, "results.amended")
     if state.mission.inbox:
         return answer(state, "results.note_waiting")
     if (plan := state.board.plan) and plan.open:

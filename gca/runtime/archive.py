@@ -16,6 +16,8 @@ RECORDS = (
     "Current_State.seen",
     "protected.json",
     "last-job",
+    "paused-at",
+    "changed-between-runs.json",
     "timeline.jsonl",
     "outputs",
     "journal",

@@ -17,6 +17,7 @@ from gca.runtime.guard import Guard
 from gca.runtime.history import History
 from gca.runtime.objectives import FOLLOW_UP, require_objective, save_objective
 from gca.runtime.place import note_place
+from gca.runtime.planning import reopen
 from gca.runtime.recorder import Recorder
 from gca.runtime.session import open_session
 from gca.runtime.supervisor import supervise
@@ -75,6 +76,8 @@ def restore(vault: Vault, target: str) -> tuple[str, tuple[Change, ...]]:
         born = state.gathered.checkpoint if state.gathered else None
         survey = r.Surveyed(present, checkpoints.changes(born, present) if born else None)
         checkpoints.restore(checkpoint, present)
+        if target.isdecimal():
+            reopen(vault, int(target))
         recorder.record(replace(rewind, survey=survey))
         note_place(vault, history.store, checkpoints.workspace)
         return name, checkpoints.changes(present, checkpoint)

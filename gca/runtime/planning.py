@@ -7,21 +7,21 @@ from gca.core.plan import Closing
 from gca.core.state import State
 from gca.core.text import one_line
 from gca.errors import BadInput
-from gca.files import GitFailed, write_atomically
-from gca.store.checkpoints import Checkpoints
-from gca.store.commits import commit
+from gca.files import write_atomically
+from gca.runtime.committing import Committer
 from gca.tools import Refusal, Say
 from gca.vault.layout import Vault
 from gca.vault.orders import order_note
 from gca.vault.plan import Plan, parse_tasks
+from gca.vault.reading import read_note
 
 SHOWN = 40
 
 
 class Planning:
-    def __init__(self, vault: Vault, say: Say, warn: Callable[[str], None], accept: Callable[[], None]) -> None:
+    def __init__(self, vault: Vault, say: Say, accept: Callable[[], None]) -> None:
         """`accept` tells the guard that a change to the plan is gca's own."""
-        self.vault, self.say, self.warn, self.accept = vault, say, warn, accept
+        self.vault, self.say, self.accept = vault, say, accept
         self.used: set[str] = set()
 
     def read(self, state: State, current: str) -> r.Planned:
@@ -51,11 +51,11 @@ class Planning:
         self._save(plan)
         return self.say("planned", items=[task.item() for task in plan.tasks if task.id not in before])
 
-    def close(self, closing: Closing, state: State, checkpoints: Checkpoints) -> r.Closed:
+    def close(self, closing: Closing, state: State, committer: Committer) -> r.Closed:
         """Safe to repeat, as a crash may cut it short."""
-        passed, checkpoint, made = closing.outcome == "passed", None, None
-        if passed and state.setup.settings.commit and (base := state.mission.committed or state.mission.origin):
-            checkpoint, made = self._commit(closing, base, checkpoints)
+        passed, order = closing.met, closing.order
+        message = f"{one_line(order.item.title, 72)}\n\nWork order {order.id}."
+        checkpoint, made = committer.commit(state, message) if passed else (None, None)
         if not (note := self.vault.order(closing.order.id)).exists():
             write_atomically(note, order_note(closing, state.mission.issued, made))
         plan = Plan(self.vault.plan)
@@ -64,19 +64,20 @@ class Planning:
             self._save(plan)
         return r.Closed(checkpoint)
 
-    def _commit(self, closing: Closing, base: str, checkpoints: Checkpoints) -> tuple[str | None, str | None]:
-        order = closing.order
-        try:
-            now = checkpoints.take()
-            made = commit(checkpoints, base, now, f"{one_line(order.item.title, 72)}\n\nWork order {order.id}.")
-        except GitFailed as error:
-            self.warn(f"Order {order.id} could not be committed, and will go with the next: {error}.")
-            return None, None
-        if made.left_out:
-            self.warn(f"Not committed, as your own changes are mixed in: {', '.join(made.left_out[:10])}.")
-        return now, made.id
-
     def _save(self, plan: Plan) -> None:
         plan.number(self.used)
         if plan.save():
             self.accept()
+
+
+def reopen(vault: Vault, generation: int) -> None:
+    """Untick what was closed from a generation on, since its work has been rewound."""
+    notes = (read_note(path) for path in vault.history.glob("Order *.md"))
+    later = (
+        note for note in notes if note.text("generation").isdecimal() and int(note.text("generation")) >= generation
+    )
+    plan = Plan(vault.plan)
+    for item in {note.text("item") for note in later}:
+        if (task := plan.find(item)) and not task.cancelled:
+            plan.tick(task, "[ ]")
+    plan.save()

@@ -7,9 +7,10 @@ from msgspec.structs import replace
 from gca.core import records as r
 from gca.core.mission import Change
 from gca.core.state import State
-from gca.core.text import clean, clip
+from gca.core.text import clean, clip, one_line
 from gca.errors import BadInput
 from gca.files import GitFailed, write_atomically
+from gca.runtime.committing import Committer
 from gca.runtime.desk import Desk
 from gca.runtime.workbench import Workbench
 from gca.store.checkpoints import Checkpoints
@@ -28,6 +29,7 @@ class Scribe:
         self.vault, self.bench, self.desk, self.recorder = vault, bench, desk, desk.recorder
         self.workspace = bench.access.workspace
         self.checkpoints = Checkpoints(store, self.workspace, vault.root, bench.access.hidden)
+        self.committer = Committer(store, self.checkpoints, self.recorder.warn)
         self.notes = NoteSnapshots(store, vault.root)
         self.current_state = desk.current_state
         self._warned: set[str] = set()
@@ -61,6 +63,8 @@ class Scribe:
         handoff = state.handoff
         assert handoff
         self.bench.knowledge.file(*handoff.facts)
+        if handoff.cause == "finished":
+            self.committer.commit(state, one_line(state.mission.objective.text, 72))
         links = self.bench.knowledge.links(state)
         if not (note := self.vault.generation(handoff.generation)).exists():
             write_atomically(note, history_note(state, links))

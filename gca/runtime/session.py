@@ -45,6 +45,7 @@ class Session:
             recorder.warn(f"The last run had tools that this one lacks: {', '.join(sorted(missing))}.")
         for warning in (*_warnings(recorder.state, bench.access), *bench.absent_servers):
             recorder.warn(warning)
+        self.world.scribe.committer.resume()
         self.desk.collect(at_start=True)
 
 
@@ -81,6 +82,8 @@ def open_session(launch: Launch, cleared: Cleared, state: State | None, held: Ex
             yield Session(recorder, world, setup, desk)
         if recorder.state.reason != "disk":
             bench.settle()
+            if settings.commit:
+                world.scribe.committer.pause()
             note_place(vault, store, workspace)
         if recorder.state.done or not has_started(recorder.state):
             remove_temp_folder(store)

@@ -57,7 +57,7 @@ class Workbench:
         self.jobs = Jobs(self.shell, store / "last-job")
         self.knowledge = knowledge = Knowledge(vault, store, self.access, self.shell, warn)
         files, outputs = Files(self.access, self.say, knowledge.present), Outputs(store, settings.output_quota)
-        self.planning = Planning(vault, self.say, warn, self.guard.accept_operator)
+        self.planning = Planning(vault, self.say, self.guard.accept_operator)
         self._vault_paths = (vault.root, vault.scratch, store)
         roomy = settings.lifespan_for(cleared.models.primary.info) >= ROOMY
         functions: list[Callable[..., object]] = [self.jobs.bash if roomy else self.shell.bash]

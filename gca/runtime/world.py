@@ -77,7 +77,7 @@ class World:
                 return self.bench.planning.read(state, current)
             case r.Close(closing):
                 self.bench.settle()
-                return self.bench.planning.close(closing, state, self.scribe.checkpoints)
+                return self.bench.planning.close(closing, state, self.scribe.committer)
             case r.Recheck():
                 return recheck(decision, state, self.bench, self.scribe.recorder.journal)
             case r.Reshelve():

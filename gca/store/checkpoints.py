@@ -91,6 +91,12 @@ class Checkpoints:
             changes.append(Change(path, _STATUS.get(raw[-1], "changed"), *lines))
         return tuple(changes)
 
+    def renames(self, old: str, new: str) -> list[tuple[str, str]]:
+        fields = (
+            self._diff(old, new, "-M", "-z", "--name-status", "--diff-filter=R").decode(errors="replace").split("\0")
+        )
+        return list(zip(fields[1::3], fields[2::3], strict=True))
+
     def patch(self, old: str, new: str, *, binary: bool = False) -> bytes:
         return self._diff(old, new, "-p", "-M", *["--binary"] * binary)
 

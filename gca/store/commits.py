@@ -6,8 +6,10 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from gca.files import GitFailed, git
+from gca.files import GitFailed, git, git_path
 from gca.store.checkpoints import Checkpoints
+
+IN_PROGRESS = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
 
 class Committed(NamedTuple):
@@ -16,19 +18,39 @@ class Committed(NamedTuple):
     """Files in which the agent's change could not be told apart from the person's own."""
 
 
-def commit(checkpoints: Checkpoints, old: str, new: str, message: str) -> Committed:
-    """Commit the change between two checkpoints, and nothing else that is uncommitted. No hook runs."""
+def commit(checkpoints: Checkpoints, old: str, new: str, message: str, theirs: set[str]) -> Committed:
+    """Commit the change between two checkpoints, and nothing else that is uncommitted. No hook runs.
+
+    `theirs` are files that a person changed in that time.
+    """
     with tempfile.TemporaryDirectory() as folder:
         repository = _Repository(checkpoints.workspace, Path(folder, "index"))
+        if busy := next(
+            (
+                name
+                for name in IN_PROGRESS
+                if (git_path(checkpoints.workspace, "--git-path", name) or Path(folder, name)).exists()
+            ),
+            None,
+        ):
+            raise GitFailed(f"git is in the middle of something ({busy})")
         head = repository.try_to("rev-parse", "-q", "--verify", "HEAD")
         repository.git("read-tree", head or "--empty")
         before, left_out, patches = repository.git("write-tree"), [], {}
+        # A moved file would take the person's uncommitted text along.
+        moves = checkpoints.renames(old, new)
+        theirs = theirs | {
+            p
+            for move in moves
+            if not repository.is_clean(move[0], checkpoints.snapshots.content(old, move[0]))
+            for p in move
+        }
         for path in (change.path for change in checkpoints.changes(old, new)):
             patches[path] = checkpoints.snapshots.git(
                 "diff-tree", "-p", "--binary", old, new, "--", f":(literal){path}"
             )
             was = checkpoints.snapshots.content(old, path)
-            if not repository.stage(path, was, patches[path]):
+            if path in theirs or not repository.stage(path, was, patches[path]):
                 left_out.append(path)
         if (tree := repository.git("write-tree")) == before:
             return Committed(None, left_out)
@@ -71,12 +93,18 @@ class _Repository:
     def blob(self, tree: str, path: str) -> str | None:
         return self.try_to("rev-parse", "-q", "--verify", f"{tree}:{self.prefix}{path}")
 
+    def is_clean(self, path: str, was: bytes | None) -> bool:
+        return self.blob("", path) == (
+            None if was is None else self.git("hash-object", f"--path={path}", "--stdin", stdin=was)
+        )
+
     def stage(self, path: str, was: bytes | None, patch: bytes) -> bool:
         """A file that was clean goes in whole. One that was not gets only the patch."""
-        staged = self.blob("", path)
-        if staged == (None if was is None else self.git("hash-object", f"--path={path}", "--stdin", stdin=was)):
+        if self.is_clean(path, was):
             return self.try_to("update-index", "--add", "--remove", "--replace", "--", path) is not None
-        return staged == self.try_to("hash-object", "--", path) or self.apply(patch)  # the agent may have committed it
+        return self.blob("", path) == self.try_to("hash-object", "--", path) or self.apply(
+            patch
+        )  # the agent may have committed it
 
     def apply(self, patch: bytes) -> bool:
         top = ("-C", self.git("rev-parse", "--show-toplevel"), "apply", "--cached", f"--directory={self.prefix}")

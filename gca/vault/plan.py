@@ -17,7 +17,9 @@ MAX_DEPTH = 12
 _TASK = re.compile(
     r"(?P<indent>\s*)(?:[-*+]|\d+[.)])\s*\[(?P<box>[^\]]?)\](?![(\[])\s*(?P<title>.*?)(?:\s+\^(?P<id>[A-Za-z0-9-]+))?\s*"
 )
-_FIELD = re.compile(r"\s*(?:[-*+]\s+)?[*_]*(?P<name>[A-Za-z]+)[*_]*\s*:[*_]*(?:\s+|(?<=:))(?P<value>.*?)\s*")
+_FIELD = re.compile(
+    r"\s*(?:(?:[-*+]|\d+[.)])\s+)?(?P<span>`?)[*_]*(?P<name>[A-Za-z]+)[*_]*\s*:[*_]*(?:\s+|(?<=:))(?P<value>.*?)(?P=span)\s*"
+)
 _CHECK_NAMES = ("check", "checks", "verify", "chek", "chekc", "chcek")
 
 
@@ -31,6 +33,7 @@ class Task:
     parent: "Task | None"
     end: int
     """The last line that belongs to it or its children."""
+    cancelled: bool = False
     checks: list[str] = field(default_factory=list)
     artifact: str = ""
     details: list[str] = field(default_factory=list)
@@ -59,14 +62,19 @@ def parse_tasks(text: str, place: object) -> list[Task]:
     """In the order written. `place` names the text in an error."""
     tasks: list[Task] = []
     above: list[Task] = []
-    for number, line in _live_lines(text):
+    for number, line in _live_lines(text, place):
+        if line.lstrip().startswith(">") and _TASK.fullmatch(line.lstrip("> \t")):
+            raise BadInput(f"{place}, line {number + 1}: an item in a quote would be ignored. Remove the >.")
         width = _width(line)
-        while above and width <= _width(above[-1].indent + "-") - bool(_is_check(line)):
+        while above and width <= _width(above[-1].indent + "-") - (len(above) == 1 and _is_check(line)):
             above.pop()
         if (task := _TASK.fullmatch(line)) and task["title"]:
             parent = above[-1] if above else None
-            done = task["box"].lower() in ("x", "-")  # [-] is Obsidian's "cancelled"
-            tasks.append(Task(number, task["indent"], plain(task["title"]), done, task["id"] or "", parent, number))
+            cancelled = task["box"] == "-" or bool(parent and parent.cancelled)
+            done = cancelled or task["box"].lower() == "x"
+            tasks.append(
+                Task(number, task["indent"], plain(task["title"]), done, task["id"] or "", parent, number, cancelled)
+            )
             if parent:
                 parent.children.append(tasks[-1])
             above.append(tasks[-1])
@@ -108,8 +116,8 @@ class Plan:
                 task.id = str(last)
             seen.add(task.id)
 
-    def tick(self, task: Task) -> None:
-        self.lines[task.line] = re.sub(r"\[[^\]]?\]", "[x]", self.lines[task.line], count=1)
+    def tick(self, task: Task, box: str = "[x]") -> None:
+        self.lines[task.line] = re.sub(r"\[[^\]]?\]", box, self.lines[task.line], count=1)
 
     def add(self, tasks: list[Task], under: Task | None) -> None:
         step = "\t" if any(task.indent.startswith("\t") for task in self.tasks) else "    "
@@ -138,17 +146,19 @@ class Plan:
         return True
 
 
-def _live_lines(text: str) -> Iterator[tuple[int, str]]:
+def _live_lines(text: str, place: object) -> Iterator[tuple[int, str]]:
     """Those that are not blank, in a code block or commented out."""
-    closer = ""
+    closer, opened = "", 0
     for number, line in enumerate(text.split("\n")):
         start = line.strip()
         if closer:
             closer = "" if closer in start else closer
         elif opener := re.match(r"(`{3,}|~{3,})(?!.*`)|%%(?!.*%%)|<!--(?!.*-->)", start):
-            closer = "-->" if opener[0] == "<!--" else opener[0]
+            closer, opened = "-->" if opener[0] == "<!--" else opener[0], number
         elif start:
             yield number, line
+    if closer:
+        raise BadInput(f"{place}, line {opened + 1}: this is never closed, and would hide the rest. Add {closer}.")
 
 
 def _width(line: str) -> int:

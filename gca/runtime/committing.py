@@ -1,0 +1,45 @@
+"""`--commit`, and telling the agents' changes from those that a person made between runs."""
+
+import contextlib
+import json
+from collections.abc import Callable
+from pathlib import Path
+
+from gca.core.state import State
+from gca.files import GitFailed, write_atomically
+from gca.store.checkpoints import Checkpoints
+from gca.store.commits import commit
+
+
+class Committer:
+    def __init__(self, store: Path, checkpoints: Checkpoints, warn: Callable[[str], None]) -> None:
+        self.checkpoints, self.warn = checkpoints, warn
+        self.paused_at, self.theirs = store / "paused-at", store / "changed-between-runs.json"
+
+    def pause(self) -> None:
+        with contextlib.suppress(GitFailed):
+            write_atomically(self.paused_at, self.checkpoints.take())
+
+    def resume(self) -> None:
+        if self.paused_at.is_file():
+            with contextlib.suppress(GitFailed):
+                changes = self.checkpoints.changes(self.paused_at.read_text(), self.checkpoints.take())
+                write_atomically(self.theirs, json.dumps(sorted(self._theirs() | {change.path for change in changes})))
+            self.paused_at.unlink()
+
+    def commit(self, state: State, message: str) -> tuple[str | None, str | None]:
+        """The checkpoint that has now been committed, and the commit's id."""
+        if not state.setup.settings.commit or not (base := state.mission.committed or state.mission.origin):
+            return None, None
+        try:
+            made = commit(self.checkpoints, base, now := self.checkpoints.take(), message, self._theirs())
+        except GitFailed as error:
+            self.warn(f"Nothing was committed, and the change waits for any later commit: {error}.")
+            return None, None
+        self.theirs.unlink(missing_ok=True)
+        if made.left_out:
+            self.warn(f"Not committed, as your own changes are mixed in: {', '.join(made.left_out[:10])}.")
+        return now, made.id
+
+    def _theirs(self) -> set[str]:
+        return set(json.loads(self.theirs.read_text())) if self.theirs.is_file() else set()
