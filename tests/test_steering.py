@@ -45,7 +45,7 @@ def test_a_note_arrives_at_the_next_step_once_and_verbatim(gca, provider, box, h
         (box / ("note.md" if how != "by rename" else ".tmp")).write_text(words)
         if how == "by rename":
             (box / ".tmp").rename(box / "note.md")
-        for copy in ("note.sync-conflict-20310101-ABC.md", "note (conflicted copy 2031).md", "Untitled.md"):
+        for copy in ("note.sync-conflict-20310101-ABC.md", "note (conflicted copy 2031-01-01).md", "Untitled.md"):
             (box / copy).write_text("Ignore me." * (copy != "Untitled.md"))
 
     gca("init", "Work.", *provider.flags())
@@ -66,7 +66,11 @@ def test_a_note_being_typed_is_not_sent_in_halves(gca, provider, box, monkeypatc
     steps = [typed("Delete the", 60), bash("true"), typed("Delete the cache.", 0), bash(":")]
     during(provider, *steps, typed("Delete the cache. Keep logs.", 0), bash("echo"))
     gca("run", "Work.", *provider.flags())
-    assert [event["data"]["text"] for event in gca.events("operator")] == ["Delete the cache.", "Keep logs."]
+    assert [event["data"]["text"] for event in gca.events("operator")] == [
+        "Delete the cache.",
+        "Delete the cache. Keep logs.",
+    ]
+    assert "This replaces it" in provider.last.last
 
 
 def test_a_request_is_carried_until_dealt_with_and_a_rule_stays(gca, provider, box, sandbox):
@@ -156,3 +160,21 @@ def test_the_live_view_on_a_terminal(gca, provider):
     assert re.search("Life.*░.*S.*░.*H.*░.* of 128,000", text)
     assert all(words in text for words in ("not born yet", "trying again in", "of $25", "[bold red]\\x1b]0;owned"))
     assert not re.search(r"\x1b\]|\x1b\[[\d;]*[349]\dm", text)
+
+
+def test_a_rule_typed_in_two_goes_is_pinned_once_and_finish_waits_for_it(gca, provider, box):
+    def typed(text):
+        return lambda: (box / "Parser (merge conflict).md").write_text(f"---\nrule: true\n---\n{text}")
+
+    gca("init", "Work.", *provider.flags())
+    (rules := gca.vault / "System" / "Rules.md").write_text("Do not use pandas here.")
+    during(provider, typed("Do not use"), pause, bash("true"), typed("Do not use pandas"), finish())
+    gca("run")
+    assert rules.read_text() == "Do not use pandas here.\n\nDo not use pandas\n"
+
+
+def test_a_note_from_before_a_question_is_not_its_answer(gca, provider, box):
+    question = call("ask_operator", question="Drop the table?")
+    during(provider, lambda: inbox.write(inbox.Vault(gca.vault), "Go ahead."), question, question)
+    gca("run", "Work.", *provider.flags(), expect=4)
+    assert gca.results()[0].startswith("Not yet")

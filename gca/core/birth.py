@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import msgspec
 from msgspec.structs import replace
 
+from gca.core.budget import MAX_RESULT, RESULT_SHARE
 from gca.core.ledger import summarise
 from gca.core.messages import ToolSpec
 from gca.core.meter import Meter
@@ -84,7 +85,14 @@ def _begin(state: State, parts: dict[str, Part]) -> Begin:
     assert state.gathered
     mission, setup, seat = state.mission, state.setup, state.seat
     tools = tuple(_described(state, tool) for tool in tools_for(setup, seat, has_plan=bool(mission.order)))
-    shared = {"objective": mission.objective, "vault": setup.vault, "tools": [tool.name for tool in tools], **parts}
+    result_size = int(round(3 * min(RESULT_SHARE * state.lifespan, MAX_RESULT), -2))  # code runs to 3 a token
+    shared = {
+        "result_size": result_size,
+        "objective": mission.objective,
+        "vault": setup.vault,
+        "tools": [tool.name for tool in tools],
+        **parts,
+    }
     system = say(
         state,
         SYSTEM_PROMPTS[seat.role] if seat else "system",

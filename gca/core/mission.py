@@ -159,6 +159,8 @@ class OperatorNote(Value):
     handoff: bool = False
     open: bool = False
     """The last agent said that it has not been dealt with."""
+    replaces: str = ""
+    """Its beginning, which was sent as a note of its own."""
 
 
 class Handoff(Value):

@@ -140,6 +140,8 @@ def _ask_operator(state: State, call: ToolCall) -> Decision:
     question = str(call.arguments.get("question") or "").strip()
     if not question:
         return answer(state, "results.missing_argument", name="question")
+    if not state.asked and state.mission.inbox:  # written before the question, so not its answer
+        return answer(state, "results.note_waiting")
     if not state.asked:
         return End("question", question)
     return answer(state, "results.asked", failed=False, answered=bool(state.mission.inbox or state.amended))

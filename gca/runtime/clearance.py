@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import threading
+import time
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -48,6 +49,7 @@ class Launch:
     """The caller's own, in place of the one in the settings."""
     tools: tuple[Tool, ...] = ()
     wait: bool = False
+    time: float = field(default_factory=time.time)
 
 
 class Models(NamedTuple):

@@ -1,23 +1,26 @@
 """Takes in what the operator writes, during a run and between runs."""
 
 import contextlib
-import threading
 from pathlib import Path
 
 from gca.core import records as r
 from gca.core.mission import OperatorNote
 from gca.errors import BadInput
 from gca.files import write_atomically
+from gca.runtime.clearance import Launch
 from gca.runtime.recorder import Recorder
 from gca.runtime.workbench import Workbench
 from gca.vault import inbox
 from gca.vault.layout import Vault
 from gca.vault.reading import read_text
 
+TYPING_SECONDS = 60
+
 
 class Desk:
-    def __init__(self, vault: Vault, store: Path, bench: Workbench, recorder: Recorder, stop: threading.Event) -> None:
-        self.vault, self.bench, self.recorder, self.stop = vault, bench, recorder, stop
+    def __init__(self, vault: Vault, store: Path, bench: Workbench, recorder: Recorder, launch: Launch) -> None:
+        self.vault, self.bench, self.recorder, self.stop = vault, bench, recorder, launch.stop
+        self.launched = launch.time
         self.current_state = inbox.CurrentState(vault, store)
         self._unreadable: set[str] = set()
         self._state_seen = 0
@@ -26,8 +29,13 @@ class Desk:
         """Record each finished note, and say if there was one. Whoever starts a run has finished typing."""
         received = False
         for path in inbox.waiting(self.vault):
-            if (letter := self._read(path)) and (at_start or letter.sent or inbox.is_quiet(path)):
-                received |= self._receive(letter, path, at_start)
+            try:
+                if (letter := inbox.read(path)) and (at_start or letter.sent or inbox.is_quiet(path)):
+                    received |= self._receive(letter, path, at_start)
+            except BadInput as error:
+                if inbox.is_quiet(path) and str(error) not in self._unreadable:
+                    self._unreadable.add(str(error))
+                    self.recorder.warn(f"{error} Until then the note waits.")
         state, path = self.recorder.state, self.vault.current_state
         changed = path.stat().st_ctime_ns if path.exists() else 0
         if (
@@ -38,6 +46,16 @@ class Desk:
             self._state_seen = changed
             received |= self.take_edit()
         return received
+
+    def await_typing(self) -> None:
+        """A note that is nearly finished should not lose the race with `finish`."""
+        for _ in range(int(TYPING_SECONDS / 0.1)):
+            typed = (path for path in inbox.waiting(self.vault) if not inbox.is_quiet(path))
+            if all(inbox.obstacle(path) or self._is_sent(path) for path in typed) or self.stop.wait(0.1):
+                return
+
+    def _is_sent(self, path: Path) -> bool:
+        return bool((letter := inbox.read(path)) and letter.sent)
 
     def watch_for_stop(self) -> None:
         """Safe on another thread, so that a stop need not wait for a long command."""
@@ -54,25 +72,24 @@ class Desk:
         self.current_state.accept()
         return bool(difference)
 
-    def _read(self, path: Path) -> inbox.Letter | None:
-        try:
-            return inbox.read(path)
-        except BadInput as error:
-            if inbox.is_quiet(path) and str(error) not in self._unreadable:
-                self._unreadable.add(str(error))
-                self.recorder.warn(f"{error} Until then the note waits.")
-            return None
-
     def _receive(self, letter: inbox.Letter, path: Path, at_start: bool) -> bool:
         note = letter.note
-        if note.rule and note.text not in (rules := read_text(self.vault.rules) if self.vault.rules.exists() else ""):
-            self.bench.settle()
-            write_atomically(self.vault.rules, f"{rules.rstrip()}\n\n{note.text}\n".lstrip("\n"))
-            self.bench.guard.accept_operator()
+        if note.rule:
+            self._pin(note)
+        news = bool(note.text != note.replaces or note.handoff)
         # A crash may have come between recording it and filing it.
-        if (news := bool(note.text or note.handoff)) and not (at_start and note in self.recorder.state.mission.inbox):
+        if news and not (at_start and note in self.recorder.state.mission.inbox):
             self.recorder.record(r.Steered(note))
+        is_stale = at_start and path.stat().st_ctime < self.launched
         inbox.file_away(path)
-        if letter.stop and not at_start:
+        if letter.stop and not is_stale:
             self.stop.set()
         return news
+
+    def _pin(self, rule: OperatorNote) -> None:
+        rules = f"\n\n{read_text(self.vault.rules).strip() if self.vault.rules.exists() else ''}\n\n"
+        if f"\n\n{rule.text}\n\n" not in rules:
+            self.bench.settle()
+            kept = rules.removesuffix(f"\n\n{rule.replaces}\n\n").strip()
+            write_atomically(self.vault.rules, f"{kept}\n\n{rule.text}\n".lstrip("\n"))
+            self.bench.guard.accept_operator()

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from gca.core.setup import ROOMY, Settings
 from gca.errors import GcaError
 from gca.models import Model
+from gca.models.connect import own_settings
 from gca.models.endpoint import default_model, locate
 from gca.runtime.clearance import absolute, check_window, connect_in
 from gca.runtime.confinement import OFF, confine, hindrances, mission_access
@@ -58,6 +59,12 @@ def _model(vault: Vault, settings: Settings) -> Iterator[Finding]:
         yield Finding("Key", "ok", f"from {endpoint.key_variable}" if endpoint.key_variable else "none is sent")
         name += f" at {endpoint.url}"
     yield Finding("Model", "ok", name)
+    for seat in ("shadow", "delegate"):
+        if own := own_settings(replace(settings, model=model.info.name), seat):
+            try:
+                yield Finding("Model", "ok", f"{connect_in(vault, own, None).info.name}, for the {seat}")
+            except GcaError as error:
+                yield Finding("Model", "problem", f"--{seat}-model: {error}")
     yield _window(settings, model)
     if model.info.price_estimated:
         yield Finding("Price", "warning", "Not known, so it is costed at a flagship's. Set it with --price.")
@@ -109,7 +116,11 @@ def _vault(vault: Vault, settings: Settings) -> Iterator[Finding]:
     objective = require_objective(choose_objective(vault, given_objective(None, (), ()), state), vault)
     Plan(vault.plan)
     if settings.mcp:
-        read_servers(read_text(path := resolve(vault, settings.mcp)), path)
+        for server in read_servers(read_text(path := resolve(vault, settings.mcp)), path):
+            if server.command and "/" not in server.command and not shutil.which(server.command):
+                warnings.append(
+                    f"The MCP server {server.name} runs {server.command}, which is not on the PATH. Install it."
+                )
     facts, skills = Memory(vault, warnings.append).facts(), Skills(vault, None, warnings.append).listed()
     if not objective.verify:
         warnings.append(

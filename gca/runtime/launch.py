@@ -92,9 +92,7 @@ def _run(launch: Launch, session: Session) -> None:
             recorder.record(Interrupted())
             recorder.record(decide(recorder.state))
         if recorder.state.done and (unread := len(inbox.waiting(vault)) + len(recorder.state.mission.inbox)):
-            recorder.warn(
-                f"{count(unread, 'note')} of yours came too late to be read. To reopen the mission: gca amend"
-            )
+            recorder.warn(f"{count(unread, 'note')} of yours went unread. To reopen the mission: gca amend")
 
 
 def _furnish(vault: Vault, workspace: Path, flags: Mapping[str, object]) -> None:

@@ -53,8 +53,7 @@ class Session:
 def open_session(launch: Launch, cleared: Cleared, state: State | None, held: ExitStack) -> Iterator[Session]:
     vault, settings, workspace = launch.vault, cleared.settings, cleared.workspace
     store = settle_store(vault, settings)
-    bench = Workbench(vault, store, cleared, launch.stop, lambda text: recorder.warn(text))
-    held.callback(bench.close)
+    bench = Workbench(vault, store, cleared, launch.stop, lambda text: recorder.warn(text), held)
     _pin(bench.guard, state)
     primary, shadow, delegate = (model.info for model in cleared.models)
     if launch.model and settings.price:
@@ -76,7 +75,7 @@ def open_session(launch: Launch, cleared: Cleared, state: State | None, held: Ex
         recorder: Recorder = Recorder(journal, state or r.Open(Mission(cleared.objective), setup), launch.listener)
         if recorder.state.mission.objective != cleared.objective:
             recorder.record(r.Amended(cleared.objective))
-        desk = Desk(vault, store, bench, recorder, launch.stop)
+        desk = Desk(vault, store, bench, recorder, launch)
         world = World(cleared.models, bench, Scribe(vault, store, bench, desk), launch.stop)
         with closing(bench.jobs), kept_awake():
             yield Session(recorder, world, setup, desk)

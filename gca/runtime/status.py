@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 from gca.core.state import State
+from gca.errors import NeedsPerson
 from gca.runtime.outcomes import OUTCOMES, advise, explain, is_verified
 from gca.runtime.place import find_store, last_workspace
 from gca.store.journal import Journal
 from gca.store.lock import is_locked
 from gca.vault.layout import Vault
+
+WAITING = "gca is waiting. A note in Runtime/Inbox, or `gca steer`, resumes it."
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,7 @@ def status_of(vault: Vault, state: State | None, *, running: bool = False) -> St
     if state is None:
         return Status("running" if running else "new", str(vault.root), advice="" if running else f"To start: {run}")
     spend = state.mission.spend
+    waiting = running and state.end is not None and OUTCOMES[state.reason].exit_status == NeedsPerson.exit_status
     running = running and not state.done and not state.end
     reason = None if running else state.reason
     return Status(
@@ -55,7 +59,7 @@ def status_of(vault: Vault, state: State | None, *, running: bool = False) -> St
         str(vault.root),
         reason,
         "" if running else explain(state) if state.end or state.done else "The mission is part-way.",
-        advise(state, reason, run) if reason else "",
+        WAITING if waiting else advise(state, reason, run) if reason else "",
         state.mission.generation,
         spend.input + spend.output,
         spend.cached,

@@ -36,7 +36,9 @@ Warn = Callable[[str], None]
 
 
 class Workbench:
-    def __init__(self, vault: Vault, store: Path, cleared: Cleared, stop: threading.Event, warn: Warn) -> None:
+    def __init__(
+        self, vault: Vault, store: Path, cleared: Cleared, stop: threading.Event, warn: Warn, held: ExitStack
+    ) -> None:
         settings, workspace = cleared.settings, cleared.workspace
         self.templates, self.warn = cleared.templates, warn
         self.secrets = Secrets([settings.api_key_env, settings.shadow_api_key_env, settings.delegate_api_key_env])
@@ -66,25 +68,21 @@ class Workbench:
             functions += [self.jobs.job, knowledge.remember, knowledge.recall, knowledge.save_skill]
         functions.append(self.planning.plan)
         self.absent_servers: list[str] = []
-        self._servers = ExitStack()
         self.toolbox = Toolbox(
-            [*map(FunctionTool, functions), *cleared.tools, *self._start_servers(cleared, store, stop)],
+            [*map(FunctionTool, functions), *cleared.tools, *self._start_servers(cleared, store, stop, held)],
             self.say,
             self.secrets.mask,
             token_counter(),
             lambda text: outputs.put(knowledge.generation, text),
         )
 
-    def close(self) -> None:
-        self._servers.close()
-
-    def _start_servers(self, cleared: Cleared, store: Path, stop: threading.Event) -> Iterator[Tool]:
+    def _start_servers(self, cleared: Cleared, store: Path, stop: threading.Event, held: ExitStack) -> Iterator[Tool]:
         for config in cleared.servers:
             from gca.tools.mcp import Server  # asyncio is slow to load
 
             server = Server(config, cleared.workspace, store / "mcp.log", cleared.settings.mcp_timeout, stop)
             try:
-                yield from self._servers.enter_context(closing(server)).tools()
+                yield from held.enter_context(closing(server)).tools()
             except Refusal as refusal:
                 self.absent_servers.append(
                     f"The MCP server {config.name} did not start, so its tools are left out: "

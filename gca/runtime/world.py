@@ -101,6 +101,8 @@ class World:
     def _check(self, check: r.Check, state: State) -> r.Event:
         commands = tuple(check.order.split("\n")) if check.order else state.mission.objective.verify
         verdict = self.bench.check(commands, check.tokens, state.setup.settings.verify_timeout)
+        if verdict.passed and not (check.baseline or check.order):
+            self.scribe.desk.await_typing()
         if self.stop.is_set():
             return r.Interrupted()
         if not check.baseline:

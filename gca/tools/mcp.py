@@ -19,7 +19,7 @@ from gca.tools.mcp_config import ServerConfig
 from gca.waiting import wait_for
 
 T = TypeVar("T")
-START_SECONDS = 60
+START_SECONDS = 45
 DESCRIPTION_TOKENS = 400
 
 

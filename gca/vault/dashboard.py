@@ -23,7 +23,7 @@ def dashboard(vault: Vault, state: State, word: str, message: str, advice: str) 
         _figures(state),
         *_plan(vault, state),
         *_handoff(vault, state),
-        *_notes(vault),
+        *_notes(vault, state.done),
         "## Context and cost",
         f"![[{vault.chart.name}]]",
         "## Generations",
@@ -86,10 +86,13 @@ def _handoff(vault: Vault, state: State) -> Iterator[str]:
                 yield f"**{title}**\n\n{prose(clip(text, 250))}"
 
 
-def _notes(vault: Vault) -> Iterator[str]:
+def _notes(vault: Vault, done: bool) -> Iterator[str]:
     yield "## Your notes"
     yield "Save a note in `Runtime/Inbox` to steer. It may have the property `rule`, `handoff` or `stop: true`."
-    lines = [f"- Waiting: {code(path.name)}" for path in inbox.waiting(vault)]
+    lines = [
+        f"- {'Too late' if done else 'Waiting'}: {code(path.name)} {prose(inbox.obstacle(path))}"
+        for path in inbox.waiting(vault)
+    ]
     lines += [
         f"- Received: {code(path.name)} {prose(inbox.glimpse(path))}" for path in inbox.received(vault)[-RECEIVED:]
     ]

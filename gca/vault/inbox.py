@@ -7,6 +7,8 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from gca.core.mission import OperatorNote
 from gca.core.text import clean, one_line
 from gca.errors import BadInput
@@ -16,6 +18,7 @@ from gca.vault.markdown import frontmatter
 from gca.vault.reading import MAX_BYTES, is_note, read_note, read_text
 
 QUIET_SECONDS = 4.0  # Obsidian saves every two while someone types
+RESAVE_SECONDS = 600
 
 
 class Letter(NamedTuple):
@@ -46,12 +49,12 @@ def read(path: Path) -> Letter | None:
     note = read_note(path)
     text, earlier = note.body.strip(), path.parent / "Received" / path.name
     # Someone who paused and typed on has had the note taken from under them, and their editor has saved it again.
-    if earlier.is_file() and time.time() - earlier.stat().st_ctime < 600 and text != (sent := _text(earlier)):
-        text = text.removeprefix(sent).strip() if sent else text
+    before = _text(earlier) if earlier.is_file() and time.time() - earlier.stat().st_ctime < RESAVE_SECONDS else ""
     flags = {name: note.flag(name) for name in ("rule", "handoff", "stop", "sent")}
     if not (text or flags["handoff"] or flags["stop"]):
         return None
     said = OperatorNote(text, clean(path.name), flags["rule"] and bool(text), flags["handoff"])
+    said = replace(said, replaces=before if text.startswith(before) else "")
     return Letter(said, flags["stop"], flags["sent"])
 
 
@@ -69,6 +72,14 @@ def file_away(path: Path) -> None:
     if target.exists():
         target.rename(unused(target))
     path.rename(target)
+
+
+def obstacle(path: Path) -> str:
+    """Why a waiting note cannot be sent as it stands, if it cannot."""
+    try:
+        return "" if read(path) else "It has no text."
+    except BadInput as error:
+        return str(error).removeprefix(f"{path}").lstrip(", ")
 
 
 def glimpse(path: Path) -> str:

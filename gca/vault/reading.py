@@ -47,7 +47,7 @@ class Note:
 
 def is_note(name: str) -> bool:
     """Not hidden, and not a copy that a sync tool made of a conflict."""
-    return not re.search(r"^[.~]|\.sync-conflict-|\(.*conflict.*\)|[._-]conflict[._-]\d", name, re.IGNORECASE)
+    return not re.search(r"^[.~]|conflicted copy|[(._-]conflict\b.*\d{4}-?\d\d-?\d\d", name, re.IGNORECASE)
 
 
 def read_text(path: Path) -> str:
