@@ -40,3 +40,8 @@ def test_imports_point_one_way():
 
 def test_the_core_is_pure():
     assert {name.split(".")[0] for name in imports("core")} <= {"gca", *PURE}
+
+
+def test_the_command_reference_is_current():
+    page = subprocess.check_output([sys.executable, ROOT / "scripts" / "reference.py"], text=True)
+    assert page == (ROOT / "docs" / "commands.md").read_text()

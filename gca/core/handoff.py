@@ -20,6 +20,7 @@ ATTEMPTS = 3
 SERVER_ERRORS = 5  # a request that only ever breaks the server is not worth an outage's patience
 NEXT_STEPS_SHARE = 0.1  # they are never trimmed, so they must never crowd out a birth
 LEDGER_TOKENS = 300
+FACT_TOKENS = 1_000  # the Shadow cannot check a value that it sees only part of
 
 
 def hand_off(state: State) -> Decision:
@@ -176,5 +177,7 @@ def _for_shadow(state: State, handoff: Handoff) -> dict[str, object]:
         last_step=clip("".join(parts["last_step"].items), LEDGER_TOKENS),
         verdict=handoff.ledger.verdict,
     )
-    facts = [clip(say(state, "lines.fact", fact=fact), 60) for fact in handoff.facts]
+    facts = [
+        clip(say(state, "lines.fact", fact=fact), max(60, FACT_TOKENS // len(handoff.facts))) for fact in handoff.facts
+    ]
     return {"thought": handoff.thought, "facts": facts, "ledger": ledger, "form": say(state, "final_thought_form")}

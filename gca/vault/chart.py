@@ -31,7 +31,7 @@ def chart(traces: Sequence[Sequence[Point]], lifespan: int, handoff_at: float) -
             BLUE,
         ),
         _text(LEFT, COST[0] - 14, f"Cost: ${cost:,.2f}" if cost else "Cost: nothing", "start", GREEN),
-        *(_rule(size_y(tick), f"{tick / 1000:g}k") for tick in _ticks(top, 4)),
+        *(_rule(size_y(tick), f"{tick / 1000:g}k" if tick else "0") for tick in _ticks(top, 4)),
         *(_rule(cost_y(tick), f"${tick:g}") for tick in (_ticks(cost, 2) if cost else [0])),
         *(_text(x(tick * per), COST[1] + 22, f"{tick:g} {unit}", "middle") for tick in _ticks(end / per, 6)),
         *_teeth(traces, x, size_y),

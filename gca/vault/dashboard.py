@@ -88,7 +88,7 @@ def _handoff(vault: Vault, state: State) -> Iterator[str]:
 
 def _notes(vault: Vault, done: bool) -> Iterator[str]:
     yield "## Your notes"
-    yield "Save a note in `Runtime/Inbox` to steer. It may have the property `rule`, `handoff` or `stop: true`."
+    yield "Save a note in `Runtime/Inbox` to steer. It may set the property `rule`, `handoff` or `stop` to true."
     lines = [
         f"- {'Too late' if done else 'Waiting'}: {code(path.name)} {prose(inbox.obstacle(path))}"
         for path in inbox.waiting(vault)
