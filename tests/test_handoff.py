@@ -208,9 +208,10 @@ def test_an_oversized_birth_is_trimmed_in_order_and_leaves_pointers(gca, provide
 
     birth = provider.requests("primary", 2)[0]
     assert birth.tokens <= 3_000
-    for words in ("The state stays.", "The next steps stay.", "Guide begins.", "Shortened", "Generation 0001.md"):
+    for words in ("The state stays.", "The next steps stay.", "Shortened", "Generation 0001.md", "1\n2\n", "8999"):
         assert words in birth.text
-    assert "8999" not in birth.text
+    assert "Guide begins." not in birth.text
+    assert "4500" not in birth.text
 
 
 @pytest.mark.parametrize("message", ["prompt is too long", "prompt is too long: 9999 tokens > 9000 maximum"])

@@ -25,16 +25,16 @@ LISTED = 15
 SYSTEM_PROMPTS = {"delegate": "delegate", "review": "reviewer"}
 
 TRIM_ORDER = (
-    "scratch",
     "actions",
     "fact_names",
-    "shadow_notes",
     "earlier_steps",
+    "checks",
+    "shadow_notes",
     "changes",
     "skills",
     "plan",
     "guide",
-    "checks",
+    "scratch",  # agents are told that it is passed on, and so leave its contents out of the final thought
     "last_words",
     "facts",
     "audit",

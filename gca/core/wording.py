@@ -30,5 +30,6 @@ def show_output(state: State, output: Output) -> str:
 def show_verdict(state: State, name: str) -> str:
     verdict = state.mission.verdict
     assert verdict
+    fresh = verdict.generation >= state.mission.generation - 1  # older output would only mislead
     checks = [(result, show_output(state, result.output)) for result in verdict.results]
-    return say(state, name, verdict=verdict, checks=checks)
+    return say(state, name, verdict=verdict, checks=checks, fresh=fresh)

@@ -42,7 +42,11 @@ class ChatAdapter(Adapter):
             ]
         return self.client.chat.completions.create(
             model=self.endpoint.name,
-            messages=[{"role": "system", "content": request.system}, *map(self._message, request.messages)],
+            messages=[],
+            # The SDK would walk the whole history on every request, to no effect. This overrides `messages`.
+            extra_body={
+                "messages": [{"role": "system", "content": request.system}, *map(self._message, request.messages)]
+            },
             stream=True,
             extra_headers=headers,
             **options,

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from gca.core.messages import Fault, Reply, Request
 from gca.errors import BadInput
 from gca.models import Model
-from gca.waiting import wait_for
+from gca.waiting import in_background, wait_for
 
 T = TypeVar("T")
 
@@ -21,8 +21,7 @@ class Call:
         self._result: Future[Reply | Fault] = Future()
         self._done = threading.Event()
         self._result.add_done_callback(lambda _: self._done.set())
-        # A daemon, since a hung call must not keep the process alive.
-        threading.Thread(target=self._make, args=(model, request), daemon=True).start()
+        in_background(lambda: self._make(model, request))
 
     def result(self, stop: threading.Event, seconds: float = float("inf")) -> Reply | Fault | None:
         """None if `stop` or the deadline comes first."""

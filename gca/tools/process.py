@@ -9,7 +9,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from gca.waiting import wait_for
+from gca.waiting import in_background, wait_for
 
 HEAD_BYTES = 8_000_000
 TAIL_BYTES = 1_000_000
@@ -53,8 +53,8 @@ class Process:
         )
         self._capture, self._lock = Capture(), threading.Lock()
         self._drained, self._closing, self.ended = threading.Event(), threading.Event(), threading.Event()
-        threading.Thread(target=self._read, daemon=True).start()
-        threading.Thread(target=self._reap, daemon=True).start()
+        in_background(self._read)
+        in_background(self._reap)
 
     @property
     def exit_code(self) -> int | None:
