@@ -63,6 +63,14 @@ def contend(command: list[str], steps: int) -> Result:
         return result
 
 
+def flood() -> float:
+    with tempfile.TemporaryDirectory() as folder, Provider(1) as provider:
+        provider.printer = "head -c 1000000000 /dev/urandom"
+        mb = launch([GCA, "run", OBJECTIVE, "--model", "openai-chat:bench", "--base-url", provider.url], folder, 4)
+        provider.shutdown()
+        return mb
+
+
 def deepagents() -> list[str]:
     python = HERE.parent / ".venv" / "deepagents" / "bin" / "python"
     subprocess.run([sys.executable, "-m", "venv", python.parent.parent], check=True)
@@ -78,6 +86,7 @@ def main() -> None:
     parser.add_argument("--deepagents", action="store_true", help="install it from PyPI, and run it too")
     parser.add_argument("--scale", action="store_true", help="also run gca for ten times the steps")
     parser.add_argument("--memory", action="store_true", help="also time recall in a large vault")
+    parser.add_argument("--flood", action="store_true", help="also measure memory under 1 GB of output")
     options = parser.parse_args()
 
     model = ["--model", "openai-chat:bench", "--base-url", "URL", "--max-generations", "9999"]
@@ -101,6 +110,8 @@ def main() -> None:
         more = f"{r.shadow_cost:8.0f}{r.resume:10.2f}{r.disk:9.1f}{r.status:10.2f}" if r.disk else ""
         print(f"{name:<14}{r.ms:9.1f}{r.mb:9.0f}{r.cost:11,.0f}{more}")
     print(f"\ngca --help: {seconds([GCA, '--help'], '.'):.2f} s")
+    if options.flood:
+        print(f"Peak memory while a tool prints 1 GB of random bytes: {flood():.0f} MB")
     if options.memory:
         from bench.memory import measure
 

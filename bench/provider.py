@@ -23,6 +23,7 @@ class Provider(ThreadingHTTPServer):
         self.cost: Counter[str] = Counter()
         self.asked: dict[int, float] = {}
         """When each step was first asked for."""
+        self.printer = "cat page"
         self.latest = 0.0
         self.cache: set[int] = set()
         threading.Thread(target=self.serve_forever, daemon=True).start()
@@ -52,7 +53,7 @@ class Provider(ThreadingHTTPServer):
         first = step not in self.asked
         self.asked.setdefault(step, self.latest)
         if step <= self.steps:
-            command = f"echo {step} >> log; cat page; echo NEXT $(({step} + 1))"
+            command = f"echo {step} >> log; {self.printer}; echo NEXT $(({step} + 1))"
             return _call(step, "bash" if "bash" in tools else "execute", command=command)
         if "finish" not in tools:
             return {"content": "Done."}

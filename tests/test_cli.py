@@ -208,7 +208,7 @@ def test_looking_loads_no_sdk(gca):
 def test_the_demo_repairs_its_project_over_three_generations(gca):
     result = gca("demo", "project")
     gca.vault = gca.workspace / "project" / "GCA_Vault"
-    assert "not from a model" in result.out
+    assert "no model is called" in result.out
     assert gca.status()["verified"]
     assert gca.status()["generation"] >= 3
     assert "lifespan" in [event["data"]["cause"] for event in gca.events("handoff_started")]

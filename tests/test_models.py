@@ -156,7 +156,7 @@ def test_the_shadow_can_have_its_own_model(gca, provider):
     provider.brain = plays(fill("one"))
     gca("run", "Work.", *provider.flags(), "--shadow-model", "openai-chat:small", "--effort", "high")
     sent = {(seen.role, seen.body["model"], seen.body.get("reasoning_effort")) for seen in provider.seen}
-    assert sent == {("primary", "fake", "high"), ("handoff", "fake", "high"), ("shadow", "small", None)}
+    assert sent == {*((role, "fake", "high") for role in ("primary", "handoff", "review")), ("shadow", "small", None)}
 
 
 def test_slow_tools_get_the_longer_cache(gca, provider):

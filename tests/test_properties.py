@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from gca.core import records as r
 from gca.core.context import seal
 from gca.core.decide import decide
+from gca.core.fold import apply
 from gca.core.messages import Fault, Reply, ToolCall, ToolSpec, Usage
 from gca.core.mission import CheckResult, FinalThought, Mission, Objective, OperatorNote, Output, Verdict
 from gca.core.replay import first_difference
@@ -41,7 +42,7 @@ class Chaos:
 
     def record(self, record):
         self.entries.append(r.Entry("", len(self.entries), record, seal(record)))
-        self.state = self.state.apply(self.entries[-1])
+        self.state = apply(self.state, self.entries[-1])
 
     def run(self, on_ask):
         while not (self.state.end and self.state.end.reason in ("finished", "max_generations")):

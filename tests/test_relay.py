@@ -105,7 +105,7 @@ def test_code_writes_the_handoff_when_no_model_does(gca, provider, protocol):
 def test_a_reply_with_no_call_is_not_done(gca, provider, protocol):
     provider.brain = plays(Say("DONE"), Say(""), Say(" \n"))
     gca("run", "Work.", *provider.flags(protocol))
-    assert len(provider.seen) == 4
+    assert len(provider.requests("primary")) == 4
     assert "call `finish`" in provider.seen[1].last
 
 

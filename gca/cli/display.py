@@ -119,7 +119,7 @@ def opening(event: Event) -> str:
 
 
 def _opening(data: dict[str, Any]) -> list[tuple[str, str]]:
-    scripted = " (replies come from this file, not from a model)" * data["model"].startswith("script:")
+    scripted = " (no model is called: replies are played from this file)" * data["model"].startswith("script:")
     window = f"; the model takes {data['window']:,}" if data["window"] and not scripted else ""
     shadow = f"Shadow at {data['shadow_at']:.0%}" if data["shadow_model"] else "no Shadow"
     free = not data["priced"] and not scripted

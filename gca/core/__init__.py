@@ -1,4 +1,4 @@
 """The lifecycle, with no I/O, clock or SDK.
 
-`State.apply` folds records into a state, and `decide` names the next step. See docs/architecture.md.
+`fold.apply` folds records into a state, and `decide` names the next step. See docs/architecture.md.
 """

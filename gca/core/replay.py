@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from gca.core import records as r
 from gca.core.context import seal
 from gca.core.decide import decide
+from gca.core.fold import apply
 from gca.core.setup import Setup
 from gca.core.state import State
 from gca.errors import BadInput
@@ -54,7 +55,7 @@ def first_difference(
         if state and not altered and entry.seal != seal(record):
             altered = Difference(place, record, None, state.setup.version, place)
         try:
-            state = state.apply(entry) if state else State.open(entry)
+            state = apply(state, entry) if state else State.open(entry)
         except (LookupError, AssertionError):
             return Difference(place, record, "it does not follow from the lines before it", "")
         watch(state, entry)

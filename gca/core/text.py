@@ -7,7 +7,7 @@ BYTES_PER_TOKEN = 4
 
 # Roughly where a BPE vocabulary splits. Hashes, tables of numbers and CJK are far denser than bytes suggest.
 _PIECE = re.compile(r"[A-Za-z][a-z]{0,9}|[0-9]{1,3}|[!-/:-@\[-`{-~]{1,3}|[\u0080-\u07ff]{1,3}|[^ -~\s]|\n+")
-_UNSENDABLE = re.compile("[\0\ud800-\udfff]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def estimate(text: str) -> int:
@@ -17,7 +17,7 @@ def estimate(text: str) -> int:
 
 def clean(text: str) -> str:
     """Replace what an SDK or the journal cannot encode."""
-    return _UNSENDABLE.sub("\ufffd", text)
+    return _SURROGATE.sub("\ufffd", text.replace("\0", "\ufffd"))
 
 
 def split(text: str, tokens: int) -> tuple[str, str]:

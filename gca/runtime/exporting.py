@@ -6,6 +6,7 @@ import msgspec
 import yaml
 
 from gca.core import records as r
+from gca.core.fold import apply
 from gca.core.messages import Json, ToolCall
 from gca.core.state import State
 from gca.models.script import Line
@@ -28,7 +29,7 @@ def as_script(recording: Recording) -> str:
 def _lines(recording: Recording) -> Iterator[Line]:
     state = None
     for entry in recording.entries():
-        state = state.apply(entry) if state else State.open(entry)
+        state = apply(state, entry) if state else State.open(entry)
         record = entry.record
         if isinstance(replied := record.event if isinstance(record, r.Reported) else record, r.Replied):
             seat = state.helpers[record.helper].seat if isinstance(record, r.Reported) else None

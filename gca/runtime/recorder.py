@@ -9,6 +9,7 @@ from datetime import datetime
 
 from gca.core import records as r
 from gca.core.context import seal
+from gca.core.fold import apply
 from gca.core.state import State
 from gca.errors import DISK_FULL
 from gca.runtime.events import Event, describe
@@ -45,7 +46,7 @@ class Recorder:
             self.survive(error)
             self.journal.append(entry)
         with self.lock:
-            self.state = self.state.apply(entry)
+            self.state = apply(self.state, entry)
         if event := describe(self.state, entry):
             self.listener(event)
         while self._deferred:

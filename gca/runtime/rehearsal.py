@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from gca.core import records as r
 from gca.core.decide import decide
+from gca.core.fold import apply
 from gca.core.messages import Reply
 from gca.core.mission import Handoff
 from gca.core.replay import Adjust, adjusted
@@ -62,7 +63,7 @@ def rehearse(recording: Recording, adjust: Adjust, model_flags: Mapping[str, obj
             trouble.append(f"The {record.agent.title()}'s request failed: {record.fault.message}")
         elif isinstance(record, r.Ask) and record.purpose == "final_thought" and state.answers["final_thought"]:
             trouble.append(f"This was not usable: {one_line(state.answers['final_thought'][-1].text, 300)}")
-        state.apply(r.Entry("", time.monotonic() - start, record))
+        apply(state, r.Entry("", time.monotonic() - start, record))
 
     record(r.Resumed(setup))
     while not state.handoff:
@@ -91,7 +92,7 @@ def _answer(model: Model, state: State, ask: r.Ask) -> r.Event:
 def _fold(entries: list[r.Entry]) -> State:
     state = State.open(entries[0])
     for entry in entries[1:]:
-        state.apply(entry)
+        apply(state, entry)
     return state
 
 

@@ -73,7 +73,7 @@ class Workbench:
             self.say,
             self.secrets.mask,
             token_counter(),
-            lambda text: outputs.put(knowledge.generation, text),
+            lambda data: outputs.put(knowledge.generation, data),
         )
 
     def _start_servers(self, cleared: Cleared, store: Path, stop: threading.Event, held: ExitStack) -> Iterator[Tool]:

@@ -11,6 +11,7 @@ import msgspec
 
 from gca.core import records as r
 from gca.core.context import seal
+from gca.core.fold import apply
 from gca.core.state import State
 from gca.errors import BadInput, DamagedStore
 from gca.files import write_atomically
@@ -46,7 +47,7 @@ class Journal:
         state = State.open(entries[0])
         for number, entry in enumerate(entries, 1):
             try:
-                state = state.apply(entry)
+                state = apply(state, entry)
                 ask = entry.record
                 fits = not isinstance(ask, r.Ask) or ask.fingerprint == state.contexts[ask.agent].fingerprint
             except (LookupError, AssertionError):

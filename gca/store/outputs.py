@@ -12,9 +12,8 @@ class Outputs:
         self.size = sum(path.stat().st_size for path in self.files)
         self.count = _number(self.files[-1]) if self.files else 0
 
-    def put(self, generation: int, text: str) -> str:
+    def put(self, generation: int, data: bytes) -> str:
         """Where it was stored, or nothing if it could not be. The oldest outputs make room."""
-        data = text.encode()
         if len(data) > self.quota:
             return ""
         while self.files and self.size + len(data) > self.quota:

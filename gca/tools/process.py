@@ -11,7 +11,7 @@ from pathlib import Path
 
 from gca.waiting import in_background, wait_for
 
-HEAD_BYTES = 8_000_000
+HEAD_BYTES = 6_000_000
 TAIL_BYTES = 1_000_000
 GRACE = 1.0
 

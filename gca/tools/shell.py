@@ -46,7 +46,7 @@ class Shell:
 
     def text(self, capture: Capture) -> str:
         gap = f"\n{self.say('dropped', size=capture.dropped)}\n".encode() if capture.dropped else b""
-        return self.mask((capture.head + gap + capture.tail).decode(errors="replace"))
+        return self.mask((capture.head + gap + capture.tail).replace(b"\0", b"\xff").decode(errors="replace"))
 
     def bash(self, command: str, timeout: float = DEFAULT_TIMEOUT) -> Printed:
         return self.run(command, min(timeout, MAX_TIMEOUT) if timeout > 0 else DEFAULT_TIMEOUT)

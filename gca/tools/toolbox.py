@@ -36,7 +36,7 @@ class Toolbox:
         say: Say,
         mask: Callable[[str], str],
         count: Callable[[str], int],
-        store: Callable[[str], str],
+        store: Callable[[bytes], str],
     ) -> None:
         """`store` keeps the whole of a clipped output, and returns where."""
         self.tools = {tool.spec.name: tool for tool in tools}
@@ -59,16 +59,17 @@ class Toolbox:
     def fit(self, printed: Printed, room: int, started: float) -> Output:
         text = self.mask(clean(printed.text))
         head, tail = split(text, room)
-        missing = len(text.encode()) - len(head.encode()) - len(tail.encode())
+        data = text.encode()
+        missing = len(data) - len(head.encode()) - len(tail.encode())
         return Output(
             head,
             tail,
             missing,
-            self.store(text) if missing else "",
+            self.store(data) if missing else "",
             self.count(head + tail),
             printed.exit_code,
             printed.stopped,
             printed.failed or bool(printed.exit_code or printed.stopped),
             round(time.monotonic() - started, 3),
-            hashlib.sha256(text.encode()).hexdigest()[:16],
+            hashlib.sha256(data).hexdigest()[:16],
         )

@@ -1,0 +1,302 @@
+"""Folds records into a state.
+
+This is bookkeeping only. Policy lives in `decide` and the modules it calls, so resuming never decides anything anew.
+"""
+
+from msgspec.structs import replace
+
+from gca.core import records as r
+from gca.core.context import Context, fingerprint, reply_tokens
+from gca.core.messages import Reply, Usage
+from gca.core.mission import Mark, Output, Spend, Step
+from gca.core.seats import helper_knowledge, helper_mission, helper_setup
+from gca.core.setup import Setup
+from gca.core.state import Curation, Point, State
+
+
+def apply(state: State, entry: r.Entry) -> State:
+    """Take in one record. The result is this state, or a new one when the record opens a generation."""
+    if isinstance(entry.record, r.Open):
+        return State.open(entry)
+    state.seconds = entry.seconds
+    state.mission = state.board.apply(entry.record, state.mission)
+    if isinstance(entry.record, r.Assign | r.Direct | r.Reported):
+        _helped(state, entry.record, entry)
+    elif isinstance(entry.record, r.Decision):
+        _decided(state, entry.record)
+    elif isinstance(entry.record, r.Commissioned | r.Rechecked | r.Reshelved):
+        _curated(state, entry.record)
+    else:
+        _happened(state, entry.record)
+    if isinstance(entry.record, r.Ask | r.Commit | r.End) and "primary" in state.contexts:
+        size = state.retired.size if state.retired else state.size
+        state.trace.append(Point(state.seconds, size, state.mission.spend.cost))
+    for helper in state.helpers.values():  # they share the mission's limits
+        helper.seconds = state.seconds
+        _update(helper, spend=state.mission.spend, budget_from=state.mission.budget_from)
+    return state
+
+
+def _helped(state: State, record: r.Assign | r.Direct | r.Reported, entry: r.Entry) -> None:
+    name = record.helper
+    if isinstance(record, r.Assign):
+        gathered = helper_knowledge(state.gathered or r.Gathered(), record)
+        mission, setup = helper_mission(state.mission), helper_setup(state.setup, record)
+        state.helpers[name] = State(mission, setup, entry, gathered=gathered, seat=record)
+        return
+    helper, inner = state.helpers[name], record.decision if isinstance(record, r.Direct) else record.event
+    apply(helper, replace(entry, record=inner))
+    _update(state, spend=helper.mission.spend)
+    assert helper.seat and helper.gathered
+    match inner:
+        case r.Ask():
+            state.awaited.add(name)
+        case r.Replied() | r.Failed():
+            state.awaited.discard(name)
+            state.helper_turns[helper.seat.role] += isinstance(inner, r.Replied)
+        case r.Run() | r.Ran():
+            state.exposed = helper.exposed or isinstance(inner, r.Run)
+        case r.Succeed() if helper.handoff:
+            facts = {fact.name: fact for fact in (*helper.gathered.facts, *helper.handoff.facts)}
+            gathered = replace(helper.gathered, facts=tuple(reversed(facts.values())))
+            mission, count = replace(helper.mission, handoff=helper.handoff), helper.handoffs + 1
+            state.helpers[name] = State(
+                mission, helper.setup, entry, gathered=gathered, seat=helper.seat, handoffs=count
+            )
+
+
+def _decided(state: State, decision: r.Decision) -> None:
+    match decision:
+        case r.Begin():
+            _begin(state, decision)
+        case r.Tell():
+            _tell(state, decision)
+        case r.Ask(agent="shadow"):
+            state.in_flight = True
+        case r.Wait():
+            state.contexts[decision.agent].fault = None
+        case r.Run():
+            state.running = True
+        case r.Check():
+            state.exposed = True
+        case r.Retire():
+            state.retired = decision
+            state.worked = len(state.primary.messages) if "primary" in state.contexts else 0
+        case r.Commit():
+            state.handoff = decision.handoff
+        case r.End():
+            state.end, state.exposed = decision, False
+            state.asked |= decision.reason == "question"
+
+
+def _happened(state: State, event: r.Event) -> None:
+    match event:
+        case r.Resumed():
+            _resume(state, event.setup)
+        case r.Gathered():
+            state.gathered = event
+            _update(state, origin=state.mission.origin or event.checkpoint)
+        case r.Replied():
+            _hear(state, event.agent, event.reply)
+        case r.Failed():
+            _fail(state, event)
+        case r.Ran():
+            state.output, state.exposed = event.output, event.output.jobs > 0
+            state.gap = max(state.gap, event.output.seconds)
+        case r.Checked():
+            if not event.order:
+                state.verdict = event.verdict if event.verdict.generation else None
+                _update(state, verdict=event.verdict)
+            state.exposed = any(result.output.jobs for result in event.verdict.results)
+        case r.Surveyed() if state.retired:
+            state.final_survey = event
+        case r.Surveyed():
+            state.surveys[len(state.steps)] = event
+        case r.Published():
+            _publish(state, event)
+        case r.Steered():
+            _update(state, inbox=state.mission.inbox + (event.note,) * bool(event.note.text))
+            state.dismissed |= event.note.handoff and "primary" in state.contexts
+        case r.Amended():
+            _amend(state, event)
+        case r.Restored():
+            _restore(state, event)
+        case r.Interrupted():
+            state.interrupted, state.exposed = event, False
+
+
+def _curated(state: State, event: r.Commissioned | r.Rechecked | r.Reshelved) -> None:
+    curator = state.contexts.pop("curator", None)
+    state.curator_fault = curator.fault if curator else None
+    curation = state.curation = state.curation or Curation()
+    match event:
+        case r.Commissioned():
+            _adopt(state, event.setup)
+            state.curation, state.interrupted = Curation(asked=True, dry_run=event.dry_run), None
+        case r.Rechecked():
+            curation.page = event
+        case r.Reshelved() if curation.page and curation.page.more and not state.curator_fault:
+            curation.after, curation.page = curation.page.facts[-1].name, None
+        case r.Reshelved():
+            state.curation = None
+            if not curation.dry_run:
+                _update(state, curated=event.fact_count)
+            if "primary" not in state.contexts and not state.retired:
+                state.gathered = None
+
+
+def _update(state: State, **changes: object) -> None:
+    state.mission = replace(state.mission, **changes)
+
+
+def _begin(state: State, begin: r.Begin) -> None:
+    state.contexts[begin.agent] = Context.begin(begin, state.mission.density)
+    if begin.agent == "primary":
+        _deliver(state)
+    elif begin.agent == "shadow":
+        state.looks += begin.purpose == "look"
+        state.shown = len(state.primary.messages)
+
+
+def _deliver(state: State) -> None:
+    state.delivered += [note for note in state.mission.inbox if not note.rule]
+    _update(state, inbox=())
+
+
+def _tell(state: State, tell: r.Tell) -> None:
+    primary, message = state.primary, tell.message
+    if message.sender == "tool":
+        if not state.retired:
+            call, output = primary.open_calls[0], state.output or Output(fingerprint=message.text)
+            waited = output.jobs > 0 and (call.name == "job" or "sleep" in str(call.arguments.get("command")))
+            same = fingerprint(call.name, call.arguments, output.fingerprint, output.exit_code)
+            state.steps.append(Step(call, tell.whole or message.text, output.exit_code, message.failed, same, waited))
+        state.helpers.pop(message.call_id, None)
+        state.running, state.output, state.verdict, state.asked = False, None, None, False
+    if tell.delivers:
+        _deliver(state)
+    primary.purpose = tell.purpose or primary.purpose
+    primary.tell(message, tell.tokens)
+
+
+def _hear(state: State, agent: r.Agent, reply: Reply) -> None:
+    context = state.contexts[agent]
+    reported = reply.usage is not None and reply.usage.input > 0
+    guess = Usage(context.meter.size, reply_tokens(reply))
+    _charge(state, agent, reply.usage if reply.usage and reported else guess, guessed=not reported)
+    context.hear(reply)
+    state.answers[context.purpose].append(reply)
+    if agent == "shadow":
+        state.in_flight, state.read = False, state.shown
+    elif agent == "primary":
+        turns = state.mission.turns + (context.purpose == "work")
+        _update(state, answered=True, density=context.meter.density, turns=turns)
+        if context.meter.truncated:
+            _update(state, window=context.meter.last_input)
+
+
+def _fail(state: State, failed: r.Failed) -> None:
+    context, fault = state.contexts[failed.agent], failed.fault
+    context.fail(fault, state.seconds)
+    if failed.agent == "shadow":
+        state.in_flight = False
+    if fault.billed:
+        _charge(state, failed.agent, Usage(context.meter.size, cache_read=context.meter.last_input), guessed=True)
+    if failed.agent == "primary" and fault.limit:
+        _update(state, window=fault.limit)
+
+
+def _charge(state: State, agent: r.Agent, usage: Usage, *, guessed: bool) -> None:
+    spend, model = state.mission.spend, state.model(agent)
+    cost = model.cost(usage)
+    _update(
+        state,
+        spend=Spend(
+            spend.input + usage.input,
+            spend.output + usage.output,
+            spend.cached + usage.cache_read,
+            round(spend.cost + cost, 8),
+            spend.estimated or (cost > 0 and (guessed or model.price_estimated)),
+        ),
+    )
+
+
+def _publish(state: State, published: r.Published) -> None:
+    assert state.handoff
+    state.published = published
+    born, survey, handoff = state.gathered or r.Gathered(), state.final_survey or r.Surveyed(), state.handoff
+    waiting = any(step.waited for step in state.steps)
+    # With no checkpoint there is no telling, and the limits have to end a mission that goes nowhere.
+    unchanged = handoff.ledger.changes == () and (published.memory, survey.unseen) == (born.memory, born.unseen)
+    idle = (
+        unchanged
+        and not waiting
+        and not state.board.orders
+        and handoff.cause not in ("finished", "reset", "amended", "restored")
+    )
+    _update(state, idle=state.mission.idle + 1 if idle else 0)
+
+
+def _adopt(state: State, setup: Setup) -> None:
+    if setup.primary.name != state.setup.primary.name:
+        moved = setup.primary.name.rpartition("/")[2] == state.setup.primary.name.rpartition("/")[2]
+        _update(state, answered=False, density=1.0, turns=state.mission.turns if moved else 0)  # a script goes on
+        if "primary" in state.contexts:
+            state.primary.meter.last_input = 0
+    if len({(s.primary, s.settings.base_url, s.lifespan) for s in (setup, state.setup)}) > 1:
+        _update(state, window=None)
+    state.setup = setup
+
+
+def _resume(state: State, setup: Setup) -> None:
+    _adopt(state, setup)
+    if state.curation and state.curation.asked:
+        state.curation = None
+        state.contexts.pop("curator", None)
+    # The operator may have changed what stopped the run, so nothing learnt from that is held against the next.
+    if state.end and state.end.reason in ("overflow", "too_large", "stuck"):
+        _update(state, window=None, idle=0)
+        if "primary" in state.contexts:
+            state.primary.meter.stalls = 0
+    if state.end and state.end.reason == "conflict":
+        _update(state, verdict=None)
+    if state.end and not state.answers["work"] and not state.retired:
+        _unbirth(state)
+    for agent, context in state.contexts.items():
+        if agent != "shadow" or (context.fault and context.fault.kind == "abandoned"):
+            context.recover()
+    if state.end and state.end.reason == "order":
+        _update(state, unmet={})
+    for helper in state.helpers.values():
+        if helper.seat and not helper.end:
+            _resume(helper, helper_setup(setup, helper.seat))
+    state.end, state.interrupted, state.awaited = None, None, set()
+    state.in_flight, state.verdict = False, None
+
+
+def _unbirth(state: State) -> None:
+    """Drop a context that no model has answered, so that it is built again from today's settings."""
+    _update(state, inbox=(*state.delivered, *state.mission.inbox))
+    state.dismissed = False
+    state.contexts, state.delivered, state.gathered, state.looks = {}, [], None, 0
+
+
+def _amend(state: State, amended: r.Amended) -> None:
+    mission = state.mission
+    start = Mark(mission.spend.cost, state.seconds, mission.generation - (state.handoff is None))
+    _update(state, objective=amended.objective, verdict=None, idle=0)
+    if amended.fresh_budget:
+        _update(state, budget_from=start)
+    state.end, state.verdict, state.helpers, state.awaited = None, None, {}, set()
+    if state.answers["work"] or state.retired:
+        state.amended = True
+    else:
+        _unbirth(state)
+
+
+def _restore(state: State, restored: r.Restored) -> None:
+    state.rewind, state.end = None if restored.undo else restored, None
+    _update(state, verdict=None, idle=0)
+    if not state.handoff and not (state.retired and state.retired.cause == "restored"):
+        _decided(state, r.Retire("restored", state.size))
+        state.final_survey = restored.survey
