@@ -1,5 +1,6 @@
 # A recording of a model's replies (Claude, with a fresh context in each seat), made with `gca export`.
-# Its token counts were removed, so that the demo's meter is live, and its paths were made relative.
+# Token counts were removed, so that the demo's meter is live, and so were paths of the recording machine.
+# Three uses of GNU `sed -i` became the same edits by edit_file, so that it plays on macOS.
 - generation: 1
   text: I'll look at the layout first.
   calls:
@@ -128,11 +129,28 @@
       path: tests/test_rates.py
 - generation: 2
   calls:
+  - edit_file:
+      path: tally/rates.py
+      old: from bisect import bisect_left
+      new: from bisect import bisect_right
+  - edit_file:
+      path: tally/rates.py
+      old: |-
+        history = self._history.get(currency.upper(), [])
+                index = bisect_left([since for since, _ in history], day)
+                if not history:
+      new: |-
+        history = sorted(self._history.get(currency.upper(), []))
+                index = bisect_right([since for since, _ in history], day)
+                if index == 0:
+  - edit_file:
+      path: tally/rates.py
+      old: return round(amount * self.on(currency, day))
+      new: |-
+        scale = 100 if currency.upper() in WHOLE_UNITS else 1
+                return (amount * scale * self.on(currency, day) + Fraction(1, 2)) // 1
   - bash:
-      command: 'sed -i ''s/bisect_left/bisect_right/; s/history = self._history.get(currency.upper(), \[\])/history = sorted(self._history.get(currency.upper(),
-        []))/; s/if not history:/if index == 0:/; s|return round(amount \* self.on(currency, day))|scale = 100 if currency.upper()
-        in WHOLE_UNITS else 1\n        return (amount * scale * self.on(currency, day) + Fraction(1, 2)) // 1|'' tally/rates.py;
-        python3 -m unittest tests.test_rates -v 2>&1 | tail; echo ''- settle DONE. rates edited. Faults: history unsorted;
+      command: 'python3 -m unittest tests.test_rates -v 2>&1 | tail; echo ''- settle DONE. rates edited. Faults: history unsorted;
         rate not valid on its own day; no LookupError before first rate; half cent rounded to even; whole-unit currencies
         100x too small'' >> GCA_Vault/Runtime/Working_Scratch.md'
   - bash:
@@ -143,13 +161,36 @@
       path: tests/test_repeat.py
 - generation: 2
   calls:
+  - edit_file:
+      path: tally/repeat.py
+      old: from dataclasses import replace
+      new: |-
+        from calendar import monthrange
+        from dataclasses import replace
+  - edit_file:
+      path: tally/repeat.py
+      old: |-
+        month = day.month + months
+            return date(day.year + month // 12, month % 12, day.day)
+      new: |-
+        year, month = divmod(day.year * 12 + day.month - 1 + months, 12)
+            return date(year, month + 1, min(day.day, monthrange(year, month + 1)[1]))
+  - edit_file:
+      path: tally/repeat.py
+      old: 'while day < until:'
+      new: 'while day <= until:'
+  - edit_file:
+      path: tally/repeat.py
+      old: day = add_months(day, 1)
+      new: day = add_months(expense.day, len(expenses))
+  - edit_file:
+      path: tally/repeat.py
+      old: return [replace(expense, day=expense.day + timedelta(weeks=week)) for week in range(0, weeks, every)]
+      new: return [replace(expense, day=expense.day + timedelta(weeks=week)) for week in range(0, weeks + 1, every)]
   - bash:
-      command: 'sed -i ''s/^from dataclasses/from calendar import monthrange\n&/; s/month = day.month + months/year, month
-        = divmod(day.year * 12 + day.month - 1 + months, 12)/; s/return date(day.year.*/return date(year, month + 1, min(day.day,
-        monthrange(year, month + 1)[1]))/; s/while day < until/while day <= until/; s/add_months(day, 1)/add_months(expense.day,
-        len(expenses))/; s/range(0, weeks, every)/range(0, weeks + 1, every)/'' tally/repeat.py; python3 -m unittest tests.test_repeat
-        -v 2>&1 | tail; echo ''- rates DONE. repeat edited. Faults: add_months broke on December; and on short months; monthly
-        left out until; monthly drifted off the 31st; weekly left out last week'' >> GCA_Vault/Runtime/Working_Scratch.md'
+      command: 'python3 -m unittest tests.test_repeat -v 2>&1 | tail; echo ''- rates DONE. repeat edited. Faults: add_months
+        broke on December; and on short months; monthly left out until; monthly drifted off the 31st; weekly left out last
+        week'' >> GCA_Vault/Runtime/Working_Scratch.md'
   - bash:
       command: python3 -m unittest tests.test_table -v 2>&1 | grep -E '\.\.\. |Error'
   - read_file:
@@ -159,7 +200,7 @@
 - role: shadow
   generation: 2
   text: |-
-    <notes>Repo /tmp/tally; python3 -m unittest tests.test_X -v. Faults for CHANGES.md:
+    <notes>python3 -m unittest tests.test_X -v. Faults for CHANGES.md:
     money: float lost cent; negative formatting; split_evenly dropped odd cents.
     trip: note cut at bar; payer not lowercased; error lines from 0.
     settle (edited): overpaid; $0.00 payments.
@@ -177,13 +218,35 @@
                 paid = months[f"{expense.day:%Y-%m}"]
                 paid[expense.payer] = paid.get(expense.payer, 0) + expense.cents
             return dict(sorted(months.items()))
+  - edit_file:
+      path: tally/table.py
+      old: |-
+        months[f"{expense.day.year}-{expense.day.month}"][expense.payer] = expense.cents
+            return dict(months)
+      new: |-
+        paid = months[f"{expense.day:%Y-%m}"]
+                paid[expense.payer] = paid.get(expense.payer, 0) + expense.cents
+            return dict(sorted(months.items()))
+  - edit_file:
+      path: tally/table.py
+      old: |-
+        widths = [len(cell) for cell in rows[0]]
+            lines = ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)) for row in rows]
+      new: |-
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+            lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
+  - edit_file:
+      path: tally/table.py
+      old: |-
+        payers = list(dict.fromkeys(expense.payer for expense in expenses))
+            rows = [[month, *(format_amount(paid.get(p, 0)) for p in payers)] for month, paid in by_month(expenses).items()]
+      new: |-
+        payers = sorted({expense.payer for expense in expenses})
+            rows = [[month, *(format_amount(paid[p]) if paid.get(p) else "-" for p in payers)] for month, paid in by_month(expenses).items()]
   - bash:
-      command: 'sed -i ''s/widths = .*/widths = [max(map(len, column)) for column in zip(*rows, strict=True)]/; s/    lines
-        = .*/    lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]/; s/payers
-        = list.*/payers = sorted({expense.payer for expense in expenses})/; s/format_amount(paid.get(p, 0))/format_amount(paid[p])
-        if paid.get(p) else "-"/'' tally/table.py; python3 -m unittest tests.test_table -v 2>&1 | tail; echo ''- repeat DONE.
-        table edited. Faults: month not zero-padded; payments overwritten not summed; months unsorted; widths from header
-        only; columns not right-aligned; payers unsorted; $0.00 instead of dash'' >> GCA_Vault/Runtime/Working_Scratch.md'
+      command: 'python3 -m unittest tests.test_table -v 2>&1 | tail; echo ''- repeat DONE. table edited. Faults: month not
+        zero-padded; payments overwritten not summed; months unsorted; widths from header only; columns not right-aligned;
+        payers unsorted; $0.00 instead of dash'' >> GCA_Vault/Runtime/Working_Scratch.md'
 - generation: 2
   calls:
   - write_file:
@@ -226,7 +289,7 @@
 - role: shadow
   generation: 2
   text: |-
-    <notes>Repo /tmp/tally; python3 -m unittest tests.test_X -v.
+    <notes>python3 -m unittest tests.test_X -v.
     money, trip, settle, rates, repeat done; their faults (3,3,2,5,5) are in GCA_Vault/Runtime/Working_Scratch.md for CHANGES.md.
     table read, failing, not yet edited; table.summary(expenses) returns monthly summary string; settle.transfers() gives payments.
     Then __main__, example.trip, full tests, CHANGES.md last.</notes>
@@ -245,7 +308,7 @@
   generation: 2
   text: |-
     nothing to add
-    <notes>Repo /tmp/tally. Scratch: GCA_Vault/Runtime/Working_Scratch.md; 25 faults (money 3, trip 3, settle 2, rates 5, repeat 5, table 7). Last result looks right.</notes>
+    <notes>Scratch: GCA_Vault/Runtime/Working_Scratch.md; 25 faults (money 3, trip 3, settle 2, rates 5, repeat 5, table 7). Last result looks right.</notes>
 - generation: 3
   text: The CLI output looks right. Writing CHANGES.md, then running the full check.
   calls:
@@ -287,3 +350,6 @@
   - finish:
       summary: Mended 25 faults across six modules, listed in CHANGES.md. Added python3 -m tally FILE and example.trip. All
         26 tests and the full check pass.
+# Not recorded: for any look that the live meter adds.
+- role: shadow
+  text: <questions>none</questions>

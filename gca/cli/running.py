@@ -76,7 +76,7 @@ def run(
 def demo(folder: Path | None, vault: str | None, as_json: bool, **flags: object) -> int:
     """Run a small coding mission, with no key.
 
-    It works in FOLDER, by default a new temporary one. Without --model the replies come from a script, while the
+    It works in FOLDER, by default a new temporary one. Without --model the replies are a recording, while the
     tools, the meter, the handoffs and the checks are live.
     """
     from gca.runtime.demo import demo_launch
