@@ -56,7 +56,7 @@ def contend(command: list[str], steps: int) -> Result:
         result = Result(ms, mb, provider.cost.total() / steps, provider.cost["shadow"] / steps)
         if is_gca:
             status, start = seconds([GCA, "status"], folder), time.perf_counter()
-            launch(command, folder)
+            launch(command, folder)  # it makes one request
             disk = sum(path.stat().st_size for path in Path(folder, "GCA_Vault").rglob("*") if path.is_file())
             result = result._replace(resume=provider.latest - start, disk=disk / 2**20, status=status)
         provider.shutdown()
@@ -74,7 +74,7 @@ def flood() -> float:
 def deepagents() -> list[str]:
     python = HERE.parent / ".venv" / "deepagents" / "bin" / "python"
     subprocess.run([sys.executable, "-m", "venv", python.parent.parent], check=True)
-    subprocess.run([python, "-m", "pip", "install", "-q", "deepagents>=0.7,<0.8", "langchain-openai"], check=True)
+    subprocess.run([python, "-m", "pip", "install", "-q", "deepagents==0.7.32", "langchain-openai"], check=True)
     return [str(python), str(HERE / "deep_agents.py"), "URL", OBJECTIVE]
 
 
@@ -84,7 +84,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3, help="each figure is the median of this many")
     parser.add_argument("--only", nargs="*", help="the contenders to run")
     parser.add_argument("--deepagents", action="store_true", help="install it from PyPI, and run it too")
-    parser.add_argument("--scale", action="store_true", help="also run gca for ten times the steps")
+    parser.add_argument("--scale", action="store_true", help="also run gca and the floor for ten times the steps")
     parser.add_argument("--memory", action="store_true", help="also time recall in a large vault")
     parser.add_argument("--flood", action="store_true", help="also measure memory under 1 GB of output")
     options = parser.parse_args()
@@ -93,14 +93,16 @@ def main() -> None:
     gca = [GCA, "run", OBJECTIVE, "--verify", "test -e log", *model, "--sandbox"]
     loops = {
         way: [sys.executable, str(HERE / "loops.py"), way, "URL", OBJECTIVE]
-        for way in ("floor", "growing", "compaction")
+        for way in ("floor", "floor-tuned", "growing", "compaction")
     }
     commands = {**loops, "gca": [*gca, "off"], "gca-sandboxed": [*gca, "required"]}
     contenders = {
         name: (c, options.steps) for name, c in commands.items() if options.only is None or name in options.only
     }
     contenders |= {"deepagents": (deepagents(), options.steps)} if options.deepagents else {}
-    contenders |= {"gca-10x": (commands["gca"], 10 * options.steps)} if options.scale else {}
+    contenders |= (
+        {f"{name}-10x": (commands[name], 10 * options.steps) for name in ("floor", "gca")} if options.scale else {}
+    )
 
     # In turns, so that a busy spell on the machine falls on all alike.
     rounds = [[contend(*contender) for contender in contenders.values()] for _ in range(options.rounds)]

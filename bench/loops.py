@@ -1,4 +1,4 @@
-"""The bare SDK and a subprocess, with three ways of treating a full context. Usage: loops.py WAY URL OBJECTIVE"""
+"""The bare SDK and a subprocess, with several ways of treating a full context. Usage: loops.py WAY URL OBJECTIVE"""
 
 import json
 import subprocess
@@ -12,8 +12,15 @@ PARAMETERS = {"type": "object", "properties": {"command": {"type": "string"}}}
 TOOLS: Any = [{"type": "function", "function": {"name": "bash", "parameters": PARAMETERS}}]
 
 
+def tuned(create: Any) -> Any:
+    """With gca's shortcut: in extra_body, the SDK does not walk the history."""
+    return lambda messages, **options: create(messages=[], extra_body={"messages": messages}, **options)
+
+
 def main(way: str, url: str, objective: str) -> None:
     create = openai.OpenAI(base_url=url, api_key="none").chat.completions.create
+    if way == "floor-tuned":
+        create = tuned(create)
     start = {"role": "user", "content": objective}
     messages: list[Any] = [start]
     while (reply := create(model="bench", messages=messages, tools=TOOLS)).choices[0].message.tool_calls:
@@ -23,7 +30,7 @@ def main(way: str, url: str, objective: str) -> None:
         result = subprocess.run(["bash", "-c", command], capture_output=True, text=True).stdout
         messages += [message, {"role": "tool", "tool_call_id": call["id"], "content": result}]
         size = (reply.usage.total_tokens if reply.usage else 0) + len(result) // 4
-        if way == "floor" and size >= 0.85 * WINDOW:
+        if way.startswith("floor") and size >= 0.85 * WINDOW:
             messages = [start, {"role": "user", "content": result.splitlines()[-1]}]
         elif way == "compaction" and size >= 0.92 * WINDOW:
             # At its cheapest: the summary is asked for on the cached context.

@@ -1,11 +1,13 @@
 # A recording of a model's replies (Claude, with a fresh context in each seat), made with `gca export`.
-# Token counts were removed, so that the demo's meter is live, and so were paths of the recording machine.
-# Three uses of GNU `sed -i` became the same edits by edit_file, so that it plays on macOS.
+# Paths of the recording machine were removed, and three GNU sed commands were respelled for macOS's sed.
 - generation: 1
   text: I'll look at the layout first.
   calls:
   - bash:
       command: wc -c tally/* tests/* *.* 2>/dev/null; ls
+  usage:
+    input: 1208
+    output: 59
 - generation: 1
   calls:
   - read_file:
@@ -16,6 +18,9 @@
       path: tally/money.py
   - read_file:
       path: tests/test_money.py
+  usage:
+    input: 1383
+    output: 151
 - generation: 1
   calls:
   - write_file:
@@ -57,6 +62,9 @@
       path: tally/trip.py
   - read_file:
       path: tests/test_trip.py
+  usage:
+    input: 2628
+    output: 539
 - generation: 1
   calls:
   - edit_file:
@@ -80,11 +88,17 @@
       path: tally/settle.py
   - read_file:
       path: tests/test_settle.py
+  usage:
+    input: 4533
+    output: 345
 - role: shadow
   generation: 1
   text: |-
     <notes>Run: python3 -m unittest -v tests.test_X. money.py done; faults: parse_amount float lost cent; format_amount negatives; split_evenly dropped odd cents. trip.py: 3 failures (bar in note, error line number, name case), in progress. CHANGES.md last.</notes>
     <questions>Which faults did you mend in each module after money? What is the trip file format, per README?</questions>
+  usage:
+    input: 1256
+    output: 104
 - role: handoff
   generation: 1
   text: |-
@@ -98,11 +112,17 @@
     <fact name="trip_format" basis="observed">One expense a line: date | payer | amount | space-separated sharers | optional note, e.g. `2031-05-02 | ana | 1,200.00 | ana ben cy | the cabin`. Blank lines and # comments are skipped.</fact>
     <fact name="cli_api" basis="observed">tally.trip.parse_trip(text) -> list[Expense(day, payer, cents, sharers, note)], raises ValueError "line N: ..."; tally.settle.report(expenses) -> payments text; README says tally.table lays out a summary.</fact>
     </final_thought>
+  usage:
+    input: 6608
+    output: 299
 - role: shadow
   generation: 1
   text: |-
     nothing to add
     <notes>money faults for CHANGES.md: parse_amount lost a cent via float; format_amount wrong for negatives; split_evenly dropped odd cents. All tests: python3 -m unittest discover -s tests -t .</notes>
+  usage:
+    input: 1915
+    output: 63
 - generation: 2
   calls:
   - edit_file:
@@ -127,76 +147,39 @@
       path: tally/rates.py
   - read_file:
       path: tests/test_rates.py
+  usage:
+    input: 2116
+    output: 364
 - generation: 2
   calls:
-  - edit_file:
-      path: tally/rates.py
-      old: from bisect import bisect_left
-      new: from bisect import bisect_right
-  - edit_file:
-      path: tally/rates.py
-      old: |-
-        history = self._history.get(currency.upper(), [])
-                index = bisect_left([since for since, _ in history], day)
-                if not history:
-      new: |-
-        history = sorted(self._history.get(currency.upper(), []))
-                index = bisect_right([since for since, _ in history], day)
-                if index == 0:
-  - edit_file:
-      path: tally/rates.py
-      old: return round(amount * self.on(currency, day))
-      new: |-
-        scale = 100 if currency.upper() in WHOLE_UNITS else 1
-                return (amount * scale * self.on(currency, day) + Fraction(1, 2)) // 1
   - bash:
-      command: 'python3 -m unittest tests.test_rates -v 2>&1 | tail; echo ''- settle DONE. rates edited. Faults: history unsorted;
-        rate not valid on its own day; no LookupError before first rate; half cent rounded to even; whole-unit currencies
-        100x too small'' >> GCA_Vault/Runtime/Working_Scratch.md'
+      command: |-
+        sed -i.bak 's/bisect_left/bisect_right/; s/history = self._history.get(currency.upper(), \[\])/history = sorted(self._history.get(currency.upper(), []))/; s/if not history:/if index == 0:/; s|return round(amount \* self.on(currency, day))|scale = 100 if currency.upper() in WHOLE_UNITS else 1\
+                return (amount * scale * self.on(currency, day) + Fraction(1, 2)) // 1|' tally/rates.py; rm tally/rates.py.bak; python3 -m unittest tests.test_rates -v 2>&1 | tail; echo '- settle DONE. rates edited. Faults: history unsorted; rate not valid on its own day; no LookupError before first rate; half cent rounded to even; whole-unit currencies 100x too small' >> GCA_Vault/Runtime/Working_Scratch.md
   - bash:
       command: python3 -m unittest tests.test_repeat -v 2>&1 | grep -E '\.\.\. |Error'
   - read_file:
       path: tally/repeat.py
   - read_file:
       path: tests/test_repeat.py
+  usage:
+    input: 3947
+    output: 330
 - generation: 2
   calls:
-  - edit_file:
-      path: tally/repeat.py
-      old: from dataclasses import replace
-      new: |-
-        from calendar import monthrange
-        from dataclasses import replace
-  - edit_file:
-      path: tally/repeat.py
-      old: |-
-        month = day.month + months
-            return date(day.year + month // 12, month % 12, day.day)
-      new: |-
-        year, month = divmod(day.year * 12 + day.month - 1 + months, 12)
-            return date(year, month + 1, min(day.day, monthrange(year, month + 1)[1]))
-  - edit_file:
-      path: tally/repeat.py
-      old: 'while day < until:'
-      new: 'while day <= until:'
-  - edit_file:
-      path: tally/repeat.py
-      old: day = add_months(day, 1)
-      new: day = add_months(expense.day, len(expenses))
-  - edit_file:
-      path: tally/repeat.py
-      old: return [replace(expense, day=expense.day + timedelta(weeks=week)) for week in range(0, weeks, every)]
-      new: return [replace(expense, day=expense.day + timedelta(weeks=week)) for week in range(0, weeks + 1, every)]
   - bash:
-      command: 'python3 -m unittest tests.test_repeat -v 2>&1 | tail; echo ''- rates DONE. repeat edited. Faults: add_months
-        broke on December; and on short months; monthly left out until; monthly drifted off the 31st; weekly left out last
-        week'' >> GCA_Vault/Runtime/Working_Scratch.md'
+      command: |-
+        sed -i.bak 's/^from dataclasses/from calendar import monthrange\
+        &/; s/month = day.month + months/year, month = divmod(day.year * 12 + day.month - 1 + months, 12)/; s/return date(day.year.*/return date(year, month + 1, min(day.day, monthrange(year, month + 1)[1]))/; s/while day < until/while day <= until/; s/add_months(day, 1)/add_months(expense.day, len(expenses))/; s/range(0, weeks, every)/range(0, weeks + 1, every)/' tally/repeat.py; rm tally/repeat.py.bak; python3 -m unittest tests.test_repeat -v 2>&1 | tail; echo '- rates DONE. repeat edited. Faults: add_months broke on December; and on short months; monthly left out until; monthly drifted off the 31st; weekly left out last week' >> GCA_Vault/Runtime/Working_Scratch.md
   - bash:
       command: python3 -m unittest tests.test_table -v 2>&1 | grep -E '\.\.\. |Error'
   - read_file:
       path: tally/table.py
   - read_file:
       path: tests/test_table.py
+  usage:
+    input: 5092
+    output: 336
 - role: shadow
   generation: 2
   text: |-
@@ -207,6 +190,9 @@
     rates: 4 failing (own-day rate, half-cent rounding, before-first rate, yen).
     Then repeat, table, __main__, example.trip, CHANGES.md last.</notes>
     <questions>Did test_settle pass after the edit?</questions>
+  usage:
+    input: 1181
+    output: 129
 - generation: 2
   calls:
   - edit_file:
@@ -218,35 +204,16 @@
                 paid = months[f"{expense.day:%Y-%m}"]
                 paid[expense.payer] = paid.get(expense.payer, 0) + expense.cents
             return dict(sorted(months.items()))
-  - edit_file:
-      path: tally/table.py
-      old: |-
-        months[f"{expense.day.year}-{expense.day.month}"][expense.payer] = expense.cents
-            return dict(months)
-      new: |-
-        paid = months[f"{expense.day:%Y-%m}"]
-                paid[expense.payer] = paid.get(expense.payer, 0) + expense.cents
-            return dict(sorted(months.items()))
-  - edit_file:
-      path: tally/table.py
-      old: |-
-        widths = [len(cell) for cell in rows[0]]
-            lines = ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)) for row in rows]
-      new: |-
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-            lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
-  - edit_file:
-      path: tally/table.py
-      old: |-
-        payers = list(dict.fromkeys(expense.payer for expense in expenses))
-            rows = [[month, *(format_amount(paid.get(p, 0)) for p in payers)] for month, paid in by_month(expenses).items()]
-      new: |-
-        payers = sorted({expense.payer for expense in expenses})
-            rows = [[month, *(format_amount(paid[p]) if paid.get(p) else "-" for p in payers)] for month, paid in by_month(expenses).items()]
   - bash:
-      command: 'python3 -m unittest tests.test_table -v 2>&1 | tail; echo ''- repeat DONE. table edited. Faults: month not
-        zero-padded; payments overwritten not summed; months unsorted; widths from header only; columns not right-aligned;
-        payers unsorted; $0.00 instead of dash'' >> GCA_Vault/Runtime/Working_Scratch.md'
+      command: 'sed -i.bak ''s/widths = .*/widths = [max(map(len, column)) for column in zip(*rows, strict=True)]/; s/    lines
+        = .*/    lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]/; s/payers
+        = list.*/payers = sorted({expense.payer for expense in expenses})/; s/format_amount(paid.get(p, 0))/format_amount(paid[p])
+        if paid.get(p) else "-"/'' tally/table.py; rm tally/table.py.bak; python3 -m unittest tests.test_table -v 2>&1 | tail;
+        echo ''- repeat DONE. table edited. Faults: month not zero-padded; payments overwritten not summed; months unsorted;
+        widths from header only; columns not right-aligned; payers unsorted; $0.00 instead of dash'' >> GCA_Vault/Runtime/Working_Scratch.md'
+  usage:
+    input: 6288
+    output: 331
 - generation: 2
   calls:
   - write_file:
@@ -286,6 +253,9 @@
   - bash:
       command: 'python3 -m tally example.trip; python3 -m tally nope.trip; echo ''- table DONE. __main__.py and example.trip
         written. Left: CHANGES.md, finish'' >> GCA_Vault/Runtime/Working_Scratch.md'
+  usage:
+    input: 6738
+    output: 410
 - role: shadow
   generation: 2
   text: |-
@@ -294,6 +264,9 @@
     table read, failing, not yet edited; table.summary(expenses) returns monthly summary string; settle.transfers() gives payments.
     Then __main__, example.trip, full tests, CHANGES.md last.</notes>
     <questions>Which table faults did you find, if not in scratch? What is the .trip line format and parser signature?</questions>
+  usage:
+    input: 1253
+    output: 136
 - role: handoff
   generation: 2
   text: |-
@@ -304,11 +277,17 @@
     2. Write CHANGES.md, one line per fault in scratch.
     3. Run the full check, then finish.</next_steps>
     </final_thought>
+  usage:
+    input: 7504
+    output: 169
 - role: shadow
   generation: 2
   text: |-
     nothing to add
     <notes>Scratch: GCA_Vault/Runtime/Working_Scratch.md; 25 faults (money 3, trip 3, settle 2, rates 5, repeat 5, table 7). Last result looks right.</notes>
+  usage:
+    input: 1935
+    output: 55
 - generation: 3
   text: The CLI output looks right. Writing CHANGES.md, then running the full check.
   calls:
@@ -345,11 +324,17 @@
   - bash:
       command: python3 -m unittest discover -s tests -t . && python3 -m tally example.trip && test -s CHANGES.md && grep -c
         '^- ' CHANGES.md
+  usage:
+    input: 2023
+    output: 419
 - generation: 3
   calls:
   - finish:
       summary: Mended 25 faults across six modules, listed in CHANGES.md. Added python3 -m tally FILE and example.trip. All
         26 tests and the full check pass.
+  usage:
+    input: 2542
+    output: 78
 # Not recorded: for any look that the live meter adds.
 - role: shadow
   text: <questions>none</questions>

@@ -210,7 +210,8 @@ def test_the_demo_repairs_its_project_over_three_generations(gca):
     gca.vault = gca.workspace / "project" / "GCA_Vault"
     assert "no model is called" in result.out
     assert gca.status()["verified"]
-    assert gca.status()["generation"] >= 3
+    assert gca.status()["generation"] == 3
+    assert "tally/__main__.py" in gca("diff", 2, "--stat", "--vault", gca.vault).out  # as its final thought says
     assert "lifespan" in [event["data"]["cause"] for event in gca.events("handoff_started")]
 
 

@@ -14,8 +14,6 @@ from tests.support.harness import wait_for
 
 pytestmark = pytest.mark.local_model
 WINDOW = 8192
-CALL = '{"name": "read_file", "arguments": {"path": "notes.txt"}}'
-OBJECTIVE = f"Read the file notes.txt. Reply with:\n<tool_call>\n{CALL}\n</tool_call>"
 
 
 @pytest.fixture
@@ -31,9 +29,9 @@ def start(gca):
     def run(protocol, *flags):
         (gca.workspace / "notes.txt").write_text("The word is marigold.\n" + FILLER * 30)
         base = url + "/v1" * (protocol != "anthropic")
-        gca("init", OBJECTIVE, "--verify", "false", "--model", f"{protocol}:smol", "--base-url", base)
+        gca("init", "Read the file notes.txt", "--model", f"{protocol}:smol", "--base-url", base)
         gca.settings('max-output = 150\nshadow-timeout = "3m"')
-        print(gca("run", "--shadow-at", 0.2, "--handoff-at", 0.25, *flags, expect=3).out)
+        print(gca("run", *flags, expect=3).out)
         return [entry.record for entry in gca.entries()]
 
     wait_for(healthy)
@@ -41,16 +39,16 @@ def start(gca):
 
 
 def test_it_finds_the_window_and_runs_a_real_call(gca, start, protocol):
-    records = start(protocol, "--max-generations", 1, "--no-shadow")
+    records = start(protocol, "--price", "1000,1000", "--max-cost", 1.5)  # enough for two requests
     assert gca.status()["lifespan"] == WINDOW
     assert any(isinstance(record, r.Ran) for record in records)
     assert not any(isinstance(record, r.Failed) for record in records)
 
 
 def test_two_handoffs_complete(gca, start):
-    records = start("openai-chat", "--max-generations", 2)
+    records = start("openai-chat", "--shadow-at", 0.15, "--handoff-at", 0.2, "--max-generations", 2)
     assert all("handoff_by" in gca.history(generation) for generation in (1, 2))
     assert not any(isinstance(record, r.Failed) for record in records)
     first = records[: next(index for index, record in enumerate(records) if isinstance(record, r.Retire))]
     working = [record.reply for record in first if isinstance(record, r.Replied) and record.agent == "primary"]
-    assert all(0 < reply.usage.input < 0.25 * WINDOW for reply in working)
+    assert all(0 < reply.usage.input < 0.2 * WINDOW for reply in working)

@@ -48,7 +48,7 @@ model_options = group(
             "--model",
             metavar="MODEL",
             help="anthropic:NAME, openai:NAME, openai-chat:NAME, ollama:NAME or script:FILE. "
-            "Default: by the key in the environment.",
+            "A run's default is by the key in the environment.",
         ),
         click.option("--base-url", metavar="URL", help="The model's server, as its SDK takes it."),
         click.option("--api-key-env", metavar="NAME", help="The variable whose key may be sent to that server."),

@@ -26,7 +26,8 @@ def replay(fixture: Path | None, generation: int | None, live_handoff: bool, vau
     """Derive every request and handoff again, and compare them with the record.
 
     It replays the vault, or an exported FIXTURE, with no model, tool, network or write, and exits 1 at the first
-    difference. With other prompts or thresholds, that shows what would have changed.
+    difference. With other prompts or thresholds, that shows what would have changed. Here every option defaults
+    to its recorded value.
     """
     from gca.core.replay import first_difference
     from gca.runtime.rehearsal import rehearse

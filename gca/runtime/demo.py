@@ -1,5 +1,6 @@
 """Sets up the demo: a copy of a small project, and the script that repairs it."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -24,7 +25,11 @@ def demo_launch(folder: Path | None, vault: str | None, flags: Mapping[str, obje
     workspace = (folder or Path(tempfile.mkdtemp(prefix="gca-demo-"))).resolve()
     home = Vault.find(vault or workspace / DEFAULT_NAME)
     shutil.copytree(demo / "project", workspace, ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True)
-    defaults = {"model": f"script:{demo / 'script.yaml'}", "lifespan": LIFESPAN, "max_cost": 5, "max_generations": 20}
+    script = demo / "script.yaml"
+    if vault:  # the recording writes its scratch note by the vault's usual path
+        text = script.read_text().replace(f"{DEFAULT_NAME}/", f"{os.path.relpath(home.root, workspace)}/")
+        (script := workspace / ".script.yaml").write_text(text)
+    defaults = {"model": f"script:{script}", "lifespan": LIFESPAN, "max_cost": 5, "max_generations": 20}
     try:
         yield Launch(home, read_objective(demo / "Objective.md"), {**defaults, **flags, "workspace": workspace})
     except GcaError:

@@ -40,6 +40,8 @@ def init_vault(launch: Launch) -> None:
         raise BadInput(f"There is already a vault at {vault.root}. Start it with `gca run`, or name another --vault.")
     settings = read_settings(vault.settings, flags)
     check_spelling(settings)
+    if str(flags.get("sandbox")).lower() == "off":
+        raise BadInput("--sandbox off is never remembered. Give it to `gca run` instead.")
     workspace = find_workspace(vault, settings, named=True)
     with _made(vault, workspace):
         if launch.objective.text or launch.objective.verify or launch.objective.protect:

@@ -40,5 +40,7 @@ def read_servers(text: str, path: Path) -> list[ServerConfig]:
     if vague := next((server for server in servers if bool(server.command) == bool(server.url)), None):
         raise BadInput(f"{path}: the server {vague.name!r} needs either a `command` or a `url`. Give one.")
     if not importlib.util.find_spec("mcp"):
-        raise BadInput("--mcp needs the MCP SDK. In gca's folder, install it with: pip install '.[mcp]'")
+        raise BadInput(
+            "--mcp needs the MCP SDK. Install gca again from its folder as '.[mcp]', with pip or pipx --force."
+        )
     return [server for server in servers if not server.disabled]

@@ -4,8 +4,9 @@ import math
 from collections.abc import Callable, Sequence
 
 from gca.core.state import Point
+from gca.words import count, dollars
 
-WIDTH, HEIGHT, LEFT, RIGHT = 800, 400, 64, 780
+WIDTH, FOOT, LEFT, RIGHT = 800, 38, 64, 780
 CONTEXT, COST = (34, 224), (272, 362)  # each panel's top and bottom
 MAX_TEETH = 120  # more would be a smear, so they are drawn as a band
 MAX_POINTS = 400
@@ -22,28 +23,23 @@ def chart(traces: Sequence[Sequence[Point]], lifespan: int, handoff_at: float) -
     top = max(lifespan, *(point.size for point in points))
     x, size_y, cost_y = _scale(end, LEFT, RIGHT), _scale(top, *CONTEXT[::-1]), _scale(cost or 1, *COST[::-1])
     unit, per = next((unit, per) for unit, per in (("h", 3600), ("min", 60), ("s", 1)) if end >= 2 * per or per == 1)
+    bottom, limit = COST[1] if cost else CONTEXT[1], size_y(lifespan * handoff_at)
     parts = [
-        _text(
-            LEFT,
-            CONTEXT[0] - 16,
-            f"Context, in tokens, over {len(traces):,} generation{'s' * (len(traces) != 1)}",
-            "start",
-            BLUE,
-        ),
-        _text(LEFT, COST[0] - 14, f"Cost: ${cost:,.2f}" if cost else "Cost: nothing", "start", GREEN),
-        *(_rule(size_y(tick), f"{tick / 1000:g}k" if tick else "0") for tick in _ticks(top, 4)),
-        *(_rule(cost_y(tick), f"${tick:g}") for tick in (_ticks(cost, 2) if cost else [0])),
-        *(_text(x(tick * per), COST[1] + 22, f"{tick:g} {unit}", "middle") for tick in _ticks(end / per, 6)),
-        *_teeth(traces, x, size_y),
-        _path(
-            [(LEFT, size_y(lifespan * handoff_at)), (RIGHT, size_y(lifespan * handoff_at))],
-            ORANGE,
-            'stroke-dasharray="6 4"',
-        ),
+        _text(LEFT, CONTEXT[0] - 16, f"Context, in tokens, over {count(len(traces), 'generation')}", "start", BLUE),
         _text(RIGHT, CONTEXT[0] - 16, f"- - handoff at {handoff_at:.0%}", "end", ORANGE),
-        _path([(x(p.seconds), cost_y(p.cost)) for p in (*points[:: len(points) // MAX_POINTS + 1], points[-1])], GREEN),
+        *(_rule(size_y(tick), f"{tick / 1000:g}k" if tick else "0") for tick in _ticks(top, 4)),
+        *(_text(x(tick * per), bottom + 22, f"{tick:g} {unit}", "middle") for tick in _ticks(end / per, 6)),
+        *_teeth(traces, x, size_y),
+        _path([(LEFT, limit), (RIGHT, limit)], ORANGE, 'stroke-dasharray="6 4"'),
     ]
-    size = f'viewBox="0 0 {WIDTH} {HEIGHT}" width="{WIDTH}" height="{HEIGHT}"'
+    if cost:
+        sample = (*points[:: len(points) // MAX_POINTS + 1], points[-1])
+        parts += [
+            _text(LEFT, COST[0] - 14, f"Cost: {dollars(cost)}", "start", GREEN),
+            *(_rule(cost_y(tick), f"${tick:g}") for tick in _ticks(cost, 2)),
+            _path([(x(point.seconds), cost_y(point.cost)) for point in sample], GREEN),
+        ]
+    size = f'viewBox="0 0 {WIDTH} {bottom + FOOT}" width="{WIDTH}" height="{bottom + FOOT}"'
     head = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="14">'
     return "\n".join([head, "<title>Context size and cost over running time</title>", *parts, "</svg>\n"])
 
@@ -66,9 +62,9 @@ def _scale(most: float, start: float, end: float) -> Scale:
     return lambda value: start + (end - start) * value / most
 
 
-def _ticks(most: float, count: int) -> list[float]:
-    power = 10 ** math.floor(math.log10(most / count))
-    step = next(power * factor for factor in (1, 2, 5, 10) if most / (power * factor) < count + 1)
+def _ticks(most: float, about: int) -> list[float]:
+    power = 10 ** math.floor(math.log10(most / about))
+    step = next(power * factor for factor in (1, 2, 5, 10) if most / (power * factor) < about + 1)
     return [round(step * index, 10) for index in range(int(most / step) + 1)]
 
 
