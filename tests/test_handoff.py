@@ -1,5 +1,6 @@
 """A handoff loses nothing, whatever the models do."""
 
+import itertools
 import json
 import re
 from pathlib import Path
@@ -8,7 +9,7 @@ import pytest
 
 from tests.support.brains import FILLER, Chain, bash, by_role, fill, final_thought, finish, plays
 from tests.support.provider import Error
-from tests.support.wire import Say
+from tests.support.wire import PROTOCOLS, Say
 
 REAL = [
     Say(
@@ -37,7 +38,7 @@ def walk(gca, provider, length=25, protocol="openai-chat", flags=(), **roles):
     assert gca.status()["generation"] >= 3
 
 
-@pytest.mark.parametrize("thought", BAD_THOUGHTS)
+@pytest.mark.parametrize(("thought", "protocol"), list(zip(BAD_THOUGHTS, itertools.cycle(PROTOCOLS))))
 def test_no_step_is_lost_to_a_bad_final_thought(gca, provider, protocol, thought):
     walk(gca, provider, protocol=protocol, handoff=lambda seen: BAD_THOUGHTS[thought])
     assert f'handoff_by: "{"primary" if thought == "no position" else "supervisor"}"' in gca.history(1)

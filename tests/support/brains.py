@@ -66,6 +66,7 @@ class Chain:
             half = FILLER * (lines // 2)
             (workspace / "steps" / step).write_text(f"{half}NEXT {following}\n{half}")
         self.arguments = [f"Follow the chain. NEXT {self.steps[0]}", "--verify", f"grep -q {self.steps[-1]} steps.log"]
+        self.arguments += ["--sandbox", "off"]  # it has tests of its own, and would double the time of these many steps
 
     def position(self, seen):
         return max(re.findall(r"NEXT (\d+-\w+)", seen.text), key=lambda step: int(step.split("-")[0]))
