@@ -7,10 +7,10 @@ from pathlib import Path
 
 from gca.errors import BadInput
 from gca.models import Model
-from gca.runtime.clearance import Launch
 from gca.runtime.events import Event
-from gca.runtime.launch import run_mission
-from gca.runtime.objectives import given_objective
+from gca.runtime.launch import Launch
+from gca.runtime.start.objectives import given_objective
+from gca.runtime.start.running import run_mission
 from gca.runtime.status import Status, read_status
 from gca.tools import Tool
 from gca.tools.function import FunctionTool

@@ -108,7 +108,7 @@ def test_one_word_of_a_prompt_is_pointed_at(gca, recorded, tmp_path, file, old, 
 
 
 def test_another_threshold_or_version_shows_as_the_cause(gca, recorded, monkeypatch):
-    monkeypatch.setattr("gca.runtime.replaying.__version__", "9.0")
+    monkeypatch.setattr("gca.runtime.past.replaying.__version__", "9.0")
     report = gca("replay", "--no-shadow", expect=1).out
     assert "the Shadow's first context" in report
     assert "this is 9.0" in report

@@ -61,7 +61,7 @@ def amend(text: str | None, verify: Texts, protect: Texts, vault: Vault) -> None
     It reopens a finished mission. With or without TEXT, it accepts your edits to Objective.md and to protected files.
     """
     from gca.runtime import directing
-    from gca.runtime.objectives import given_objective
+    from gca.runtime.start.objectives import given_objective
 
     display.echo(directing.amend(vault, given_objective(text, verify, protect)))
     display.echo(read_status(vault).advice)
@@ -90,7 +90,7 @@ def restore(target: str, vault: Vault) -> None:
 def curate(dry_run: bool, vault: Vault, as_json: bool, **flags: object) -> None:
     """Have a fresh context review memory, and re-run its checks."""
     from gca.runtime import directing
-    from gca.runtime.clearance import Launch
+    from gca.runtime.launch import Launch
 
     listener = display.show_json if as_json else display.show_progress
     directing.curate(Launch(vault, flags=given(flags), listener=listener), dry_run=dry_run)

@@ -6,7 +6,7 @@ import click
 
 from gca.cli import display
 from gca.cli.options import generation_option, json_option, vault_option
-from gca.runtime.history import History
+from gca.runtime.past.history import History
 from gca.runtime.place import find_store
 from gca.runtime.status import read_status
 from gca.vault.layout import Vault

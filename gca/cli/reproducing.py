@@ -30,8 +30,8 @@ def replay(fixture: Path | None, generation: int | None, live_handoff: bool, vau
     to its recorded value.
     """
     from gca.core.replay import first_difference
-    from gca.runtime.rehearsal import rehearse
-    from gca.runtime.replaying import Recording, what_if
+    from gca.runtime.past.rehearsal import rehearse
+    from gca.runtime.past.replaying import Recording, what_if
 
     model_flags = given({name: flags.pop(name) for name in MODEL_FLAGS})
     recording, adjust = Recording.open(fixture or vault, generation), what_if(given(flags))
@@ -61,8 +61,8 @@ def export(file: Path | None, generation: int | None, vault: Vault) -> None:
     It goes to FILE, or to standard output. It holds what the models wrote, and a fixture also what they read.
     """
     from gca.files import write_atomically
-    from gca.runtime.exporting import as_fixture, as_script
-    from gca.runtime.replaying import Recording
+    from gca.runtime.past.exporting import as_fixture, as_script
+    from gca.runtime.past.replaying import Recording
 
     text = (as_fixture if generation else as_script)(Recording.open(vault, generation))
     if file is None:
@@ -79,7 +79,7 @@ def export(file: Path | None, generation: int | None, vault: Vault) -> None:
 @vault_option
 def fork(folder: Path, generation: int, vault: Vault) -> None:
     """Make DIR a new workspace, with its vault, as at a generation's birth."""
-    from gca.runtime import forking
+    from gca.runtime.past import forking
 
     new = forking.fork(vault, folder, generation)
     display.echo(f"Forked into {new.root.parent}. Ignored files and git history are not copied.")

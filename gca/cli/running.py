@@ -18,7 +18,7 @@ from gca.runtime.status import Status
 from gca.vault.layout import Vault
 
 if TYPE_CHECKING:
-    from gca.runtime.clearance import Launch
+    from gca.runtime.launch import Launch
 
 
 @click.command()
@@ -28,9 +28,9 @@ if TYPE_CHECKING:
 @vault_option
 def init(objective: str | None, verify: Texts, protect: Texts, vault: Vault, **flags: object) -> None:
     """Make a vault, without running it."""
-    from gca.runtime.clearance import Launch
-    from gca.runtime.launch import init_vault
-    from gca.runtime.objectives import given_objective
+    from gca.runtime.launch import Launch
+    from gca.runtime.start.objectives import given_objective
+    from gca.runtime.start.running import init_vault
     from gca.runtime.status import status_of
 
     init_vault(Launch(vault, given_objective(objective, verify, protect), given(flags)))
@@ -62,8 +62,8 @@ def run(
 
     Flags that describe the mission are remembered in System/gca.toml. The value `none` clears one.
     """
-    from gca.runtime.clearance import Launch
-    from gca.runtime.objectives import given_objective
+    from gca.runtime.launch import Launch
+    from gca.runtime.start.objectives import given_objective
 
     return _watch(Launch(vault, given_objective(objective, verify, protect), given(flags), new, wait=wait), as_json)
 
@@ -79,7 +79,7 @@ def demo(folder: Path | None, vault: str | None, as_json: bool, **flags: object)
     It works in FOLDER, by default a new temporary one. Without --model the replies are a recording, while the
     tools, the meter, the handoffs and the checks are live.
     """
-    from gca.runtime.demo import demo_launch
+    from gca.runtime.start.demo import demo_launch
 
     with demo_launch(folder, vault, given(flags)) as launch:
         return _watch(launch, as_json)
@@ -88,7 +88,7 @@ def demo(folder: Path | None, vault: str | None, as_json: bool, **flags: object)
 def _watch(launch: "Launch", as_json: bool) -> int:
     from dataclasses import replace
 
-    from gca.runtime.launch import run_mission
+    from gca.runtime.start.running import run_mission
 
     with _stopping_on_signals(launch.stop) as arm, _view(as_json) as show:
 
@@ -119,7 +119,7 @@ def _view(as_json: bool) -> Iterator[Callable[[Event], None]]:
 
 
 def _show_ending(vault: Vault, status: Status) -> None:
-    from gca.runtime.history import History
+    from gca.runtime.past.history import History
 
     history = History(vault)
     state, changes = history.state, history.mission_changes()

@@ -14,7 +14,7 @@ from gca.vault.layout import Vault
 @vault_option
 def doctor(vault: Vault, **flags: object) -> int:
     """Check the key, model, window, price, sandbox and vault. It exits 4 if a run could not start."""
-    from gca.runtime.doctor import examine
+    from gca.runtime.start.doctor import examine
 
     levels = set()
     for finding in examine(vault, given(flags)):

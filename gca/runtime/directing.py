@@ -11,15 +11,16 @@ from gca.core import records as r
 from gca.core.mission import Change, Objective
 from gca.errors import BadInput, NeedsPerson
 from gca.files import write_atomically
-from gca.runtime.archive import mission_number
-from gca.runtime.clearance import Launch, clear
-from gca.runtime.guard import Guard
-from gca.runtime.history import History
-from gca.runtime.objectives import FOLLOW_UP, require_objective, save_objective
+from gca.runtime.effects.guard import Guard
+from gca.runtime.effects.planning import reopen
+from gca.runtime.launch import Launch
+from gca.runtime.past.history import History
 from gca.runtime.place import note_place
-from gca.runtime.planning import reopen
 from gca.runtime.recorder import Recorder
-from gca.runtime.session import open_session
+from gca.runtime.start.archive import mission_number
+from gca.runtime.start.clearance import clear
+from gca.runtime.start.objectives import FOLLOW_UP, require_objective, save_objective
+from gca.runtime.start.session import open_session
 from gca.runtime.supervisor import supervise
 from gca.runtime.watcher import Publisher
 from gca.store.lock import locked

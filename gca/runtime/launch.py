@@ -1,132 +1,53 @@
-"""From a command to a running mission. A launch that turns out to be wrong leaves nothing behind."""
+"""A launch: as a person asked for it, and once it has been cleared."""
 
-import shutil
 import threading
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
-from gca.core.decide import decide
-from gca.core.records import Interrupted, Resumed
-from gca.errors import BadInput, NeedsPerson
-from gca.files import git_path, write_atomically
-from gca.models.connect import check_spelling
-from gca.runtime.archive import archived
-from gca.runtime.attending import await_answer, notify
-from gca.runtime.clearance import Launch, absolute, clear
-from gca.runtime.objectives import choose_objective, require_objective, save_objective
-from gca.runtime.outcomes import OUTCOMES, advise, explain
-from gca.runtime.place import find_store, find_workspace, note_place
-from gca.runtime.session import Session, open_session, recover
-from gca.runtime.status import Status, status_of
-from gca.runtime.supervisor import supervise
-from gca.runtime.watcher import Publisher, watching
-from gca.store.journal import Journal
-from gca.store.lock import locked
-from gca.vault import inbox
+from gca.core.mission import Objective
+from gca.core.setup import Settings
+from gca.models import Model
+from gca.runtime.recorder import Listener
+from gca.tools import Tool
+from gca.tools.mcp_config import ServerConfig
 from gca.vault.layout import Vault
-from gca.vault.settings import read_settings, remember
-from gca.words import count
 
 
-class Unusable(BadInput):
-    """The first request showed that the launch was wrong."""
+@dataclass(frozen=True)
+class Launch:
+    """What a person asked for. An objective with no text means the vault's own."""
+
+    vault: Vault
+    objective: Objective = field(default_factory=lambda: Objective(""))
+    flags: Mapping[str, object] = field(default_factory=dict)
+    new: bool = False
+    listener: Listener = lambda event: None
+    stop: threading.Event = field(default_factory=threading.Event)
+    model: Model | None = None
+    """The caller's own, in place of the one in the settings."""
+    tools: tuple[Tool, ...] = ()
+    wait: bool = False
+    time: float = field(default_factory=time.time)
 
 
-def init_vault(launch: Launch) -> None:
-    vault, flags = launch.vault, absolute(launch.flags)
-    vault.check_site()
-    if vault.objective.exists():
-        raise BadInput(f"There is already a vault at {vault.root}. Start it with `gca run`, or name another --vault.")
-    settings = read_settings(vault.settings, flags)
-    check_spelling(settings)
-    if str(flags.get("sandbox")).lower() == "off":
-        raise BadInput("--sandbox off is never remembered. Give it to `gca run` instead.")
-    workspace = find_workspace(vault, settings, named=True)
-    with _made(vault, workspace):
-        if launch.objective.text or launch.objective.verify or launch.objective.protect:
-            save_objective(vault, choose_objective(vault, launch.objective, None))
-        _furnish(vault, workspace, flags)
+class Models(NamedTuple):
+    primary: Model
+    shadow: Model
+    delegate: Model
 
 
-def run_mission(launch: Launch) -> Status:
-    vault = launch.vault
-    vault.check_site()
-    with ExitStack() as held:
-        if existed := vault.root.is_dir():
-            held.enter_context(locked(vault.root, "vault"))
-        state = None if launch.new else Journal(find_store(vault)).load()
-        if state:
-            recover(launch, state)
-        text = choose_objective(vault, launch.objective, state, new=launch.new)
-        if state and state.done:
-            read_settings(vault.settings, launch.flags)
-            return status_of(vault, state)
-        cleared = clear(launch, require_objective(text, vault), state, held)
+@dataclass(frozen=True)
+class Cleared:
+    """A launch that has passed every check."""
 
-        keep = held.enter_context(_made(vault, cleared.workspace))
-        if not existed:
-            held.enter_context(locked(vault.root, "vault"))
-        elif launch.new:
-            held.enter_context(archived(vault, undone_by=Unusable))
-        save_objective(vault, text)
-        _furnish(vault, cleared.workspace, cleared.flags)
-        with open_session(launch, cleared, state, held) as session:
-            keep()
-            _run(launch, session)
-        state = session.recorder.state
-        if OUTCOMES[state.reason].exit_status == BadInput.exit_status and not state.mission.answered:
-            raise Unusable(f"{explain(state)} {advise(state, state.reason, 'gca run')}")
-        return status_of(vault, state)
-
-
-def _run(launch: Launch, session: Session) -> None:
-    vault, recorder = launch.vault, session.recorder
-    session.resume()
-    with watching(Publisher(vault, find_store(vault), recorder), session.desk):
-        while True:
-            supervise(recorder, session.world, lambda state: state.end is not None)
-            notify(session, status := status_of(vault, recorder.state))
-            if not launch.wait or not await_answer(session, status, launch.stop):
-                break
-            recorder.record(Resumed(session.setup))
-        if launch.wait and launch.stop.is_set() and status.exit_status == NeedsPerson.exit_status:
-            recorder.record(Interrupted())
-            recorder.record(decide(recorder.state))
-        if recorder.state.done and (unread := len(inbox.waiting(vault)) + len(recorder.state.mission.inbox)):
-            recorder.warn(f"{count(unread, 'note')} of yours went unread. To reopen the mission: gca amend")
-
-
-def _furnish(vault: Vault, workspace: Path, flags: Mapping[str, object]) -> None:
-    vault.furnish()
-    vault.hide_from_git(workspace)
-    remember(vault.settings, {**flags, "workspace": str(workspace)})
-    note_place(vault, find_store(vault), workspace)
-
-
-@contextmanager
-def _made(vault: Vault, workspace: Path) -> Iterator[Callable[[], None]]:
-    """Make the vault's folder. If the launch turns out to be wrong, leave things as they were.
-
-    Once the function this yields has been called, only `Unusable` undoes anything.
-    """
-    new = next((path for path in (*reversed(vault.root.parents), vault.root) if not path.exists()), None)
-    exclude = git_path(workspace, "--git-path", "info/exclude") if new else None
-    before = {path: path.read_bytes() for path in (vault.settings, exclude) if path and path.is_file()}
-    kept = threading.Event()
-    try:
-        try:
-            vault.root.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise BadInput(f"{vault.root} cannot be made: {error.strerror}. Name another --vault.") from error
-        yield kept.set
-    except BaseException as error:
-        if isinstance(error, Unusable) or not kept.is_set():
-            if new:
-                shutil.rmtree(vault.root, ignore_errors=True)
-                for folder in vault.root.parents[: len(vault.root.parts) - len(new.parts)]:
-                    with suppress(OSError):
-                        folder.rmdir()
-            for path, content in before.items():
-                write_atomically(path, content)
-        raise
+    flags: Mapping[str, object]
+    settings: Settings
+    workspace: Path
+    objective: Objective
+    templates: dict[str, str]
+    models: Models
+    tools: tuple[Tool, ...]
+    servers: list[ServerConfig]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gca.files import write_atomically
-from gca.runtime.desk import Desk
+from gca.runtime.effects.desk import Desk
 from gca.runtime.recorder import Recorder
 from gca.runtime.status import status_of
 from gca.runtime.timeline import Timeline

@@ -13,10 +13,10 @@ from gca.core.mission import Verdict
 from gca.core.state import State
 from gca.core.text import one_line
 from gca.runtime.calls import Call
-from gca.runtime.clearance import Models
-from gca.runtime.curating import recheck, reshelve
-from gca.runtime.scribe import Scribe
-from gca.runtime.workbench import Workbench
+from gca.runtime.effects.curating import recheck, reshelve
+from gca.runtime.effects.scribe import Scribe
+from gca.runtime.effects.workbench import Workbench
+from gca.runtime.launch import Models
 
 CANNOT_RUN = (126, 127)
 ABANDONED = Fault("abandoned", "the run was stopped", billed=True)

@@ -12,7 +12,7 @@ from gca.core.replay import first_difference
 from gca.core.state import State
 from gca.models import Model
 from gca.runtime.events import Event, describe
-from gca.runtime.replaying import Recording, what_if
+from gca.runtime.past.replaying import Recording, what_if
 from gca.runtime.status import Status
 from gca.testing.scripted import ScriptedModel
 from gca.vault.handoffs import history_note

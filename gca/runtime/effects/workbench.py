@@ -14,11 +14,11 @@ from gca.core.mission import CheckResult, Output, Verdict
 from gca.core.prompts import render
 from gca.core.setup import ROOMY
 from gca.models.tokens import token_counter
-from gca.runtime.clearance import Cleared
-from gca.runtime.confinement import OFF, confine, mission_access
-from gca.runtime.guard import Guard
-from gca.runtime.knowledge import Knowledge
-from gca.runtime.planning import Planning
+from gca.runtime.effects.confinement import OFF, confine, mission_access
+from gca.runtime.effects.guard import Guard
+from gca.runtime.effects.knowledge import Knowledge
+from gca.runtime.effects.planning import Planning
+from gca.runtime.launch import Cleared
 from gca.store.outputs import Outputs
 from gca.tools import Printed, Refusal, Tool
 from gca.tools.access import cache_folder

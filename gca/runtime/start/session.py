@@ -12,16 +12,16 @@ from gca.core.setup import Settings, Setup
 from gca.core.state import State
 from gca.errors import BadInput
 from gca.models import prices
-from gca.runtime.awake import kept_awake
-from gca.runtime.clearance import Cleared, Launch
-from gca.runtime.confinement import OFF, hindrances
-from gca.runtime.desk import Desk
-from gca.runtime.guard import Guard
-from gca.runtime.objectives import has_started
+from gca.runtime.effects.confinement import OFF, hindrances
+from gca.runtime.effects.desk import Desk
+from gca.runtime.effects.guard import Guard
+from gca.runtime.effects.scribe import Scribe
+from gca.runtime.effects.workbench import Workbench
+from gca.runtime.launch import Cleared, Launch
 from gca.runtime.place import find_store, find_workspace, note_place, remove_temp_folder, settle_store
 from gca.runtime.recorder import Recorder
-from gca.runtime.scribe import Scribe
-from gca.runtime.workbench import Workbench
+from gca.runtime.start.awake import kept_awake
+from gca.runtime.start.objectives import has_started
 from gca.runtime.world import World
 from gca.store.journal import Journal
 from gca.tools.access import Access

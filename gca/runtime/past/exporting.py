@@ -10,7 +10,7 @@ from gca.core.fold import apply
 from gca.core.messages import Json, ToolCall
 from gca.core.state import State
 from gca.models.script import Line
-from gca.runtime.replaying import Recording
+from gca.runtime.past.replaying import Recording
 from gca.store.journal import encode_entry
 
 

@@ -10,9 +10,9 @@ from gca.core.state import State
 from gca.core.text import clean, clip, one_line
 from gca.errors import BadInput
 from gca.files import GitFailed, write_atomically
-from gca.runtime.committing import Committer
-from gca.runtime.desk import Desk
-from gca.runtime.workbench import Workbench
+from gca.runtime.effects.committing import Committer
+from gca.runtime.effects.desk import Desk
+from gca.runtime.effects.workbench import Workbench
 from gca.store.checkpoints import Checkpoints
 from gca.store.snapshots import NoteSnapshots
 from gca.tools import Refusal

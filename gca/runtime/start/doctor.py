@@ -14,10 +14,10 @@ from gca.errors import GcaError
 from gca.models import Model
 from gca.models.connect import own_settings
 from gca.models.endpoint import default_model, locate
-from gca.runtime.clearance import absolute, check_window, connect_in
-from gca.runtime.confinement import OFF, confine, hindrances, mission_access
-from gca.runtime.objectives import choose_objective, given_objective, require_objective
+from gca.runtime.effects.confinement import OFF, confine, hindrances, mission_access
 from gca.runtime.place import find_store, find_workspace, remove_temp_folder, resolve
+from gca.runtime.start.clearance import absolute, check_window, connect_in
+from gca.runtime.start.objectives import choose_objective, given_objective, require_objective
 from gca.store.journal import Journal
 from gca.tools.mcp_config import read_servers
 from gca.tools.protected import Protected

@@ -7,7 +7,7 @@ import threading
 
 from gca.core.text import clean
 from gca.errors import NeedsPerson
-from gca.runtime.session import Session
+from gca.runtime.start.session import Session
 from gca.runtime.status import Status
 from gca.runtime.watcher import TICK
 

@@ -8,9 +8,9 @@ from gca.core.mission import Fact, Move
 from gca.core.state import State
 from gca.core.text import clip, estimate
 from gca.files import unused, write_atomically
+from gca.runtime.effects.knowledge import LINE_TOKENS
+from gca.runtime.effects.workbench import Workbench
 from gca.runtime.events import describe_move
-from gca.runtime.knowledge import LINE_TOKENS
-from gca.runtime.workbench import Workbench
 from gca.store.journal import Journal
 from gca.vault.layout import Vault
 from gca.vault.markdown import code, prose

@@ -8,7 +8,7 @@ from gca.core.state import State
 from gca.core.text import one_line
 from gca.errors import BadInput
 from gca.files import write_atomically
-from gca.runtime.committing import Committer
+from gca.runtime.effects.committing import Committer
 from gca.tools import Refusal, Say
 from gca.vault.layout import Vault
 from gca.vault.orders import order_note

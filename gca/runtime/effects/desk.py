@@ -7,9 +7,9 @@ from gca.core import records as r
 from gca.core.mission import OperatorNote
 from gca.errors import BadInput
 from gca.files import write_atomically
-from gca.runtime.clearance import Launch
+from gca.runtime.effects.workbench import Workbench
+from gca.runtime.launch import Launch
 from gca.runtime.recorder import Recorder
-from gca.runtime.workbench import Workbench
 from gca.vault import inbox
 from gca.vault.layout import Vault
 from gca.vault.reading import read_text

@@ -3,13 +3,9 @@
 import os
 import re
 import shutil
-import threading
-import time
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -22,54 +18,16 @@ from gca.models import Model
 from gca.models.connect import connect, own_settings
 from gca.models.endpoint import default_model
 from gca.runtime.calls import checked
-from gca.runtime.objectives import has_started
+from gca.runtime.launch import Cleared, Launch, Models
 from gca.runtime.place import find_workspace, require_same_workspace, resolve
-from gca.runtime.recorder import Listener
+from gca.runtime.start.objectives import has_started
 from gca.runtime.templates import load_templates
 from gca.store.lock import locked
-from gca.tools import Tool
-from gca.tools.mcp_config import ServerConfig, read_servers
+from gca.tools.mcp_config import read_servers
 from gca.vault.layout import Vault
 from gca.vault.plan import Plan
 from gca.vault.reading import read_text
 from gca.vault.settings import read_settings
-
-
-@dataclass(frozen=True)
-class Launch:
-    """What a person asked for. An objective with no text means the vault's own."""
-
-    vault: Vault
-    objective: Objective = field(default_factory=lambda: Objective(""))
-    flags: Mapping[str, object] = field(default_factory=dict)
-    new: bool = False
-    listener: Listener = lambda event: None
-    stop: threading.Event = field(default_factory=threading.Event)
-    model: Model | None = None
-    """The caller's own, in place of the one in the settings."""
-    tools: tuple[Tool, ...] = ()
-    wait: bool = False
-    time: float = field(default_factory=time.time)
-
-
-class Models(NamedTuple):
-    primary: Model
-    shadow: Model
-    delegate: Model
-
-
-@dataclass(frozen=True)
-class Cleared:
-    """A launch that has passed every check."""
-
-    flags: Mapping[str, object]
-    settings: Settings
-    workspace: Path
-    objective: Objective
-    templates: dict[str, str]
-    models: Models
-    tools: tuple[Tool, ...]
-    servers: list[ServerConfig]
 
 
 def clear(launch: Launch, objective: Objective, state: State | None, held: ExitStack) -> Cleared:

@@ -7,7 +7,7 @@ from gca.core import records as r
 from gca.core.state import State
 from gca.errors import BadInput
 from gca.files import write_atomically
-from gca.runtime.history import History
+from gca.runtime.past.history import History
 from gca.runtime.place import note_place, resolve
 from gca.store.checkpoints import Checkpoints
 from gca.store.snapshots import NoteSnapshots

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from gca.errors import BadInput, GcaError
 from gca.resources import resource
-from gca.runtime.clearance import Launch
+from gca.runtime.launch import Launch
 from gca.vault.layout import DEFAULT_NAME, Vault
 from gca.vault.objective import read_objective
 

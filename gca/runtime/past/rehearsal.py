@@ -19,9 +19,9 @@ from gca.errors import BadInput, NeedsPerson
 from gca.models import Model
 from gca.models.connect import connect
 from gca.runtime.calls import complete
-from gca.runtime.clearance import absolute
 from gca.runtime.outcomes import explain
-from gca.runtime.replaying import Recording
+from gca.runtime.past.replaying import Recording
+from gca.runtime.start.clearance import absolute
 from gca.vault.settings import over
 
 PATIENCE = 60  # someone is watching

@@ -1,0 +1,1 @@
+"""The I/O behind each decision. `runtime/world.py` chooses among these."""

@@ -1,0 +1,1 @@
+"""Reading a recorded mission: its history, replays, exports and forks."""
