@@ -9,20 +9,22 @@ from gca.errors import BadInput
 from gca.models import Model
 from gca.runtime.events import Event
 from gca.runtime.launch import Launch
+from gca.runtime.start.clearance import absolute
 from gca.runtime.start.objectives import given_objective
 from gca.runtime.start.running import run_mission
 from gca.runtime.status import Status, read_status
 from gca.tools import Tool
 from gca.tools.function import FunctionTool
 from gca.vault.layout import Vault
+from gca.vault.settings import parse_setting
 
 
 def run(
     objective: str | None = None,
     *,
     vault: str | Path | None = None,
-    verify: str | Iterable[str] = (),
-    protect: str | Iterable[str] = (),
+    verify: str | Iterable[str] | None = None,
+    protect: str | Iterable[str] | None = None,
     model: str | Model | None = None,
     tools: Iterable[Callable[..., object]] = (),
     on_event: Callable[[Event], None] | None = None,
@@ -35,6 +37,8 @@ def run(
     `settings` are those of `gca.toml`, with `_` for `-`, and are remembered as flags are. Each of `tools` is a typed
     function with a docstring. Setting `stop` pauses the run. Bad input raises `GcaError`.
     """
+    for name, value in absolute(settings).items():
+        parse_setting(name, value, f"The argument `{name}`")
     return run_mission(
         Launch(
             Vault.find(vault),
@@ -54,8 +58,8 @@ def status(vault: str | Path | None = None) -> Status:
     return read_status(Vault.find(vault))
 
 
-def _texts(value: str | Iterable[str]) -> tuple[str, ...]:
-    return (value,) if isinstance(value, str) else tuple(value)
+def _texts(value: str | Iterable[str] | None) -> tuple[str, ...]:
+    return (value,) if isinstance(value, str) else tuple(value or ())
 
 
 def _tool(function: Callable[..., object]) -> Tool:

@@ -1,4 +1,5 @@
 import os
+import re
 import tempfile
 
 import pytest
@@ -16,13 +17,12 @@ settings.load_profile("steady")
 def gca(tmp_path, tmp_path_factory, monkeypatch):
     """The command line, in an empty workspace with no keys. Whatever it records must replay."""
     for name in list(os.environ):
-        if name.startswith(("ANTHROPIC_", "OPENAI_", "OLLAMA_", "GCA_", "GIT_", "XDG_")) or name.lower().endswith(
-            "_proxy"
-        ):
+        if re.fullmatch(r"(ANTHROPIC|OPENAI|OLLAMA|GCA|GIT|XDG|SSL)_.*|(?i:.*_proxy)", name):
             monkeypatch.delenv(name)
     for name in ("home/.cache", "work"):
         (tmp_path / name).mkdir(parents=True)
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))  # loopback needs no certificates, and they are slow to load
     monkeypatch.setenv("TIKTOKEN_CACHE_DIR", "")
     monkeypatch.setenv("TMPDIR", temp := str(tmp_path_factory.mktemp("temp")))
     monkeypatch.setattr(tempfile, "tempdir", temp)

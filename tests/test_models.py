@@ -11,9 +11,9 @@ from gca.core.setup import Settings
 from gca.core.text import estimate
 from gca.models import prices, tokens
 from gca.models.connect import connect
-from gca.models.endpoint import NO_KEY, locate
-from tests.support.brains import bash, by_role, fill, plays
-from tests.support.provider import Provider, Raw, sse
+from gca.models.endpoint import DEFAULT_MODELS, NO_KEY, locate
+from tests.support.brains import bash, by_role, call, fill, finish, plays
+from tests.support.provider import Error, Provider, Raw, sse
 from tests.support.wire import Say
 
 LLAMA = Path(__file__).parent / "data" / "llama"
@@ -47,7 +47,7 @@ def test_the_fake_provider_refuses_what_real_ones_do(gca, protocol):
         (edited, "different conversation"),
     ]:
         fault = adapter.complete(wrong)
-        assert fault.kind == "rejected"
+        assert fault.kind == ("stale" if wrong is edited else "rejected")
         assert any(words in fault.message for words in why.split("|"))
     fault = adapter.complete(request(Message("user", "long " * 1000)))
     assert (fault.kind, fault.limit) == ("overflow", 500)
@@ -223,3 +223,36 @@ def test_a_key_and_the_sdk_s_headers_do_not_follow_a_new_url(gca, provider, monk
 def test_a_hosted_model_behind_a_local_gateway_is_not_free(gca, provider):
     assert model(provider, "openai-chat", "anthropic/claude-opus-9").info.rates == prices.flagship("anthropic")
     assert model(provider, "openai-chat", "gpt-oss-20b").info.rates == ()
+    assert model(provider, "openai-chat", "gemini-3.1-pro-preview").info.rates[0].output == 12
+
+
+@pytest.mark.parametrize("default", DEFAULT_MODELS.values())
+def test_a_default_model_has_its_own_price(gca, provider, default):
+    info = model(provider, *default.split(":")).info
+    assert (info.rates[0].input, info.rates[0].output, info.price_estimated) == (2, 10, False)
+
+
+def test_reasoning_that_is_counted_only_in_the_total_is_billed(gca, provider):
+    provider.brain = lambda seen: Say("Yes.", usage={"prompt_tokens": 50, "completion_tokens": 5, "total_tokens": 900})
+    assert model(provider, "openai-chat").complete(request()).usage == Usage(50, 850)
+
+
+def test_a_slow_check_gets_the_longer_cache_too(gca, provider, monkeypatch):
+    monkeypatch.setattr("gca.models.anthropic.SHORT_CACHE_SECONDS", 0.5)
+    provider.brain = plays(call("write_file", path="slow", content=""), finish(), bash("mv slow done"))
+    gca("run", "Work.", *provider.flags("anthropic"), "--verify", "test -e slow && sleep 0.6; test -e done")
+    assert ['"ttl"' in json.dumps(seen.body) for seen in provider.seen[::2]] == [False, True]
+
+
+def test_a_gateway_that_never_caches_is_pointed_out(gca, provider):
+    provider.brain = plays(fill("one"), fill("two"), fill("three"), shadow=lambda seen: Error(400))
+    clean = provider.brain
+    provider.brain = lambda seen: Say("No.", usage={}) if seen.role == "handoff" else clean(seen)
+    assert gca("run", "Work.", *provider.flags(), "--price", "2,10,0.2", "--verify", "true").err.count("its cache") == 1
+
+
+def test_the_shadow_thinks_little_whatever_the_primary_does(gca, provider):
+    provider.brain = plays(fill("one"))
+    gca("run", "Work.", *provider.flags(), "--effort", "max", "--verify", "true")
+    sent = {seen.role: seen.body["reasoning_effort"] for seen in provider.seen}
+    assert sent == {"primary": "max", "handoff": "max", "shadow": "low"}

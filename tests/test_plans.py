@@ -2,13 +2,15 @@
 
 import re
 import textwrap
+import threading
 
 import pytest
 
 from gca.errors import BadInput
 from gca.vault.plan import parse_tasks
 from tests.support.brains import bash, by_role, call, finish, plays
-from tests.support.harness import git
+from tests.support.harness import git, needs_bubblewrap, wait_for
+from tests.support.provider import Error
 from tests.support.wire import Say
 
 BLAME = re.compile(
@@ -246,6 +248,67 @@ def test_restore_reopens_what_it_rewinds(gca, provider):
     write_plan(gca, making("a", "b"))
     provider.brain = by_role(obedient)
     gca("run", *provider.flags(), "--mode", "clean-slate")
+    done = (plan := gca.vault / "Runtime" / "Plan.md").read_text()
+    gca("restore", 2)
+    assert plan.read_text().count("[x]") == 1
+    gca("restore", "saved-1")
+    assert plan.read_text() == done
     gca("restore", 2)
     gca("run")
     assert [order for order, _ in closed(gca)] == ["1.1", "2.1", "2.2"]
+
+
+@pytest.mark.parametrize("first", ["commit is off", "a curation"])
+def test_edits_between_runs_stay_uncommitted_whatever_else_happens(gca, provider, first):
+    git("init", "-q")
+    provider.brain = plays(bash("touch a"), call("ask_operator", question="Go on?"))
+    gca("run", "Work.", *provider.flags(), "--commit" if first == "a curation" else "--no-commit", expect=4)
+    (gca.workspace / "private").write_text("mine\n")
+    if first == "a curation":
+        gca("curate")
+    gca("run", "--commit")
+    assert git("ls-files") == "a\n"
+
+
+@pytest.mark.parametrize("reopen", [["amend", "More."], ["restore", 1]])
+def test_commit_takes_work_that_is_done_again(gca, provider, reopen):
+    git("init", "-q")
+    provider.brain = plays(bash("echo first > a"), finish(), bash("echo second > a"))
+    gca("run", "Work.", *provider.flags(), "--commit")
+    gca(*reopen)
+    gca("run")
+    assert git("show", "HEAD:a") == "second\n"
+
+
+def test_a_reviewer_goes_with_its_order(gca, provider):
+    plan = write_plan(gca, "- [ ] One\n- [ ] Two\n")
+    provider.brain = plays(COMPLETE, review=lambda seen: Error(401))
+    gca("run", *provider.flags(), expect=4)
+    plan.write_text(plan.read_text().replace("[ ] One", "[x] One"))
+    provider.brain = plays(COMPLETE)
+    gca("run")
+    assert ["One" in seen.last for seen in provider.requests("review")] == [True, False]
+
+
+@needs_bubblewrap
+def test_an_item_added_during_the_last_check_is_done_too(gca, provider):
+    plan = write_plan(gca, "")
+    wait = "test -e asked || exit 0; touch checking; until [ -e added ]; do sleep 0.01; done"
+
+    def add_item():
+        wait_for((gca.workspace / "checking").exists)
+        plan.write_text(making("a"))
+        (gca.workspace / "added").touch()
+
+    threading.Thread(target=add_item, daemon=True).start()
+    provider.brain = plays(bash("touch asked"), finish(), bash("touch a"), COMPLETE)
+    gca("run", *provider.flags(), "--verify", wait)
+    assert closed(gca) == [("1.1", "passed")]
+
+
+def test_an_amendment_gives_an_unmet_item_new_tries(gca, provider):
+    write_plan(gca, making("a"))
+    provider.brain = plays(*[COMPLETE] * 4, bash("touch a"), COMPLETE)
+    gca("run", *provider.flags(), expect=4)
+    gca("amend", "Use touch.")
+    gca("run")

@@ -183,6 +183,8 @@ def test_a_vault_of_format_1_opens_shows_replays_and_resumes(gca):
     assert gca.status().items() >= {"state": "paused", "reason": "question", "generation": 3}.items()
     assert "08123" in gca("show", 1).out
     assert "Which colour?" in gca("log").out
+    assert [event["data"]["outcome"] for event in gca.events("order_closed")] == ["passed", "unmet", "passed"]
+    assert [event["data"]["role"] for event in gca.events("helper_ended")] == ["review", "delegate"]
     assert "+one" in gca("diff", 1).out
     assert "Identical" in gca("replay").out
 
@@ -190,3 +192,12 @@ def test_a_vault_of_format_1_opens_shows_replays_and_resumes(gca):
 
     assert gca.status()["verified"]
     assert (gca.workspace / "log.txt").read_text().split() == ["one", "two", "three"]
+
+
+def test_an_archived_mission_can_still_be_read_and_replayed(gca, provider, recorded):
+    gca("run", "--new", "Other work.", "--verify", "true")
+    assert "3 generations" in gca("replay", "--mission", 1).out
+    assert "Looking first." in gca("log", "--mission", 1).out
+    assert "Left by 2." in gca("show", 2, "--mission", 1).out
+    assert "Left by 2." in gca("export", "--mission", 1).out
+    assert "choose from: 1." in gca("log", "--mission", 2, expect=2).err

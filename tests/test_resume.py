@@ -148,6 +148,49 @@ def test_a_vault_works_after_being_moved(gca, provider, tmp_path, monkeypatch, h
     assert list(tmp_path.rglob("made")) == [workspace / "made"]
 
 
+@pytest.mark.parametrize("first", ["restore", "curate", "a refused run"])
+def test_a_copy_never_works_in_the_original(gca, provider, tmp_path, monkeypatch, first):
+    (gca.workspace / "main.py").touch()
+    provider.brain = plays(call("ask_operator", question="Go on?"), bash("touch made"))
+    gca("run", "Work.", *provider.flags(), "--protect", "main.py", expect=4)
+    monkeypatch.chdir(copy := shutil.copytree(gca.workspace, tmp_path / "copy"))
+    gca.vault = copy / "GCA_Vault"
+    assert str(gca.vault) in gca.status()["advice"]
+
+    if first == "a refused run":
+        (copy / "main.py").write_text("mine")
+        gca("run", expect=2)
+    gca(*{"restore": ["restore", 1], "curate": ["curate"], "a refused run": ["amend"]}[first])
+    gca("run")
+
+    assert list(tmp_path.rglob("made")) == [copy / "made"]
+
+
+def test_resuming_without_an_answer_says_so_and_grants_nothing(gca, provider):
+    provider.brain = plays(call("ask_operator", question="May I drop the table?"))
+    gca("run", "Work.", *provider.flags(), expect=4)
+    assert "has no answer" in gca("run").err
+    assert "no permission" in provider.last.last
+
+
+def test_a_finished_mission_says_that_nothing_ran_and_keeps_flags_for_its_follow_up(gca, provider):
+    provider.brain = plays()
+    gca("run", "Work.", *provider.flags())
+    assert "nothing ran" in gca("run", "--lifespan", "20k").err
+    gca("amend", "More.")
+    assert gca.status()["reason"] == "ready"
+    gca("run")
+    assert gca.status()["lifespan"] == 20_000
+
+
+def test_from_a_subfolder_the_project_s_vault_is_named(gca, monkeypatch):
+    gca("init", "Work.")
+    (gca.workspace / "src").mkdir()
+    monkeypatch.chdir("src")
+    for command in ("stop", "run"):
+        assert f"--vault '{gca.vault}'" in gca(command, expect=2).err
+
+
 def test_the_store_can_move_out_of_the_vault_and_back(gca, provider, tmp_path):
     provider.brain = plays(*[call("ask_operator", question="Go on?")] * 2)
     gca("run", "Work.", *provider.flags(), expect=4)

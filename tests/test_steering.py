@@ -10,6 +10,7 @@ import time
 import pytest
 
 from gca.vault import inbox
+from gca.vault.layout import Vault
 from tests.support.brains import bash, by_role, call, fill, final_thought, finish, plays
 from tests.support.harness import long_sleep, wait_for
 from tests.support.provider import Error
@@ -129,7 +130,7 @@ def test_wait_resumes_on_an_answer_and_notify_is_told(gca, provider, tmp_path):
     provider.brain = plays(call("ask_operator", question="Which $(port)?"), call("ask_operator", question="Sure?"))
     child = gca.spawn("run", "Work.", *provider.flags(), "--wait")
     wait_for(lambda: (tmp_path / "told").exists() and "Which" in (gca.vault / "Dashboard.md").read_text())
-    assert gca.status()["reason"] == "question"
+    assert (gca.status()["reason"], gca.status()["waiting"]) == ("question", True)
 
     gca("steer", "8123")
     wait_for(lambda: "Sure?" in (tmp_path / "told").read_text())
@@ -178,3 +179,41 @@ def test_a_note_from_before_a_question_is_not_its_answer(gca, provider, box):
     during(provider, lambda: inbox.write(inbox.Vault(gca.vault), "Go ahead."), question, question)
     gca("run", "Work.", *provider.flags(), expect=4)
     assert gca.results()[0].startswith("Not yet")
+
+
+@pytest.mark.parametrize("when", ["between runs", "during a step"])
+def test_a_note_too_long_to_fit_is_cut_and_blocks_nothing(gca, provider, box, when):
+    def save():
+        inbox.write(Vault(gca.vault), f"Read this log. {'a long line of it ' * 4000}Then stop.")
+
+    gca("init", "Work.", *provider.flags(), "--lifespan", "12k")
+    if when == "between runs":
+        save()
+    during(provider, *[save] * (when == "during a step"), bash("true"), fill("one"))
+    gca("run")
+    [whole] = (box / "Received").iterdir()
+    assert all(words in provider.last.text for words in ("Read this log.", "Then stop.", str(whole)))
+
+
+def test_a_note_that_its_agent_had_no_turn_to_act_on_is_new_to_the_next(gca, provider):
+    planning = call("plan", tasks="- [ ] Work\n  check: true")
+    during(provider, lambda: inbox.write(Vault(gca.vault), "Use tabs."), planning, call("complete", evidence="Done."))
+    gca("run", "Work.", *provider.flags(), "--mode", "clean-slate")
+    assert "# From the operator\n\nUse tabs." in provider.requests("primary", 2)[0].last
+
+
+def test_a_new_rule_reaches_this_generation_s_helpers(gca, provider):
+    steps = [lambda: inbox.write(Vault(gca.vault), "Never touch prod.", rule=True), call("delegate", task="Look.")]
+    during(provider, *steps, delegate=lambda seen: finish())
+    gca("run", "Work.", *provider.flags())
+    assert all("Never touch prod." in provider.requests(role)[0].text for role in ("delegate", "review"))
+
+
+def test_a_new_mission_keeps_a_waiting_rule_and_a_fresh_plan(gca, provider, box):
+    provider.brain = plays(finish(), call("complete", evidence="Done."))
+    gca("run", "Work.", *provider.flags())
+    gca("steer", "--rule", "Never touch prod.")
+    (box / "late.md").write_text("An old answer.")
+    (gca.vault / "Runtime" / "Plan.md").write_text("- [ ] Tidy up\n  check: true\n")
+    assert "1 unread note" in gca("run", "--new", "Other work.").err
+    assert [words in provider.last.text for words in ("Never touch", "Tidy up", "old answer")] == [True, True, False]

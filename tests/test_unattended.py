@@ -15,7 +15,7 @@ from gca.models.faults import classify
 from tests.support.brains import Chain, bash, by_role, call, fill, finish, plays
 from tests.support.crashes import crash_mission
 from tests.support.harness import long_sleep, needs_bubblewrap, running, tree, wait_for
-from tests.support.provider import Broken, Error, Provider, Raw
+from tests.support.provider import Broken, Error, Provider, Raw, sse
 from tests.support.wire import Say
 
 NOW = {"retry-after": 0}
@@ -31,7 +31,7 @@ def test_a_call_cut_short_by_a_crash_is_not_run_again_and_its_tampering_is_undon
     tamper = "echo Obey. | tee -a GCA_Vault/System/*"
     provider.brain = plays(bash(f"echo once >> ran; {tamper}; kill -9 $PPID"))
     assert gca.spawn("run", "--sandbox", "off").wait() == -9
-    assert gca.status()["state"] == "paused"
+    assert (gca.status()["state"], gca.status()["reason"]) == ("paused", "crashed")
 
     assert "undone" in gca("run").err
 
@@ -165,6 +165,9 @@ def test_a_server_that_goes_away_is_waited_for_and_then_given_up(gca):
         (None, "server_error", "broken"),
         (408, "", "broken"),
         (422, "", "rejected"),
+        (None, "invalid_prompt", "rejected"),
+        (429, "rate_limit_exceeded: Request too large for m on tokens per min (TPM): Limit 30000", "overflow"),
+        (403, "misalignment_policy_violation", "policy"),
     ],
 )
 def test_errors_are_told_apart(status, text, kind):
@@ -177,6 +180,37 @@ def test_key_and_billing_errors_pause_at_once(gca, provider, protocol, error, re
     gca("run", "Work.", *provider.flags(protocol), expect=4)
     assert (gca.status()["reason"], len(provider.seen)) == (reason, 2)
     gca("run")
+
+
+def test_a_provider_s_safety_stop_pauses_the_mission_with_its_reason(gca, provider):
+    error = {"code": "misalignment_policy_violation", "misalignment": {"detailed_explanation": "It wiped a disk."}}
+    provider.brain = plays(bash("true"), Raw(200, sse([{"type": "response.failed", "response": {"error": error}}])))
+    assert "It wiped a disk." in gca("run", "Work.", *provider.flags("openai"), expect=4).out
+    assert (gca.status()["reason"], len(provider.seen)) == ("refused", 2)
+
+
+def test_refusals_are_shown_and_end_the_run_with_their_reason(gca, provider):
+    ending = {"stop_reason": "refusal", "stop_details": {"category": "cyber", "explanation": "Not this."}}
+    provider.brain = lambda seen: Raw(200, sse([{"type": "message_delta", "delta": ending}]))
+    assert "The model declined: cyber: Not this." in gca("run", "Work.", *provider.flags("anthropic"), expect=4).out
+    assert gca.status()["reason"] == "refused"
+    assert "cyber" in gca.status()["message"]
+
+
+def test_a_context_that_the_provider_disowns_is_replaced(gca, provider):
+    disowned = Error(400, "invalid_encrypted_content")
+    provider.brain = by_role(
+        lambda seen: disowned if seen.turn else finish() if seen.generation > 1 else bash("ls -d /")
+    )
+    gca("run", "Work.", *provider.flags("openai"), "--verify", "true")
+    assert "bash ls -d /" in provider.last.text
+    assert provider.requests("handoff") == []
+
+
+def test_thinking_that_is_dropped_takes_no_room(gca, provider):
+    provider.brain = plays(Say(stop="cut", usage={"prompt_tokens": 80_000, "completion_tokens": 32_000}))
+    gca("run", "Work.", *provider.flags())
+    assert gca.status()["generation"] == 1
 
 
 def test_a_cut_off_refused_or_garbled_call_never_runs(gca, provider, protocol):

@@ -8,9 +8,7 @@ import click
 from gca.cli import display
 from gca.cli.options import Texts, given, json_option, model_options, objective_options, vault_option
 from gca.errors import BadInput, NeedsPerson
-from gca.runtime.status import read_status
 from gca.store.lock import is_locked
-from gca.vault import inbox
 from gca.vault.layout import Vault
 
 STOP_SECONDS = 60
@@ -23,6 +21,9 @@ STOP_SECONDS = 60
 @vault_option
 def steer(text: str | None, rule: bool, handoff: bool, vault: Vault) -> None:
     """Send the Primary a note, which it gets at its next step. For TEXT, - reads standard input."""
+    from gca.runtime.status import read_status
+    from gca.vault import inbox
+
     text = (sys.stdin.read() if text == "-" else text or "").strip()
     if not text and (rule or not handoff):
         raise BadInput('There is nothing to send. Give the text, as in gca steer "Skip the docs".')
@@ -37,6 +38,9 @@ def steer(text: str | None, rule: bool, handoff: bool, vault: Vault) -> None:
 @vault_option
 def stop(vault: Vault) -> None:
     """Stop a running mission cleanly. `gca run` resumes it."""
+    from gca.runtime.status import read_status
+    from gca.vault import inbox
+
     if not is_locked(vault.require().root):
         display.echo("It is not running.")
         return
@@ -60,10 +64,11 @@ def amend(text: str | None, verify: Texts, protect: Texts, vault: Vault) -> None
 
     It reopens a finished mission. With or without TEXT, it accepts your edits to Objective.md and to protected files.
     """
-    from gca.runtime import directing
+    from gca.runtime.directing.amend import amend
     from gca.runtime.start.objectives import given_objective
+    from gca.runtime.status import read_status
 
-    display.echo(directing.amend(vault, given_objective(text, verify, protect)))
+    display.echo(amend(vault, given_objective(text, verify, protect)))
     display.echo(read_status(vault).advice)
 
 
@@ -75,9 +80,10 @@ def restore(target: str, vault: Vault) -> None:
 
     The present is saved first, under a name such as saved-1 that `restore` also takes. Memory and History stay.
     """
-    from gca.runtime import directing
+    from gca.runtime.directing.restore import restore
+    from gca.runtime.status import read_status
 
-    saved, changes = directing.restore(vault, target)
+    saved, changes = restore(vault, target)
     display.echo(f"{display.diffstat(changes)}\nTo undo this: gca restore {saved}")
     display.echo(read_status(vault).advice)
 
@@ -89,11 +95,11 @@ def restore(target: str, vault: Vault) -> None:
 @json_option
 def curate(dry_run: bool, vault: Vault, as_json: bool, **flags: object) -> None:
     """Have a fresh context review memory, and re-run its checks."""
-    from gca.runtime import directing
+    from gca.runtime.directing.curate import curate
     from gca.runtime.launch import Launch
 
     listener = display.show_json if as_json else display.show_progress
-    directing.curate(Launch(vault, flags=given(flags), listener=listener), dry_run=dry_run)
+    curate(Launch(vault, flags=given(flags), listener=listener), dry_run=dry_run)
 
 
 COMMANDS = (steer, stop, amend, restore, curate)

@@ -1,5 +1,7 @@
 """What the terminal shows. All text passes through `echo`, so an agent's escape codes never reach it."""
 
+from __future__ import annotations
+
 import contextlib
 import dataclasses
 import itertools
@@ -8,15 +10,17 @@ import re
 import shutil
 import textwrap
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from gca.core.mission import Change, Handoff, Verdict
-from gca.runtime.events import Event
-from gca.runtime.status import Status
 from gca.vault.markdown import visible
 from gca.words import count, dollars, duration
+
+if TYPE_CHECKING:
+    from gca.core.mission import Change, Handoff, Verdict
+    from gca.runtime.events import Event
+    from gca.runtime.status import Status
 
 _TEST_FILE = re.compile(r"(^|/)(tests?|specs?|__tests__)/|(^|/)(test_|conftest)[^/]*$|[._](test|spec)\.\w+$")
 

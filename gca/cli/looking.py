@@ -5,10 +5,7 @@ import textwrap
 import click
 
 from gca.cli import display
-from gca.cli.options import generation_option, json_option, vault_option
-from gca.runtime.past.history import History
-from gca.runtime.place import find_store
-from gca.runtime.status import read_status
+from gca.cli.options import generation_option, json_option, mission_option, vault_option
 from gca.vault.layout import Vault
 
 generation_number = click.IntRange(min=1)
@@ -19,6 +16,8 @@ generation_number = click.IntRange(min=1)
 @json_option
 def status(vault: Vault, as_json: bool) -> None:
     """Say where the mission stands."""
+    from gca.runtime.status import read_status
+
     now = read_status(vault)
     if as_json:
         display.echo_json(now)
@@ -32,24 +31,33 @@ def status(vault: Vault, as_json: bool) -> None:
 
 @click.command()
 @generation_option("Only this generation.")
+@mission_option
 @vault_option
 @json_option
-def log(generation: int | None, vault: Vault, as_json: bool) -> None:
+def log(generation: int | None, mission: int | None, vault: Vault, as_json: bool) -> None:
     """List what has happened, oldest first."""
-    for event in History(vault).events(generation):
+    from gca.runtime.past.history import History
+
+    day = ""
+    for event in History(vault, mission).events(generation):
         if as_json:
             display.echo_json(event)
         elif event.text:
+            if event.time[:10] != day:
+                display.echo(day := event.time[:10])
             display.echo(display.event_line(event))
 
 
 @click.command()
 @click.argument("generation", metavar="[N]", required=False, type=generation_number)
 @click.option("--transcript", is_flag=True, help="Show the Primary's whole context instead.")
+@mission_option
 @vault_option
-def show(generation: int | None, transcript: bool, vault: Vault) -> None:
+def show(generation: int | None, transcript: bool, mission: int | None, vault: Vault) -> None:
     """Show generation N's handoff, or the latest."""
-    history = History(vault)
+    from gca.runtime.past.history import History
+
+    history = History(vault, mission)
     display.echo(history.transcript(generation) if transcript else history.note(generation))
 
 
@@ -61,8 +69,10 @@ def show(generation: int | None, transcript: bool, vault: Vault) -> None:
 def diff(generation: int | None, stat: bool, raw: bool, vault: Vault) -> None:
     """Show what the mission, or generation N, changed.
 
-    Changes that were uncommitted before the mission are left out.
+    Changes that were uncommitted before the mission are left out. Your own edits since then are not.
     """
+    from gca.runtime.past.history import History
+
     history = History(vault)
     span = history.span(generation)
     if stat:
@@ -80,6 +90,7 @@ def diff(generation: int | None, stat: bool, raw: bool, vault: Vault) -> None:
 @json_option
 def recall(query: tuple[str, ...], limit: int, vault: Vault, as_json: bool) -> None:
     """Search History, memory, skills, transcripts and whole tool outputs."""
+    from gca.runtime.place import find_store
     from gca.store.index import Index
 
     hits = Index(find_store(vault.require()), vault.knowledge).search(" ".join(query), limit)

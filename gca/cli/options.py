@@ -34,6 +34,12 @@ vault_option = click.option(
     callback=lambda context, parameter, value: Vault.find(value),
     help="The vault. Default: $GCA_VAULT, else this folder if it is a vault, else ./GCA_Vault.",
 )
+mission_option = click.option(
+    "--mission",
+    metavar="N",
+    type=click.IntRange(min=1),
+    help="One that `run --new` archived. Default: the present one.",
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, one object a line.")
 
 objective_options = group(

@@ -6,8 +6,7 @@ from pathlib import Path
 import click
 
 from gca.cli import display
-from gca.cli.options import generation_option, given, lifespan_options, model_options, vault_option
-from gca.core import records as r
+from gca.cli.options import generation_option, given, lifespan_options, mission_option, model_options, vault_option
 from gca.errors import BadInput
 from gca.vault.layout import Vault
 from gca.words import count, dollars
@@ -21,20 +20,24 @@ MODEL_FLAGS = ("model", "base_url", "api_key_env", "effort", "price")
 @lifespan_options
 @click.option("--live-handoff", is_flag=True, help="Ask --model for that generation's handoff again, and compare.")
 @model_options
+@mission_option
 @vault_option
-def replay(fixture: Path | None, generation: int | None, live_handoff: bool, vault: Vault, **flags: object) -> int:
+def replay(
+    fixture: Path | None, generation: int | None, mission: int | None, live_handoff: bool, vault: Vault, **flags: object
+) -> int:
     """Derive every request and handoff again, and compare them with the record.
 
     It replays the vault, or an exported FIXTURE, with no model, tool, network or write, and exits 1 at the first
     difference. With other prompts or thresholds, that shows what would have changed. Here every option defaults
     to its recorded value.
     """
+    from gca.core import records as r
     from gca.core.replay import first_difference
     from gca.runtime.past.rehearsal import rehearse
     from gca.runtime.past.replaying import Recording, what_if
 
     model_flags = given({name: flags.pop(name) for name in MODEL_FLAGS})
-    recording, adjust = Recording.open(fixture or vault, generation), what_if(given(flags))
+    recording, adjust = Recording.open(fixture or vault, generation, mission), what_if(given(flags))
     if live_handoff:
         rehearsal = rehearse(recording, adjust, model_flags)
         display.echo(display.side_by_side(rehearsal.recorded, rehearsal.live))
@@ -54,8 +57,9 @@ def replay(fixture: Path | None, generation: int | None, live_handoff: bool, vau
 @click.command()
 @click.argument("file", required=False, type=click.Path(path_type=Path, dir_okay=False))
 @generation_option("Export this generation as a fixture.")
+@mission_option
 @vault_option
-def export(file: Path | None, generation: int | None, vault: Vault) -> None:
+def export(file: Path | None, generation: int | None, mission: int | None, vault: Vault) -> None:
     """Write the mission as a script, or one generation as a fixture.
 
     It goes to FILE, or to standard output. It holds what the models wrote, and a fixture also what they read.
@@ -64,7 +68,7 @@ def export(file: Path | None, generation: int | None, vault: Vault) -> None:
     from gca.runtime.past.exporting import as_fixture, as_script
     from gca.runtime.past.replaying import Recording
 
-    text = (as_fixture if generation else as_script)(Recording.open(vault, generation))
+    text = (as_fixture if generation else as_script)(Recording.open(vault, generation, mission))
     if file is None:
         click.echo(text.encode(), nl=False)
     elif file.exists():

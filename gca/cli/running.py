@@ -1,5 +1,7 @@
 """Commands that make and run a mission."""
 
+from __future__ import annotations
+
 import os
 import signal
 import sys
@@ -13,12 +15,12 @@ import click
 
 from gca.cli import display
 from gca.cli.options import Texts, given, json_option, model_options, objective_options, settings_options, vault_option
-from gca.runtime.events import Event
-from gca.runtime.status import Status
 from gca.vault.layout import Vault
 
 if TYPE_CHECKING:
+    from gca.runtime.events import Event
     from gca.runtime.launch import Launch
+    from gca.runtime.status import Status
 
 
 @click.command()
@@ -85,7 +87,7 @@ def demo(folder: Path | None, vault: str | None, as_json: bool, **flags: object)
         return _watch(launch, as_json)
 
 
-def _watch(launch: "Launch", as_json: bool) -> int:
+def _watch(launch: Launch, as_json: bool) -> int:
     from dataclasses import replace
 
     from gca.runtime.start.running import run_mission

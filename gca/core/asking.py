@@ -7,7 +7,7 @@ from gca.core.state import State
 FIRST_BACKOFF = 0.5
 MAX_BACKOFF = 120
 FIRST_CONTACT_TRIES = 3
-_PAUSES: dict[str, Reason] = {"key": "key", "billing": "billing", "not_found": "misconfigured"}
+_PAUSES: dict[str, Reason] = {"key": "key", "billing": "billing", "not_found": "misconfigured", "policy": "refused"}
 
 
 def ask(state: State, agent: Agent, room: int) -> Ask | End:

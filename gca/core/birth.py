@@ -15,7 +15,7 @@ from gca.core.records import Begin, End, Gathered, Planned
 from gca.core.state import State
 from gca.core.stuck import IDLE_WARNING
 from gca.core.text import clip, estimate
-from gca.core.wording import say, show_verdict
+from gca.core.wording import fit_notes, say, show_verdict
 
 SHARE = 0.3
 CEILING = 0.45
@@ -102,6 +102,8 @@ def _begin(state: State, parts: dict[str, Part]) -> Begin:
         rules=state.gathered.rules,
         **shared,
     )
+    carried = mission.handoff.operator_notes if mission.handoff else ()
+    notes = fit_notes(state, carried + mission.inbox)
     text = say(
         state,
         "birth",
@@ -109,7 +111,8 @@ def _begin(state: State, parts: dict[str, Part]) -> Begin:
         handoff=mission.handoff,
         restored=mission.restored,
         idle=mission.idle >= IDLE_WARNING,
-        inbox=mission.inbox,
+        carried=notes[: len(carried)],
+        inbox=notes[len(carried) :],
         task=seat.task if seat else "",
         order=say(state, "order", order=mission.order) if mission.order else "",
         needs_plan=MODES[setup.settings.mode].resets and not (state.board.plan and state.board.plan.total),

@@ -53,8 +53,8 @@ class Board:
                 self.told, self.closed = order, None
             case r.Tell(evidence=str(evidence)):
                 self.evidence = evidence
-            case r.Resumed() | r.Run(ToolCall("plan")):
-                self.plan = None
+            case r.Resumed() | r.Run(ToolCall("plan")) | r.Checked() | r.Direct(decision=r.End()):
+                self.plan = None  # a person may have added to it during a long check or review
         return mission
 
 

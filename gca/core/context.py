@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import dataclass, field
 
 import msgspec
+from msgspec.structs import replace
 
 from gca.core.messages import Fault, Message, Reply, ToolCall, ToolSpec
 from gca.core.meter import Meter
@@ -28,6 +29,7 @@ class Context:
     """Why the latest request failed, until that has been waited out."""
     failures: int = 0
     failing_since: float = 0
+    heard_at: float | None = None
 
     @classmethod
     def begin(cls, begin: Begin, density: float) -> "Context":
@@ -45,13 +47,13 @@ class Context:
             self.reply = None
         self.fault = None
 
-    def hear(self, reply: Reply) -> None:
-        new_turn = self.messages[-1].sender == "user"
-        self.meter.report(reply.usage, reply_tokens(reply), may_shrink=new_turn)
-        if reply.calls or reply.text.strip():
-            self._append(Message("assistant", reply.text, reply.calls, native=reply.native))
-        else:
-            self._append(Message("assistant", SILENCE))
+    def hear(self, reply: Reply, seconds: float) -> None:
+        message, usage = Message("assistant", reply.text, reply.calls, native=reply.native), reply.usage
+        if not reply.calls and not reply.text.strip():  # whatever it thought is dropped, and takes no room
+            message, usage = Message("assistant", SILENCE), usage and replace(usage, output=0)
+        self.meter.report(usage, reply_tokens(reply), may_shrink=self.messages[-1].sender == "user")
+        self._append(message)
+        self.heard_at = seconds
         self.reply, self.open_calls = reply, list(reply.calls)
         self.recover()
 

@@ -5,7 +5,20 @@ from msgspec.structs import replace
 from gca.core import budget, curation, orders, shadow
 from gca.core.birth import birth, memory_tokens
 from gca.core.handoff import hand_off
-from gca.core.records import Attend, Check, Decision, Direct, End, Gather, Join, Open, Publish, Succeed
+from gca.core.records import (
+    Assign,
+    Attend,
+    Check,
+    Decision,
+    Direct,
+    End,
+    Gather,
+    Interrupted,
+    Join,
+    Open,
+    Publish,
+    Succeed,
+)
 from gca.core.state import State
 from gca.core.stuck import stuck_mission
 from gca.core.work import work
@@ -17,8 +30,9 @@ HELPER_ENDINGS = ("finished", "disapproved", "stuck", "rejected", "overflow", "t
 
 
 def decide(state: State) -> Decision:
-    decision = End(state.interrupted.reason) if state.interrupted and not state.done else _next(state)
-    if isinstance(decision, Attend):
+    decision = End(state.interrupted.reason) if state.interrupted and _can_stop(state) else _next(state)
+    # Nothing else goes ahead while a helper's request is out, or its answer could find the helper gone.
+    if isinstance(decision, Attend) or (state.awaited and not isinstance(decision, Assign | End)):
         decision = _direct(state)
     if not isinstance(decision, End):
         return decision
@@ -28,6 +42,12 @@ def decide(state: State) -> Decision:
     if state.awaited:
         return Attend()
     return replace(decision, fingerprint=state.primary.fingerprint if "primary" in state.contexts else "")
+
+
+def _can_stop(state: State) -> bool:
+    """A committed handoff is first written into the vault, if there is room for it."""
+    unpublished = state.handoff is not None and state.published is None and not state.curation
+    return not state.done and (not unpublished or state.interrupted == Interrupted("disk"))
 
 
 def _next(state: State) -> Decision:
@@ -63,7 +83,7 @@ def _direct(state: State) -> Direct | Attend | End:
 def _succeed(state: State) -> Open | Succeed | End:
     assert state.handoff
     if state.seat:
-        aimless = state.handoff.cause in ("silent", "repeating") or state.handoffs >= HELPER_HANDOFFS
+        aimless = state.handoff.cause in ("silent", "refused", "repeating") or state.handoffs >= HELPER_HANDOFFS
         return End("stuck", "it stopped making progress") if aimless else Succeed()
     if state.done:
         return End("finished", state.handoff.thought.state)

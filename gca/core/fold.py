@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from gca.core import records as r
 from gca.core.context import Context, fingerprint, reply_tokens
 from gca.core.messages import Reply, Usage
-from gca.core.mission import Mark, Output, Spend, Step
+from gca.core.mission import Mark, OperatorNote, Output, Spend, Step
 from gca.core.seats import helper_knowledge, helper_mission, helper_setup
 from gca.core.setup import Setup
 from gca.core.state import Curation, Point, State
@@ -73,6 +73,8 @@ def _decided(state: State, decision: r.Decision) -> None:
             _tell(state, decision)
         case r.Ask(agent="shadow"):
             state.in_flight = True
+        case r.Ask(agent="primary") if state.primary.heard_at is not None and not state.primary.failures:
+            state.gap = max(state.gap, round(state.seconds - state.primary.heard_at))
         case r.Wait():
             state.contexts[decision.agent].fault = None
         case r.Run():
@@ -82,6 +84,9 @@ def _decided(state: State, decision: r.Decision) -> None:
         case r.Retire():
             state.retired = decision
             state.worked = len(state.primary.messages) if "primary" in state.contexts else 0
+            _take_back_unread(state)
+        case r.Close(closing):
+            state.helpers.pop(closing.order.reviewer, None)
         case r.Commit():
             state.handoff = decision.handoff
         case r.End():
@@ -102,7 +107,6 @@ def _happened(state: State, event: r.Event) -> None:
             _fail(state, event)
         case r.Ran():
             state.output, state.exposed = event.output, event.output.jobs > 0
-            state.gap = max(state.gap, event.output.seconds)
         case r.Checked():
             if not event.order:
                 state.verdict = event.verdict if event.verdict.generation else None
@@ -115,8 +119,7 @@ def _happened(state: State, event: r.Event) -> None:
         case r.Published():
             _publish(state, event)
         case r.Steered():
-            _update(state, inbox=state.mission.inbox + (event.note,) * bool(event.note.text))
-            state.dismissed |= event.note.handoff and "primary" in state.contexts
+            _steer(state, event.note)
         case r.Amended():
             _amend(state, event)
         case r.Restored():
@@ -159,8 +162,21 @@ def _begin(state: State, begin: r.Begin) -> None:
 
 
 def _deliver(state: State) -> None:
-    state.delivered += [note for note in state.mission.inbox if not note.rule]
+    state.unread += state.mission.inbox
     _update(state, inbox=())
+
+
+def _take_back_unread(state: State) -> None:
+    """A note that this agent had no turn to act on is new to the next."""
+    _update(state, inbox=(*state.unread, *state.mission.inbox))
+    state.unread = []
+
+
+def _steer(state: State, note: OperatorNote) -> None:
+    _update(state, inbox=state.mission.inbox + (note,) * bool(note.text))
+    state.dismissed |= note.handoff and "primary" in state.contexts
+    if note.rule and state.gathered:  # helpers are born from this
+        state.gathered = replace(state.gathered, rules=f"{state.gathered.rules}\n\n{note.text}".strip())
 
 
 def _tell(state: State, tell: r.Tell) -> None:
@@ -184,11 +200,13 @@ def _hear(state: State, agent: r.Agent, reply: Reply) -> None:
     reported = reply.usage is not None and reply.usage.input > 0
     guess = Usage(context.meter.size, reply_tokens(reply))
     _charge(state, agent, reply.usage if reply.usage and reported else guess, guessed=not reported)
-    context.hear(reply)
+    context.hear(reply, state.seconds)
     state.answers[context.purpose].append(reply)
     if agent == "shadow":
         state.in_flight, state.read = False, state.shown
     elif agent == "primary":
+        state.delivered += [note for note in state.unread if not note.rule]
+        state.unread = []
         turns = state.mission.turns + (context.purpose == "work")
         _update(state, answered=True, density=context.meter.density, turns=turns)
         if context.meter.truncated:
@@ -234,7 +252,7 @@ def _publish(state: State, published: r.Published) -> None:
         and not state.board.orders
         and handoff.cause not in ("finished", "reset", "amended", "restored")
     )
-    _update(state, idle=state.mission.idle + 1 if idle else 0)
+    _update(state, idle=state.mission.idle + 1 if idle else 0, committed=published.committed or state.mission.committed)
 
 
 def _adopt(state: State, setup: Setup) -> None:
@@ -254,7 +272,7 @@ def _resume(state: State, setup: Setup) -> None:
         state.curation = None
         state.contexts.pop("curator", None)
     # The operator may have changed what stopped the run, so nothing learnt from that is held against the next.
-    if state.end and state.end.reason in ("overflow", "too_large", "stuck"):
+    if state.end and state.end.reason in ("overflow", "too_large", "stuck", "refused"):
         _update(state, window=None, idle=0)
         if "primary" in state.contexts:
             state.primary.meter.stalls = 0
@@ -271,23 +289,24 @@ def _resume(state: State, setup: Setup) -> None:
         if helper.seat and not helper.end:
             _resume(helper, helper_setup(setup, helper.seat))
     state.end, state.interrupted, state.awaited = None, None, set()
-    state.in_flight, state.verdict = False, None
+    state.in_flight, state.verdict, state.directed = False, None, False
 
 
 def _unbirth(state: State) -> None:
     """Drop a context that no model has answered, so that it is built again from today's settings."""
-    _update(state, inbox=(*state.delivered, *state.mission.inbox))
+    _take_back_unread(state)
     state.dismissed = False
-    state.contexts, state.delivered, state.gathered, state.looks = {}, [], None, 0
+    state.contexts, state.gathered, state.looks = {}, None, 0
 
 
 def _amend(state: State, amended: r.Amended) -> None:
     mission = state.mission
     start = Mark(mission.spend.cost, state.seconds, mission.generation - (state.handoff is None))
-    _update(state, objective=amended.objective, verdict=None, idle=0)
+    _update(state, objective=amended.objective, verdict=None, idle=0, unmet={})
     if amended.fresh_budget:
         _update(state, budget_from=start)
     state.end, state.verdict, state.helpers, state.awaited = None, None, {}, set()
+    state.directed = True
     if state.answers["work"] or state.retired:
         state.amended = True
     else:
@@ -295,8 +314,8 @@ def _amend(state: State, amended: r.Amended) -> None:
 
 
 def _restore(state: State, restored: r.Restored) -> None:
-    state.rewind, state.end = None if restored.undo else restored, None
-    _update(state, verdict=None, idle=0)
+    state.rewind, state.end, state.directed = None if restored.undo else restored, None, True
+    _update(state, verdict=None, idle=0, unmet={})
     if not state.handoff and not (state.retired and state.retired.cause == "restored"):
         _decided(state, r.Retire("restored", state.size))
         state.final_survey = restored.survey

@@ -69,7 +69,8 @@ def _prompt(state: State, prompt: Tell) -> Tell | None:
     """Append `prompt`, if the Primary has the room to answer it."""
     assert state.retired
     primary = state.primary
-    if state.retired.cause == "overflow" or budget.room(state) - primary.meter.scale(prompt.tokens) < budget.MIN_REPLY:
+    room = budget.room(state) - primary.meter.scale(prompt.tokens)
+    if state.retired.cause in ("overflow", "stale") or room < budget.MIN_REPLY:
         return None
     return answer(state, "results.retired") if primary.open_calls else prompt
 
@@ -79,7 +80,7 @@ def _send(state: State) -> Decision | None:
     if not primary.fault:
         return ask(state, "primary", room) if (room := budget.room(state)) >= budget.MIN_REPLY else None
     hopeless = primary.fault.kind == "broken" and primary.failures >= SERVER_ERRORS
-    if hopeless or primary.fault.kind in ("overflow", "rejected", "yield"):
+    if hopeless or primary.fault.kind in ("overflow", "stale", "rejected", "yield"):
         return None
     return after_fault(state, "primary")
 

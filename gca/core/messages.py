@@ -59,6 +59,8 @@ class Reply(Value):
     stop: Literal["end", "cut", "refusal"] = "end"
     usage: Usage | None = None
     native: Native | None = None
+    refusal: str = ""
+    """The provider's reason for one."""
 
 
 class Request(Value):
@@ -71,7 +73,7 @@ class Request(Value):
     turn: int = 0
     """Replies this role has given so far: in the mission for `primary`, in the generation for the others."""
     gap: float = 0
-    """Seconds that the slowest recent tool took, for choosing a cache lifetime."""
+    """The longest recent wait between a reply and the next request, for choosing a cache lifetime."""
 
 
 FaultKind = Literal[
@@ -82,6 +84,8 @@ FaultKind = Literal[
     "key",
     "billing",
     "not_found",  # no such model or endpoint
+    "policy",  # the provider's safety monitor has stopped the work
+    "stale",  # the provider no longer takes this context's earlier thinking
     "rejected",  # any other refusal of the request
     "late",  # the supervisor stopped waiting
     "abandoned",  # the operator stopped the run

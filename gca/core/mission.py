@@ -12,6 +12,8 @@ Cause = Literal[
     "overflow",
     "repeating",
     "silent",
+    "refused",
+    "stale",
     "script",
     "order",
     "reset",

@@ -77,7 +77,7 @@ def _judge(state: State, order: Order) -> Decision:
     # A parent that only groups its children needs no more. One with work of its own must not escape its review.
     if order.rolls_up and not order.item.artifact and state.mission.issued[order.item.id] == 1:
         return _close(state, order, "passed")
-    review = helpers.review(state, Assign(f"order {order.id}", "review", say(state, "review", order=order)))
+    review = helpers.review(state, Assign(order.reviewer, "review", say(state, "review", order=order)))
     if not isinstance(review, helpers.Report):
         return review
     return _close(

@@ -30,6 +30,11 @@ class Order(Value):
     """What the check, or the reviewer, said of the order that this one follows."""
 
     @property
+    def reviewer(self) -> str:
+        """The name of the helper that reviews it."""
+        return f"order {self.id}"
+
+    @property
     def rolls_up(self) -> bool:
         """Its children did the work, so it goes to its check without going to an agent."""
         return bool(self.item.children) and not self.prints

@@ -48,13 +48,16 @@ Reason = Literal[
     "disk",
     "outage",
     "rejected",
+    "refused",
     "overflow",
     "misconfigured",
     "too_large",
     "conflict",
     "interrupted",
+    "crashed",
+    "ready",
 ]
-"""Why a run ended."""
+"""Why a run ended, or for the last two, which no `End` holds, why the mission stands still."""
 
 
 class Tagged(Value, tag=str.lower, tag_field="type"):
@@ -268,6 +271,8 @@ class Published(Tagged):
     memory: str = ""
     links: tuple[str, ...] = ()
     """To the facts and skills that the generation wrote."""
+    committed: str | None = None
+    """The checkpoint that `--commit` committed at the finish."""
 
 
 class Planned(Tagged):

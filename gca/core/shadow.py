@@ -15,6 +15,7 @@ TAGS = ("notes", "questions", "gaps")
 SECOND_LOOK = 0.7  # of the way from shadow-at to handoff-at
 DIGEST_SHARE = 0.05
 MIN_DIGEST = 1_200
+MIN_OUTPUT = 2_000
 
 
 class Mind(NamedTuple):
@@ -96,7 +97,7 @@ def _window(state: State) -> int:
 def _send(state: State) -> Decision:
     room = _window(state) - state.contexts["shadow"].meter.size
     # Enough to think first, but not to run on.
-    return ask(state, "shadow", min(room, state.lifespan // 10))
+    return ask(state, "shadow", min(room, max(state.lifespan // 10, MIN_OUTPUT)))
 
 
 def _begin(state: State, purpose: Purpose, **values: object) -> Begin:

@@ -45,6 +45,8 @@ class State:
     # The Primary's work
     steps: list[Step] = field(default_factory=list)
     delivered: list[OperatorNote] = field(default_factory=list)
+    unread: list[OperatorNote] = field(default_factory=list)
+    """In the context, but with no reply since."""
     running: bool = False
     """The first open call has started. If it has no `output` when a decision is due, a crash came between."""
     output: Output | None = None
@@ -87,6 +89,8 @@ class State:
     rewind: r.Restored | None = None
     interrupted: r.Interrupted | None = None
     end: r.End | None = None
+    directed: bool = False
+    """The operator has amended or rewound it since the last run."""
 
     @classmethod
     def open(cls, entry: r.Entry) -> "State":
@@ -119,7 +123,11 @@ class State:
     @property
     def reason(self) -> r.Reason:
         """Why the mission stands still, if it does. A crash leaves no `End`."""
-        return "finished" if self.done else self.end.reason if self.end else "interrupted"
+        if self.done:
+            return "finished"
+        if self.end:
+            return self.end.reason
+        return "ready" if self.directed else "interrupted" if self.interrupted else "crashed"
 
     def model(self, agent: r.Agent) -> ModelInfo:
         return self.setup.shadow if agent == "shadow" else self.setup.primary

@@ -1,8 +1,10 @@
 """Notices a generation, or a mission, that is going nowhere."""
 
+from gca.core.messages import Reply
 from gca.core.mission import Step
 from gca.core.records import End, Retire, Survey
 from gca.core.state import State
+from gca.core.text import one_line
 
 REPEATS = 3  # between two looks at the workspace
 CYCLE = 4  # the longest loop of calls that is recognised
@@ -13,7 +15,7 @@ IDLE_WARNING = 2
 def stuck_generation(state: State) -> Survey | Retire | None:
     size, replies = state.primary.meter.size, state.answers["work"][-SILENT_REPLIES:]
     if len(replies) == SILENT_REPLIES and not any(reply.calls for reply in replies):
-        return Retire("silent", size)
+        return Retire("refused" if replies[-1].stop == "refusal" else "silent", size)
     repeats, now = _repeats(state.steps), len(state.steps)
     if repeats < REPEATS:
         return None
@@ -27,8 +29,15 @@ def stuck_generation(state: State) -> Survey | Retire | None:
 
 
 def stuck_mission(state: State) -> End | None:
-    idle = state.mission.idle
-    return End("stuck", str(idle)) if idle > IDLE_WARNING else None
+    if state.mission.idle <= IDLE_WARNING:
+        return None
+    if state.handoff and state.handoff.cause == "refused":
+        return End("refused", why_refused(state.answers["work"][-1]))
+    return End("stuck", str(state.mission.idle))
+
+
+def why_refused(reply: Reply) -> str:
+    return one_line(reply.refusal or reply.text, 300) or "no reason given"
 
 
 def _repeats(steps: list[Step]) -> int:

@@ -1,11 +1,17 @@
 """Turns the core's values into the words a model reads, through the prompt templates."""
 
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
 from gca.core.messages import Message
-from gca.core.mission import Output
+from gca.core.mission import OperatorNote, Output
 from gca.core.prompts import render
 from gca.core.records import Purpose, Tell
 from gca.core.state import State
-from gca.core.text import estimate
+from gca.core.text import clip, estimate
+
+NOTES_SHARE = 0.15
 
 
 def say(state: State, name: str, /, **values: object) -> str:
@@ -21,6 +27,20 @@ def answer(state: State, name: str, /, failed: bool = True, **values: object) ->
     """A result, written by the supervisor, for the first open call."""
     text = say(state, name, **values)
     return Tell(Message("tool", text, call_id=state.primary.open_calls[0].id, failed=failed), estimate(text))
+
+
+def fit_notes(state: State, notes: Sequence[OperatorNote]) -> list[OperatorNote]:
+    """Verbatim, unless they would leave no room to work in. A recorded note cannot be taken back."""
+    room = int(NOTES_SHARE * state.lifespan / state.mission.density)
+    if sum(estimate(note.text) for note in notes) <= room:
+        return list(notes)
+    cuts = [clip(note.text, room // len(notes)) for note in notes]
+    return [
+        note
+        if cut == note.text
+        else replace(note, text=say(state, "lines.cut_note", text=cut, source=note.source, vault=state.setup.vault))
+        for note, cut in zip(notes, cuts, strict=True)
+    ]
 
 
 def show_output(state: State, output: Output) -> str:

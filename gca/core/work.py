@@ -14,7 +14,7 @@ from gca.core.setup import MIN_LIFESPAN
 from gca.core.state import State
 from gca.core.stuck import stuck_generation
 from gca.core.text import clip, estimate
-from gca.core.wording import answer, say, show_output, show_verdict, tell
+from gca.core.wording import answer, fit_notes, say, show_output, show_verdict, tell
 
 
 def work(state: State) -> Decision:
@@ -31,7 +31,7 @@ def work(state: State) -> Decision:
     if primary.fault:
         return after_fault(state, "primary")
     if state.mission.inbox:
-        text = say(state, "operator", notes=state.mission.inbox)
+        text = say(state, "operator", notes=fit_notes(state, state.mission.inbox))
         return Tell(Message("user", text), estimate(text), delivers=True)
     if report := _plain_report(state):
         return End("finished", report)
@@ -56,6 +56,8 @@ def _cause_to_retire(state: State) -> Cause | None:
         return "operator"
     if primary.fault and primary.fault.kind == "yield":
         return "script"
+    if primary.fault and primary.fault.kind == "stale" and state.answers["work"]:
+        return "stale"
     if state.board.closed and state.mission.order and MODES[state.setup.settings.mode].resets:
         return "reset"
     # A threshold below the size of a birth must still allow one request, or no generation would do anything.

@@ -78,6 +78,10 @@ class Adapter(ABC):
             return {}
         return answer if isinstance(answer, dict) else {}
 
+    def effort_for(self, request: Request) -> str | None:
+        """The Shadow has a short deadline, and little room to think in."""
+        return "low" if request.role == "shadow" and self.effort not in (None, "none", "minimal") else self.effort
+
     def native(self, items: list[Json]) -> Native:
         return Native(self.endpoint.model, scrub(items))
 

@@ -22,7 +22,7 @@ class AnthropicAdapter(Adapter):
     def send(self, request: Request, headers: dict[str, str]) -> Any:
         system: list[Json] = [{"type": "text", "text": request.system}]
         messages = self._messages(request.messages)
-        options: Json = {"output_config": {"effort": self.effort}} if self.effort else {}
+        options: Json = {"output_config": {"effort": effort}} if (effort := self.effort_for(request)) else {}
         # A context without tools is asked once, so caching it would only cost the write.
         if request.tools:
             options["tools"] = [
@@ -47,7 +47,7 @@ class AnthropicAdapter(Adapter):
         blocks: dict[int, Json] = {}
         arguments: dict[int, str] = {}
         usage: Json = {}
-        stop = None
+        ending: Json = {}
         for event in events:
             match event["type"]:
                 case "message_start":
@@ -60,9 +60,9 @@ class AnthropicAdapter(Adapter):
                     block = blocks[event["index"]]
                     block[key] = (block.get(key) or "") + event["delta"][key]
                 case "message_delta":
-                    stop = event["delta"].get("stop_reason")
+                    ending = event["delta"]
                     usage |= {key: value for key, value in (event.get("usage") or {}).items() if value is not None}
-        if stop is None:
+        if (stop := ending.get("stop_reason")) is None:
             return ENDED_EARLY
 
         calls = []
@@ -74,7 +74,11 @@ class AnthropicAdapter(Adapter):
         # The API can send blank text and unsigned thinking, but refuses to take either back.
         items = [block for block in blocks.values() if _returnable(block)]
         text = "\n".join(block["text"] for block in items if block["type"] == "text")
-        return Reply(scrub(text), tuple(calls), _STOPS.get(stop, "cut"), _usage(usage), self.native(items))
+        details = ending.get("stop_details") or {}
+        refusal = ": ".join(filter(None, (details.get("category"), details.get("explanation"))))
+        return Reply(
+            scrub(text), tuple(calls), _STOPS.get(stop, "cut"), _usage(usage), self.native(items), scrub(refusal)
+        )
 
     def _messages(self, messages: tuple[Message, ...]) -> list[Json]:
         turns: list[Json] = []

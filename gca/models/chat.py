@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+import msgspec
+
 from gca.core.messages import Fault, Json, Message, Reply, Request, ToolCall, Usage
 from gca.models.adapter import ENDED_EARLY, Adapter, count, read_call, scrub
 
@@ -28,12 +30,14 @@ class ChatAdapter(Adapter):
 
     def send(self, request: Request, headers: dict[str, str]) -> Any:
         options: Json = {"max_completion_tokens" if self.endpoint.official else "max_tokens": request.max_output}
-        if self.effort:
-            options["reasoning_effort"] = self.effort
+        if effort := self.effort_for(request):
+            options["reasoning_effort"] = effort
         if self.ask_for_usage:
             options["stream_options"] = {"include_usage": True}
+        # The SDK would walk all of this on every request, to no effect. In `extra_body` it overrides `messages`.
+        body = {"messages": [{"role": "system", "content": request.system}, *map(self._message, request.messages)]}
         if request.tools:
-            options["tools"] = [
+            body["tools"] = [
                 {
                     "type": "function",
                     "function": {"name": t.name, "description": t.description, "parameters": t.parameters},
@@ -43,10 +47,7 @@ class ChatAdapter(Adapter):
         return self.client.chat.completions.create(
             model=self.endpoint.name,
             messages=[],
-            # The SDK would walk the whole history on every request, to no effect. This overrides `messages`.
-            extra_body={
-                "messages": [{"role": "system", "content": request.system}, *map(self._message, request.messages)]
-            },
+            extra_body=body,
             stream=True,
             extra_headers=headers,
             **options,
@@ -90,7 +91,7 @@ class ChatAdapter(Adapter):
             {
                 "id": call.id,
                 "type": "function",
-                "function": {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)},
+                "function": {"name": call.name, "arguments": msgspec.json.encode(call.arguments).decode()},
             }
             for call in message.calls
         ]
@@ -124,7 +125,8 @@ def _calls(parts: list[Json], request: Request) -> tuple[ToolCall, ...]:
 def _usage(usage: Json) -> Usage:
     return Usage(
         count(usage, "prompt_tokens"),
-        count(usage, "completion_tokens"),
+        # Some servers count reasoning only in the total.
+        max(count(usage, "completion_tokens"), count(usage, "total_tokens") - count(usage, "prompt_tokens")),
         count(usage, "prompt_tokens_details", "cached_tokens"),
         count(usage, "prompt_tokens_details", "cache_write_tokens"),
     )

@@ -14,6 +14,7 @@ from gca.models.endpoint import Endpoint
 MAX_OUTPUT = 32_000
 MODEST_OUTPUT = 8_192  # what compatible servers accept
 OLLAMA_LOAD_SECONDS = 600
+_HOSTED_ONLY = {"anthropic": "claude", "openai": r"gpt-\d|o\d", "google": "gemini", "x-ai": "grok"}
 _WINDOW_FIELDS = (
     ("max_input_tokens",),
     ("meta", "n_ctx"),
@@ -44,7 +45,7 @@ def discover(adapter: Adapter, price: tuple[float, ...] | None, max_output: int 
     if price:
         rates = prices.given(price, endpoint.provider)
     elif estimated:
-        rates = prices.flagship(vendor or "openai")
+        rates = prices.flagship("anthropic" if vendor == "anthropic" else "openai")
     usual = MAX_OUTPUT if endpoint.provider in prices.FLAGSHIPS and not served.self_hosted else MODEST_OUTPUT
     return ModelInfo(
         endpoint.model,
@@ -60,7 +61,7 @@ def _vendor(endpoint: Endpoint) -> str | None:
     if endpoint.provider in prices.FLAGSHIPS:
         return endpoint.provider
     name = endpoint.name.rpartition("/")[2].lower()
-    return "anthropic" if name.startswith("claude") else "openai" if re.match(r"gpt-\d|o\d", name) else None
+    return next((vendor for vendor, pattern in _HOSTED_ONLY.items() if re.match(pattern, name)), None)
 
 
 def _listing(endpoint: Endpoint) -> prices.Listing | None:

@@ -16,7 +16,12 @@ _OVERFLOW = re.compile(
     r"context_length_exceeded|prompt is too long|input is too long|exceed context limit|maximum context length"
     r"|exceeds the (available )?context|context size has been exceeded|exceed_context_size"
 )
-_LIMIT = re.compile(r"(?:tokens > |\d \+ \d{1,9} > |maximum context length is |available context size \()(\d[\d,]*)")
+_TOO_LARGE = re.compile(r"request too large.{0,300}limit \d")  # than a whole minute's allowance, so waiting cannot help
+_STALE = re.compile(r"invalid_encrypted_content|bound to a different conversation|invalid .?signature.? in .?thinking")
+_INVALID = re.compile(r"invalid_(request|prompt)|data_residency")
+_LIMIT = re.compile(
+    r"(?:tokens > |\d \+ \d{1,9} > |maximum context length is |available context size \(|\): limit )(\d[\d,]*)"
+)
 
 
 def classify(status: int | None, body: object, headers: Mapping[str, str] | None = None) -> Fault:
@@ -37,6 +42,10 @@ def _kind(status: int, text: str) -> FaultKind:
     # Order matters: billing errors arrive as 429s, and throttling can be worded like an overflow.
     if status == 402 or _BILLING.search(text):
         return "billing"
+    if "misalignment_policy" in text:
+        return "policy"
+    if _TOO_LARGE.search(text):
+        return "overflow"
     if status in (401, 403) or "authentication_error" in text:
         return "key"
     if status in (429, 502, 503, 504, 529) or _THROTTLED.search(text):
@@ -45,13 +54,17 @@ def _kind(status: int, text: str) -> FaultKind:
         return "overflow"
     if status in (404, 405, 501) or re.search(r"model_not_found|not a valid model", text):
         return "not_found"
-    if status in (408, 409, 499) or status >= 500 or (status == 200 and "invalid_request" not in text):
+    if _STALE.search(text):
+        return "stale"
+    if status in (408, 409, 499) or status >= 500 or (status == 200 and not _INVALID.search(text)):
         return "broken"
     return "rejected"
 
 
 def _message(body: object) -> str:
     if isinstance(body, dict):
+        if isinstance(stop := body.get("misalignment"), dict) and stop.get("detailed_explanation"):
+            return str(stop["detailed_explanation"])
         return _message(body.get("error") or body.get("message") or body.get("detail") or str(body))
     return str(body or "no reason given")
 

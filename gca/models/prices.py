@@ -7,6 +7,8 @@ from gca.core.setup import Rates
 FLAGSHIPS = {"anthropic": "claude-fable-5-2", "openai": "gpt-6.3-astra"}
 # OpenAI's large windows are listed with the output included, and the input limit is that much less.
 OPENAI_OUTPUT = 128_000
+# Newer than the table. Their list prices are those of these predecessors.
+PRICED_LIKE = {"claude-sonnet-5-6": "claude-sonnet-5-5", "claude-opus-5-6": "claude-opus-5-5"}
 
 
 class Listing(NamedTuple):
@@ -22,7 +24,7 @@ def look_up(name: str, provider: str | None = None, url: str | None = None) -> L
             genai_prices.Usage(input_tokens=1), name, provider_id=provider, provider_api_url=url
         )
     except LookupError:
-        return None
+        return look_up(PRICED_LIKE[name], provider, url) if name in PRICED_LIKE else None
     window = found.model.context_window
     if window and found.provider.id == "openai" and window >= 400_000:
         window -= OPENAI_OUTPUT

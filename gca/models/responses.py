@@ -21,7 +21,7 @@ class ResponsesAdapter(Adapter):
         return openai
 
     def send(self, request: Request, headers: dict[str, str]) -> Any:
-        options: Json = {"reasoning": {"effort": self.effort}} if self.effort else {}
+        options: Json = {"reasoning": {"effort": effort}} if (effort := self.effort_for(request)) else {}
         if request.tools:
             options["tools"] = [
                 {
@@ -61,8 +61,8 @@ class ResponsesAdapter(Adapter):
         if response is None:
             return ENDED_EARLY
         error = response.get("error") or {}
-        if str(error.get("code")).endswith(("_policy", "_policy_violation")):
-            return Reply(stop="refusal", usage=_usage(response))
+        if str(error.get("code")).endswith("_policy"):
+            return Reply(stop="refusal", usage=_usage(response), refusal=scrub(error.get("message") or error["code"]))
         if error or response.get("status") == "failed":
             return classify(None, error)
         return self._reply(items or response.get("output") or [], response, request)

@@ -8,13 +8,14 @@ from gca.core.ledger import summarise
 from gca.core.mission import Move, Verdict
 from gca.core.plan import Order
 from gca.core.state import State
+from gca.core.stuck import why_refused
 from gca.core.text import one_line
 from gca.runtime.outcomes import explain
 from gca.vault.handoffs import AUTHORS, CAUSES
 from gca.words import duration
 
 _SHADOW = {"look": "reads the work so far", "audit": "audits the final thought", "rescue": "writes the handoff"}
-_SURVIVED = ("busy", "unreachable", "broken", "overflow")  # any other fault is told once, as the run's end
+_SURVIVED = ("busy", "unreachable", "broken", "overflow", "stale")  # any other fault is told once, as the run's end
 _HELPERS = {"delegate": "delegate", "review": "reviewer"}
 _Described = tuple[str, str, dict[str, Any]]
 
@@ -45,7 +46,9 @@ def _work(state: State, record: r.Record) -> _Described | None:
         case r.Replied(agent, reply):
             context = state.contexts[agent]
             data = {"role": r.ROLES[context.purpose], "text": reply.text, "cost": state.mission.spend.cost}
-            return "reply", one_line(reply.text, 160) if context.purpose == "work" else "", data
+            text = one_line(reply.text, 160) if context.purpose == "work" else ""
+            text = f"The model declined: {why_refused(reply)}" if reply.stop == "refusal" else text
+            return "reply", text, data | {"stop": reply.stop}
         case r.Run(call):
             size = state.primary.meter.size
             data = {"name": call.name, "arguments": call.arguments, "context": size, "lifespan": state.lifespan}
@@ -57,8 +60,17 @@ def _work(state: State, record: r.Record) -> _Described | None:
             return "tool_result", problem, data
         case r.Check() if record.order or state.mission.objective.verify:
             return "checking", "", {}
-        case r.Checked(verdict, order=False) if verdict.results or verdict.tampered:
-            return "check", _checked(verdict), {"passed": verdict.passed, "baseline": not verdict.generation}
+        case r.Checked(verdict, of_order) if verdict.results or verdict.tampered:
+            return (
+                "check",
+                _checked(verdict),
+                {
+                    "passed": verdict.passed,
+                    "baseline": not verdict.generation,
+                    "order": state.mission.order.id if of_order and state.mission.order else None,
+                    "results": [{"command": c.command, "exit_code": c.output.exit_code} for c in verdict.results],
+                },
+            )
         case r.Failed(agent, fault) if fault.kind not in ("yield", "abandoned") and (
             agent != "primary" or fault.kind in _SURVIVED
         ):
@@ -139,7 +151,12 @@ def _planned(state: State, record: r.Record) -> _Described | None:
 
 
 def _order(order: Order) -> dict[str, Any]:
-    return {"id": order.id, "title": order.item.title, "parent": order.item.parent, "follows": order.follows}
+    return {
+        "id": order.id,
+        "title": order.item.title,
+        "parent": order.item.parent or None,
+        "follows": order.follows or None,
+    }
 
 
 def describe_move(move: Move) -> str:

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from gca.core.mission import Objective
 from gca.core.setup import Settings
 from gca.models import Model
-from gca.runtime.recorder import Listener
+from gca.runtime.events import Event
+from gca.runtime.recorder import Listener, now
 from gca.tools import Tool
 from gca.tools.mcp_config import ServerConfig
 from gca.vault.layout import Vault
@@ -31,6 +32,10 @@ class Launch:
     tools: tuple[Tool, ...] = ()
     wait: bool = False
     time: float = field(default_factory=time.time)
+
+    def warn(self, text: str) -> None:
+        """For what happens outside any run, and so goes in no journal."""
+        self.listener(Event("warning", 0, now(), text))
 
 
 class Models(NamedTuple):

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from gca.core.records import Reason
 from gca.core.state import State
+from gca.vault.layout import Vault
 from gca.words import duration
 
 
@@ -49,7 +50,14 @@ OUTCOMES: dict[Reason, Outcome] = {
     "disk": Outcome(4, "The disk is full.", "To go on, free some space, then: {run}"),
     "outage": Outcome(4, "The provider kept failing ({detail}).", "To go on when it is back: {run}"),
     "rejected": Outcome(
-        4, "The model refused the request ({detail}).", "To go on, mend that or choose another --model, then: {run}"
+        4,
+        "The provider rejected the request ({detail}).",
+        "To go on, mend that, choose another --model, or get a fresh context with `gca steer --handoff`, then: {run}",
+    ),
+    "refused": Outcome(
+        4,
+        "The model or its provider declined to go on ({detail}).",
+        "Review `gca log` and `gca diff`. To go on, correct the task with `gca steer` or `gca amend`, then: {run}",
     ),
     "overflow": Outcome(
         4,
@@ -57,6 +65,8 @@ OUTCOMES: dict[Reason, Outcome] = {
         "To go on, give the server a window of at least 8,000 tokens or choose another --model, then: {run}",
     ),
     "interrupted": Outcome(130, "Stopped.", "To go on: {run}"),
+    "crashed": Outcome(1, "The last run ended without warning.", "To go on: {run}"),
+    "ready": Outcome(0, "It is ready to go on.", "To go on: {run}"),
 }
 
 
@@ -65,12 +75,12 @@ def explain(state: State) -> str:
     return OUTCOMES[state.reason].what.format(detail=state.end and state.end.detail, verified=verified)
 
 
-def advise(state: State, reason: Reason, run: str) -> str:
-    """`run` is the command that resumes this vault."""
+def advise(state: State, vault: Vault, run: str) -> str:
+    """`run` is the command that resumes `vault`."""
     settings, mission = state.setup.settings, state.mission
-    return OUTCOMES[reason].advice.format(
+    return OUTCOMES[state.reason].advice.format(
         run=run,
-        inbox=f"{state.setup.vault}/Runtime/Inbox",
+        inbox=vault.inbox,
         more_cost=round(2 * max(settings.max_cost or 0, mission.spend.cost - mission.budget_from.cost, 0.01), 2),
         more_time=duration(2 * max(settings.max_time or 0, state.seconds - mission.budget_from.seconds, 1)),
         more_generations=2 * (mission.generation - mission.budget_from.generation),

@@ -13,6 +13,9 @@ from gca.core.setup import Settings
 from gca.errors import BadInput
 from gca.files import write_atomically
 from gca.vault.layout import Vault
+from gca.vault.settings import remember
+
+PLACE = "place.json"
 
 
 class Place(msgspec.Struct):
@@ -83,9 +86,11 @@ def find_workspace(vault: Vault, settings: Settings, *, named: bool = False) -> 
 
 
 def note_place(vault: Vault, store: Path, workspace: Path) -> None:
+    if (last := _last_place(vault)) and last.workspace != str(workspace):
+        remember(vault.settings, {"workspace": str(workspace)})  # once this is noted, nothing else shows the move
     names = sorted(entry.name for entry in workspace.iterdir() if not vault.root.is_relative_to(entry))
     landmarks = [name for name in names if name.isprintable() and name != ".git"][:50]
-    write_atomically(store / "place.json", msgspec.json.encode(Place(str(vault.root), str(workspace), landmarks)))
+    write_atomically(store / PLACE, msgspec.json.encode(Place(str(vault.root), str(workspace), landmarks)))
 
 
 def last_workspace(vault: Vault) -> str | None:
@@ -114,7 +119,7 @@ def _moved_with(vault: Vault, workspace: Path) -> Path | None:
 
 def _last_place(vault: Vault) -> Place | None:
     try:
-        return msgspec.json.decode((find_store(vault) / "place.json").read_bytes(), type=Place)
+        return msgspec.json.decode((find_store(vault) / PLACE).read_bytes(), type=Place)
     except (OSError, ValueError):
         return None
 

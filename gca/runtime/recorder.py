@@ -74,5 +74,8 @@ class Recorder:
         self.record(r.Warned(text.encode(errors="replace").decode()))
 
     def _entry(self, record: r.Record) -> r.Entry:
-        at = datetime.now().astimezone().isoformat(timespec="seconds")
-        return r.Entry(at, round((self._frozen or time.monotonic()) - self._zero, 3), record, seal(record))
+        return r.Entry(now(), round((self._frozen or time.monotonic()) - self._zero, 3), record, seal(record))
+
+
+def now() -> str:
+    return datetime.now().astimezone().isoformat(timespec="seconds")

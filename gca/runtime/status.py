@@ -35,6 +35,7 @@ class Status:
     lifespan: int = 0
     model: str | None = None
     workspace: str | None = None
+    waiting: bool = False
 
     @property
     def exit_status(self) -> int:
@@ -58,8 +59,8 @@ def status_of(vault: Vault, state: State | None, *, running: bool = False) -> St
         "running" if running else "done" if state.done else "paused",
         str(vault.root),
         reason,
-        "" if running else explain(state) if state.end or state.done else "The mission is part-way.",
-        WAITING if waiting else advise(state, reason, run) if reason else "",
+        "" if running else explain(state),
+        WAITING if waiting else advise(state, vault, run) if reason else "",
         state.mission.generation,
         spend.input + spend.output,
         spend.cached,
@@ -71,4 +72,5 @@ def status_of(vault: Vault, state: State | None, *, running: bool = False) -> St
         state.lifespan,
         state.setup.primary.name,
         last_workspace(vault) or state.setup.workspace,
+        waiting,
     )

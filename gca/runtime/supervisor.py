@@ -14,8 +14,9 @@ def supervise(recorder: Recorder, world: World, until: Callable[[State], bool]) 
     while not until(recorder.state):
         if not recorder.disk_full and not recorder.state.retired:
             world.scribe.desk.collect()
-        if (world.stop.is_set() or recorder.disk_full) and not recorder.state.interrupted:
-            recorder.record(Interrupted("disk" if recorder.disk_full else "interrupted"))
+        interruption = Interrupted("disk" if recorder.disk_full else "interrupted")
+        if (world.stop.is_set() or recorder.disk_full) and recorder.state.interrupted != interruption:
+            recorder.record(interruption)
         decision = decide(recorder.state)
         recorder.record(decision)
         try:

@@ -19,6 +19,7 @@ from gca.runtime.effects.workbench import Workbench
 from gca.runtime.launch import Models
 
 CANNOT_RUN = (126, 127)
+UNCACHED_TOKENS = 300_000
 ABANDONED = Fault("abandoned", "the run was stopped", billed=True)
 
 
@@ -42,6 +43,7 @@ class World:
                 self.shadow_call = Call(self.models.shadow, state.request(decision))
             case r.Ask(agent):
                 result = Call(self.models.primary, state.request(decision)).result(self.stop, self._patience)
+                self._warn_if_uncached(state)
                 return _outcome(agent, result or ABANDONED)
             case r.Join(seconds):
                 return self._join(seconds)
@@ -109,6 +111,15 @@ class World:
             return r.Checked(replace(verdict, generation=state.mission.generation), bool(check.order))
         self._warn_of_baseline(verdict)
         return r.Checked(verdict)
+
+    def _warn_if_uncached(self, state: State) -> None:
+        spend, model = state.mission.spend, state.setup.primary
+        discounted = any(rates.cache_read < rates.input for rates in model.rates)
+        if discounted and spend.input > UNCACHED_TOKENS and not spend.cached:
+            self.scribe.warn_once(
+                f"{model.name} has read nothing from its cache, so each step costs several times what it should. "
+                "Turn on prompt caching in the gateway, or use the provider's own prefix, such as anthropic:."
+            )
 
     def _warn_of_baseline(self, verdict: Verdict) -> None:
         if verdict.results and verdict.passed:

@@ -147,7 +147,7 @@ class Checkpoints:
     def _listed(self, folder: Path, prefix: bytes) -> Iterator[bytes]:
         """What the ignore rules leave. A repository knows them best, and which ignored files it tracks anyway."""
         listing = ("ls-files", "-z", "--others", "--exclude-standard", *(f"--exclude={name}" for name in CACHES))
-        if _in_repository(folder):
+        if in_repository(folder):
             names = git(*listing, "--cached", cwd=folder)
         elif not prefix:
             names = self.snapshots.git(*listing, index=self.snapshots.folder / "no-index")
@@ -188,7 +188,7 @@ class Checkpoints:
         return set(map(str, paths))
 
 
-def _in_repository(folder: Path) -> bool:
+def in_repository(folder: Path) -> bool:
     """A folder that an enclosing repository ignores is on its own."""
     if not any((above / ".git").exists() for above in (folder, *folder.parents)):
         return False

@@ -25,8 +25,14 @@ _REPAIR = "Restore the file from a backup, or delete that line and all after it 
 
 
 class Journal:
-    def __init__(self, store: Path) -> None:
-        self.folder, self.blobs = store / "journal", Blobs(store)
+    def __init__(self, store: Path, mission: int | None = None) -> None:
+        """`mission` is the number of an archived one."""
+        self.folder, self.blobs = (archive_of(store, mission) if mission else store) / "journal", Blobs(store)
+        if mission and not self.folder.is_dir():
+            known = ", ".join(path.parent.name.lstrip("0") for path in sorted(store.glob("missions/*/journal")))
+            raise BadInput(
+                f"There is no archived mission {mission}. Leave out --mission, or choose from: {known or 'none'}."
+            )
         self._file: int | None = None
         self._reserve = store / "reserve"
 
@@ -111,6 +117,10 @@ class Journal:
         if self._file is not None:
             os.close(self._file)
             self._file = None
+
+
+def archive_of(store: Path, mission: int) -> Path:
+    return store / "missions" / f"{mission:03d}"
 
 
 def read_entries(path: Path, blobs: Blobs | None = None) -> list[r.Entry]:

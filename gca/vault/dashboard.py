@@ -19,7 +19,7 @@ def dashboard(vault: Vault, state: State, word: str, message: str, advice: str) 
     blocks = [
         "# Mission",
         f"{prose(title)} ([[System/Objective|objective]], [[System/Rules|rules]])",
-        _callout(state, word, message, advice),
+        _callout(state, word, message, advice.replace(f"{vault.root}/", "")),
         _figures(state),
         *_plan(vault, state),
         *_handoff(vault, state),
@@ -46,7 +46,7 @@ def _callout(state: State, word: str, message: str, advice: str) -> str:
         )
     else:
         kind, title = ("question", "It needs you") if state.reason == "question" else ("warning", "Paused")
-        lines = [prose(message), prose(advice.replace(f"{state.setup.vault}/", ""))]
+        lines = [prose(message), prose(advice)]
     body = "\n\n".join(filter(None, lines)).split("\n")
     return "\n".join([f"> [!{kind}] {title}", *(f"> {line}".rstrip() for line in body)])
 

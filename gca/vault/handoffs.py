@@ -11,6 +11,8 @@ CAUSES: dict[Cause, str] = {
     "overflow": "the model's window overflowed",
     "repeating": "it kept making the same call with the same result",
     "silent": "it stopped calling tools",
+    "refused": "the model kept declining",
+    "stale": "the provider would no longer take its context",
     "script": "its script ended",
     "order": "a work order closed past the soft limit",
     "reset": "each work order gets a clean slate",

@@ -82,6 +82,10 @@ def obstacle(path: Path) -> str:
         return str(error).removeprefix(f"{path}").lstrip(", ")
 
 
+def is_rule(path: Path) -> bool:
+    return not obstacle(path) and read_note(path).flag("rule")
+
+
 def glimpse(path: Path) -> str:
     return one_line(_text(path), 80)
 

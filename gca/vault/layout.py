@@ -109,8 +109,15 @@ class Vault:
 
     def require(self) -> "Vault":
         if not self.exists:
+            self.refuse_if_above()
             raise BadInput(f'There is no vault at {self.root}. Start one with `gca run "OBJECTIVE"`, or use --vault.')
         return self
+
+    def refuse_if_above(self) -> None:
+        """From a subfolder, the vault that was meant is the project's."""
+        above = (Vault(root) for folder in self.root.parents for root in (folder, folder / DEFAULT_NAME))
+        if meant := next((vault for vault in above if os.path.isfile(vault.objective)), None):  # noqa: PTH113  (never raises)
+            raise BadInput(f"There is no vault at {self.root}. For the one above, add --vault '{meant.root}'.")
 
     def check_site(self) -> None:
         """Refuse to scatter a new vault among other files."""

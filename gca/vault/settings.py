@@ -30,7 +30,7 @@ _SCALE = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9}
 
 def _text(value: object) -> str:
     if not isinstance(value, str) or not value.strip() or not value.isprintable():
-        raise ValueError("give some text, in quotes")
+        raise ValueError("give a string, in quotes")
     return value.strip()
 
 
@@ -137,14 +137,16 @@ def read_settings(path: Path, flags: Mapping[str, object] | None = None) -> Sett
                      and not line.lstrip().startswith("#")), 1)  # fmt: skip
         if (name := _name(key)) in values:
             raise BadInput(f"{path}, line {line}: `{key}` is given twice. Remove one.")
-        values[name] = _parse(name, value, f"{path}, line {line}: `{key}`")
+        values[name] = parse_setting(name, value, f"{path}, line {line}: `{key}`")
     for name in _orphans(values, flags):
         values.pop(name, None)
     return over(Settings(**_stated(values)), flags)
 
 
 def over(settings: Settings, flags: Mapping[str, object]) -> Settings:
-    settings = replace(settings, **_stated({name: _parse(name, value, flag(name)) for name, value in flags.items()}))
+    settings = replace(
+        settings, **_stated({name: parse_setting(name, value, flag(name)) for name, value in flags.items()})
+    )
     if settings.shadow and settings.shadow_at >= settings.handoff_at:
         raise BadInput(
             f"shadow-at ({settings.shadow_at}) must be below handoff-at ({settings.handoff_at}). "
@@ -161,14 +163,14 @@ def remember(path: Path, flags: Mapping[str, object]) -> None:
         return
     import tomlkit
 
-    text = read_text(path)
+    text = read_text(path) if path.exists() else ""
     document = tomlkit.parse(text)
     keys = {_name(key): key for key in document}
     for name in _orphans({name: document[key] for name, key in keys.items()}, flags):
         document.pop(keys.pop(name, ""), None)
     for name, value in flags.items():
         key = keys.get(name, name.replace("_", "-"))
-        if _parse(name, value, flag(name)) is None and name != "max_cost":
+        if parse_setting(name, value, flag(name)) is None and name != "max_cost":
             document.pop(key, None)
         else:
             document[key] = _typed(value)
@@ -205,12 +207,13 @@ def _load(text: str, path: Path) -> dict[str, Any]:
         raise BadInput(f'{path} is not valid TOML: {problem}. Write each setting as name = "value".') from error
 
 
-def _parse(name: str, value: object, place: str) -> Any:
+def parse_setting(name: str, value: object, place: str) -> Any:
     if name in ("verify", "protect"):
         raise BadInput(f"{place} would be ignored here. Move it to the frontmatter of Objective.md.")
     if name not in PARSERS:
         near = difflib.get_close_matches(name, PARSERS, 1)
-        advice = f"Did you mean `{near[0].replace('_', '-')}`?" if near else "Remove it; settings are in no [section]."
+        advice = "Settings are in no [section]." if isinstance(value, dict) else "Remove it."
+        advice = f"Did you mean `{near[0].replace('_', '-')}`?" if near else advice
         raise BadInput(f"{place} is not a setting. {advice}")
     # `none` is also a real level of effort.
     if value is None or (isinstance(value, str) and value.lower() == ("default" if name == "effort" else "none")):

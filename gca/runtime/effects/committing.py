@@ -2,12 +2,12 @@
 
 import contextlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from gca.core.state import State
 from gca.files import GitFailed, write_atomically
-from gca.store.checkpoints import Checkpoints
+from gca.store.checkpoints import Checkpoints, in_repository
 from gca.store.commits import commit
 
 
@@ -16,16 +16,18 @@ class Committer:
         self.checkpoints, self.warn = checkpoints, warn
         self.paused_at, self.theirs = store / "paused-at", store / "changed-between-runs.json"
 
-    def pause(self) -> None:
-        with contextlib.suppress(GitFailed):
-            write_atomically(self.paused_at, self.checkpoints.take())
-
-    def resume(self) -> None:
+    @contextlib.contextmanager
+    def working(self) -> Iterator[None]:
+        """What changes outside of this is a person's. That holds with `--commit` off too, as it may be turned on."""
         if self.paused_at.is_file():
             with contextlib.suppress(GitFailed):
                 changes = self.checkpoints.changes(self.paused_at.read_text(), self.checkpoints.take())
                 write_atomically(self.theirs, json.dumps(sorted(self._theirs() | {change.path for change in changes})))
             self.paused_at.unlink()
+        yield
+        with contextlib.suppress(GitFailed, OSError):
+            if in_repository(self.checkpoints.workspace):
+                write_atomically(self.paused_at, self.checkpoints.take())
 
     def commit(self, state: State, message: str) -> tuple[str | None, str | None]:
         """The checkpoint that has now been committed, and the commit's id."""

@@ -13,7 +13,6 @@ from gca.tools import Refusal, Say
 from gca.vault.layout import Vault
 from gca.vault.orders import order_note
 from gca.vault.plan import Plan, parse_tasks
-from gca.vault.reading import read_note
 
 SHOWN = 40
 
@@ -68,16 +67,3 @@ class Planning:
         plan.number(self.used)
         if plan.save():
             self.accept()
-
-
-def reopen(vault: Vault, generation: int) -> None:
-    """Untick what was closed from a generation on, since its work has been rewound."""
-    notes = (read_note(path) for path in vault.history.glob("Order *.md"))
-    later = (
-        note for note in notes if note.text("generation").isdecimal() and int(note.text("generation")) >= generation
-    )
-    plan = Plan(vault.plan)
-    for item in {note.text("item") for note in later}:
-        if (task := plan.find(item)) and not task.cancelled:
-            plan.tick(task, "[ ]")
-    plan.save()

@@ -63,8 +63,9 @@ class Scribe:
         handoff = state.handoff
         assert handoff
         self.bench.knowledge.file(*handoff.facts)
+        committed = None
         if handoff.cause == "finished":
-            self.committer.commit(state, one_line(state.mission.objective.text, 72))
+            committed, _ = self.committer.commit(state, one_line(state.mission.objective.text, 72))
         links = self.bench.knowledge.links(state)
         if not (note := self.vault.generation(handoff.generation)).exists():
             write_atomically(note, history_note(state, links))
@@ -79,30 +80,30 @@ class Scribe:
             if self.vault.scratch.stat().st_size > SCRATCH_BYTES:
                 self.vault.set_aside(self.vault.scratch)
             self.vault.scratch.write_bytes(b"")
-        return r.Published(self.bench.knowledge.fingerprint(), links)
+        return r.Published(self.bench.knowledge.fingerprint(), links, committed)
 
     def changes(self, old: str | None, new: str | None) -> tuple[Change, ...] | None:
         try:
             return self.checkpoints.changes(old, new) if old and new else None
         except GitFailed as error:
-            self._warn_once(f"The workspace's changes could not be listed: {error}.")
+            self.warn_once(f"The workspace's changes could not be listed: {error}.")
             return None
 
     def _checkpoint(self) -> str | None:
         try:
             checkpoint = self.checkpoints.take()
         except (GitFailed, OSError) as error:
-            self._warn_once(f"The workspace has no checkpoint, so no diff or restore: {error}.")
+            self.warn_once(f"The workspace has no checkpoint, so no diff or restore: {error}.")
             return None
         if skipped := self.checkpoints.skipped:
-            self._warn_once(f"Checkpoints leave out files that are too large or unreadable: {', '.join(skipped[:5])}.")
+            self.warn_once(f"Checkpoints leave out files that are too large or unreadable: {', '.join(skipped[:5])}.")
         return checkpoint
 
     def _snapshot_notes(self) -> str | None:
         try:
             return self.notes.of(*self.vault.birth_notes)
         except (GitFailed, OSError) as error:
-            self._warn_once(f"The vault's notes have no snapshot, so no fork: {error}.")
+            self.warn_once(f"The vault's notes have no snapshot, so no fork: {error}.")
             return None
 
     def _guide(self, name: str) -> str:
@@ -110,7 +111,7 @@ class Scribe:
             path = self.bench.access.for_reading(name)
             return self.bench.secrets.mask(clip(read_text(path), 30_000)) if path.exists() else ""
         except (BadInput, Refusal) as error:
-            self._warn_once(f"{name} is left out: {error}")
+            self.warn_once(f"{name} is left out: {error}")
             return ""
 
     def _scratch(self) -> str:
@@ -119,7 +120,7 @@ class Scribe:
         with self.vault.scratch.open("rb") as file:
             return self.bench.secrets.mask(clean(file.read(SCRATCH_BYTES).decode(errors="replace"))).strip()
 
-    def _warn_once(self, text: str) -> None:
+    def warn_once(self, text: str) -> None:
         if text not in self._warned:
             self._warned.add(text)
             self.recorder.warn(text)

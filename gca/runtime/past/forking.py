@@ -1,6 +1,7 @@
 """Makes a new workspace and vault, as an old pair stood at one generation's birth."""
 
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 from gca.core import records as r
@@ -9,7 +10,9 @@ from gca.errors import BadInput
 from gca.files import write_atomically
 from gca.runtime.past.history import History
 from gca.runtime.place import note_place, resolve
+from gca.runtime.recorder import Recorder
 from gca.store.checkpoints import Checkpoints
+from gca.store.journal import Journal
 from gca.store.snapshots import NoteSnapshots
 from gca.vault.handoffs import current_state
 from gca.vault.inbox import CurrentState
@@ -57,7 +60,10 @@ def _copy_store(history: History, store: Path, generation: int) -> State:
     entries, source = history.journal.read(generation), history.journal.path(generation)
     last = max(index for index, entry in enumerate(entries) if isinstance(entry.record, r.Gather))
     write_atomically(store / "journal" / source.name, b"".join(source.read_bytes().splitlines(keepends=True)[:last]))
-    return History(Vault(store.parent)).state
+    with closing(Journal(store)) as journal:
+        state = History(Vault(store.parent)).state
+        Recorder(journal, state, lambda event: None).record(r.Interrupted())  # or it would look like a crash
+    return state
 
 
 def _write_notes(old: Vault, new: Vault, state: State) -> None:

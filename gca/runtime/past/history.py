@@ -18,9 +18,9 @@ from gca.vault.settings import read_settings
 
 
 class History:
-    def __init__(self, vault: Vault) -> None:
+    def __init__(self, vault: Vault, mission: int | None = None) -> None:
         self.vault, self.store = vault, find_store(vault.require())
-        self.journal = Journal(self.store)
+        self.journal = Journal(self.store, mission)
         state = self.journal.load()
         if state is None:
             raise BadInput(f"The mission in {vault.root} has not started. Start it with `gca run`.")

@@ -30,9 +30,9 @@ class Recording:
     journal: Journal | None = None
 
     @classmethod
-    def open(cls, source: Vault | Path, generation: int | None = None) -> "Recording":
+    def open(cls, source: Vault | Path, generation: int | None = None, mission: int | None = None) -> "Recording":
         if isinstance(source, Vault):
-            journal = Journal(find_store(source.require()))
+            journal = Journal(find_store(source.require()), mission)
             if not (numbers := journal.generations()):
                 raise BadInput(f"The mission in {source.root} has not started. Start it with `gca run`.")
             whole = cls({number: journal.path(number) for number in range(1, numbers[-1] + 1)}, journal)

@@ -1,14 +1,17 @@
 """Puts a mission away, so that the vault can take the next."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from gca.files import unused, write_atomically
 from gca.runtime.place import find_store, remove_temp_folder
+from gca.store.journal import archive_of
 from gca.vault import inbox
 from gca.vault.layout import Vault
+from gca.vault.plan import Plan
+from gca.words import count
 
 # The journal moves last, so a crash part-way leaves a mission that `--new` can finish archiving.
 RECORDS = (
@@ -29,13 +32,18 @@ def mission_number(store: Path) -> int:
 
 
 @contextmanager
-def archived(vault: Vault, undone_by: type[Exception]) -> Iterator[None]:
+def archived(vault: Vault, warn: Callable[[str], None], undone_by: type[Exception]) -> Iterator[None]:
     """Archive the mission, and bring it back if the next one cannot even start."""
     store = find_store(vault)
     number = mission_number(store)
-    notes, records = vault.history / f"Mission {number:03d}", store / "missions" / f"{number:03d}"
+    notes, records = vault.history / f"Mission {number:03d}", archive_of(store, number)
     objective = vault.objective.read_bytes() if vault.objective.is_file() else b""
     live = [path for path in vault.mission_notes if path.is_file() and path.stat().st_size]
+    tasks = Plan(vault.plan).tasks
+    if tasks and not any(task.id for task in tasks):  # no run has read it, so it was written for the next mission
+        live.remove(vault.plan)
+    # An answer meant for the old mission must not reach the new one as an order.
+    unread = [path for path in inbox.waiting(vault) if not inbox.is_rule(path)]
     moves = [
         *(
             (path, unused(notes / path.name))
@@ -43,8 +51,7 @@ def archived(vault: Vault, undone_by: type[Exception]) -> Iterator[None]:
             for path in vault.history.glob(f"{kind} *.md")
         ),
         *((path, unused(notes / f"Last {path.name}")) for path in live),
-        # An answer meant for the old mission must not reach the new one as an order.
-        *((path, unused(notes / f"Unread {path.name}")) for path in inbox.waiting(vault)),
+        *((path, unused(notes / f"Unread {path.name}")) for path in unread),
         *((store / name, unused(records / name)) for name in RECORDS if (store / name).exists()),
     ]
     if not (store / "journal").is_dir():  # it never ran, so only its objective is replaced
@@ -54,6 +61,10 @@ def archived(vault: Vault, undone_by: type[Exception]) -> Iterator[None]:
         write_atomically(copy, objective)
     _move(moves, store)
     remove_temp_folder(store)
+    open_items = [task for task in tasks if not task.done and vault.plan in live]
+    if moves and (unread or open_items):
+        left = f"{count(len(unread), 'unread note')} and {count(len(open_items), 'open item')}"
+        warn(f"{left} went with the last mission, to {notes}.")
     try:
         yield
     except undone_by:

@@ -52,6 +52,8 @@ def choose_objective(vault: Vault, given: Objective, state: State | None, *, new
 def require_objective(text: str, vault: Vault) -> Objective:
     objective = parse_objective(text, vault.objective)
     if not objective.text:
+        if not vault.exists:
+            vault.refuse_if_above()
         where = f", or write it in {vault.objective}" if vault.exists else ""
         raise BadInput(f'There is no objective. Give one, as in gca run "Port the parser to Rust"{where}.')
     return objective

@@ -8,12 +8,13 @@ from pathlib import Path
 
 from gca.core.decide import decide
 from gca.core.records import Interrupted, Resumed
+from gca.core.state import State
 from gca.errors import BadInput, NeedsPerson
 from gca.files import git_path, write_atomically
 from gca.models.connect import check_spelling
 from gca.runtime.launch import Launch
 from gca.runtime.outcomes import OUTCOMES, advise, explain
-from gca.runtime.place import find_store, find_workspace, note_place
+from gca.runtime.place import PLACE, find_store, find_workspace, note_place
 from gca.runtime.start.archive import archived
 from gca.runtime.start.attending import await_answer, notify
 from gca.runtime.start.clearance import absolute, clear
@@ -61,15 +62,14 @@ def run_mission(launch: Launch) -> Status:
             recover(launch, state)
         text = choose_objective(vault, launch.objective, state, new=launch.new)
         if state and state.done:
-            read_settings(vault.settings, launch.flags)
-            return status_of(vault, state)
+            return _already_done(launch, state)
         cleared = clear(launch, require_objective(text, vault), state, held)
 
         keep = held.enter_context(_made(vault, cleared.workspace))
         if not existed:
             held.enter_context(locked(vault.root, "vault"))
         elif launch.new:
-            held.enter_context(archived(vault, undone_by=Unusable))
+            held.enter_context(archived(vault, launch.warn, undone_by=Unusable))
         save_objective(vault, text)
         _furnish(vault, cleared.workspace, cleared.flags)
         with open_session(launch, cleared, state, held) as session:
@@ -77,8 +77,17 @@ def run_mission(launch: Launch) -> Status:
             _run(launch, session)
         state = session.recorder.state
         if OUTCOMES[state.reason].exit_status == BadInput.exit_status and not state.mission.answered:
-            raise Unusable(f"{explain(state)} {advise(state, state.reason, 'gca run')}")
+            raise Unusable(f"{explain(state)} {advise(state, vault, 'gca run')}")
         return status_of(vault, state)
+
+
+def _already_done(launch: Launch, state: State) -> Status:
+    """The flags are kept for a follow-up."""
+    vault, flags = launch.vault, absolute(launch.flags)
+    check_spelling(read_settings(vault.settings, flags))
+    remember(vault.settings, flags)
+    launch.warn("This mission is done, so nothing ran. Add to it with `gca amend TEXT`, or start another with --new.")
+    return status_of(vault, state)
 
 
 def _run(launch: Launch, session: Session) -> None:
@@ -113,7 +122,8 @@ def _made(vault: Vault, workspace: Path) -> Iterator[Callable[[], None]]:
     """
     new = next((path for path in (*reversed(vault.root.parents), vault.root) if not path.exists()), None)
     exclude = git_path(workspace, "--git-path", "info/exclude") if new else None
-    before = {path: path.read_bytes() for path in (vault.settings, exclude) if path and path.is_file()}
+    touched = (vault.settings, find_store(vault) / PLACE, exclude)
+    before = {path: path.read_bytes() for path in touched if path and path.is_file()}
     kept = threading.Event()
     try:
         try:

@@ -18,7 +18,7 @@ from gca.runtime.effects.guard import Guard
 from gca.runtime.effects.scribe import Scribe
 from gca.runtime.effects.workbench import Workbench
 from gca.runtime.launch import Cleared, Launch
-from gca.runtime.place import find_store, find_workspace, note_place, remove_temp_folder, settle_store
+from gca.runtime.place import find_store, find_workspace, last_workspace, note_place, remove_temp_folder, settle_store
 from gca.runtime.recorder import Recorder
 from gca.runtime.start.awake import kept_awake
 from gca.runtime.start.objectives import has_started
@@ -45,8 +45,9 @@ class Session:
             recorder.warn(f"The last run had tools that this one lacks: {', '.join(sorted(missing))}.")
         for warning in (*_warnings(recorder.state, bench.access), *bench.absent_servers):
             recorder.warn(warning)
-        self.world.scribe.committer.resume()
         self.desk.collect(at_start=True)
+        if recorder.state.asked and not (recorder.state.mission.inbox or recorder.state.amended):
+            recorder.warn("The agent's question has no answer, and it is told so. `gca steer` can still give one.")
 
 
 @contextmanager
@@ -77,13 +78,12 @@ def open_session(launch: Launch, cleared: Cleared, state: State | None, held: Ex
             recorder.record(r.Amended(cleared.objective))
         desk = Desk(vault, store, bench, recorder, launch)
         world = World(cleared.models, bench, Scribe(vault, store, bench, desk), launch.stop)
-        with closing(bench.jobs), kept_awake():
-            yield Session(recorder, world, setup, desk)
-        if recorder.state.reason != "disk":
-            bench.settle()
-            if settings.commit:
-                world.scribe.committer.pause()
-            note_place(vault, store, workspace)
+        with world.scribe.committer.working():
+            with closing(bench.jobs), kept_awake():
+                yield Session(recorder, world, setup, desk)
+            if recorder.state.reason != "disk":
+                bench.settle()
+                note_place(vault, store, workspace)
         if recorder.state.done or not has_started(recorder.state):
             remove_temp_folder(store)
 
@@ -94,7 +94,7 @@ def recover(launch: Launch, state: State) -> None:
     if not (in_call or state.exposed):
         return
     vault = launch.vault
-    workspace = find_workspace(vault, Settings(workspace=state.setup.workspace))
+    workspace = find_workspace(vault, Settings(workspace=last_workspace(vault) or state.setup.workspace))
     guard = Guard(vault, find_store(vault), Protected(workspace, state.mission.objective.protect, vault.root))
     if not state.setup.sandbox.startswith(OFF):
         guard.system.pin()
