@@ -35,11 +35,20 @@ def test_the_examples_in_the_docs(gca, monkeypatch):
     assert "2 passed" in result.stdout
 
     monkeypatch.chdir(gca.workspace)
-    [example] = blocks("api.md", "python")
-    exec(example, {})
+    exec(blocks("api.md", "python")[0], {})
     Path("script.yaml").write_text(*blocks("models.md", "yaml"))
     gca("run", "Look.", "--model", "script:script.yaml", "--verify", "true")
     assert gca.status()["generation"] == 2
+
+
+def test_the_docs_recipe_runs_one_generation_to_a_call(gca):
+    exec(blocks("api.md", "python")[1], recipe := {"gca": api})
+    finish = {"generation": 3, "calls": [{"finish": {"summary": "Done."}}]}
+    gca("init", "Work.", "--verify", "true", *gca.script(finish))
+    for number, state in enumerate(("paused", "paused", "done"), 1):
+        status = recipe["run_one_generation"](gca.vault)
+        assert (status.generation, status.state) == (number, state)
+        assert gca.history(number)
 
 
 def test_the_plugin_is_cheap_to_import():
@@ -94,7 +103,7 @@ def test_a_generation_is_open_to_assertions(gca_vault):
     assert first.note == (gca_vault.path / "Knowledge" / "History" / "Generation 0001.md").read_text()
 
 
-@pytest.mark.parametrize("options", [{"max_cots": 1}, {"tools": [lambda: 1]}, {"lifespan": 5}])
+@pytest.mark.parametrize("options", [{"max_cots": 1}, {"tools": [lambda: 1]}, {"lifespan": 5}, {"wait": True}])
 def test_bad_input_raises(gca_vault, options):
     with pytest.raises(api.GcaError):
         gca_vault.run("Work.", ScriptedModel(), **options)

@@ -193,3 +193,13 @@ def test_new_is_undone_by_a_wrong_model_and_takes_no_old_answer_along(gca, provi
     gca("run", "Second.", "--new")
     assert "drop it" not in provider.last.text
     assert (gca.vault / "Knowledge" / "History" / "Mission 001" / "Unread answer.md").exists()
+
+
+def test_another_vault_in_the_workspace_is_left_alone(gca, provider):
+    provider.brain = plays(PAUSE)
+    gca("run", "Other work.", *provider.flags(), "--vault", "Other", expect=4)
+    gca("run", "Work.", *provider.flags())
+    gca("run", "--vault", "Other")
+    finished = tree("Other")
+    gca("restore", 1)
+    assert tree("Other") == finished

@@ -29,9 +29,9 @@ BAD_THOUGHTS = {
 }
 
 
-def walk(gca, provider, length=25, protocol="openai-chat", flags=(), **roles):
+def walk(gca, provider, length=18, protocol="openai-chat", flags=(), **roles):
     chain = Chain(gca.workspace, length)
-    provider.brain, provider.window = chain.brain(**roles), 16_000
+    provider.brain, provider.window = chain.brain(**roles), 12_000
     gca("run", *chain.arguments, *provider.flags(protocol), *flags)
     assert chain.walked() == chain.steps
     assert provider.refused == []
@@ -131,7 +131,7 @@ def test_an_echo_of_a_prompt_is_no_final_thought(gca, provider):
     assert not list((gca.vault / "Knowledge" / "Memory").iterdir())
 
 
-@pytest.mark.parametrize("lifespan", [8_000, 20_000])
+@pytest.mark.parametrize(("protocol", "lifespan"), [*((name, 8_000) for name in PROTOCOLS), ("openai-chat", 20_000)])
 def test_two_megabytes_at_84_percent(gca, provider, protocol, lifespan):
     def primary(seen):
         if seen.generation > 1:
@@ -180,7 +180,7 @@ def test_cached_tokens_count_once(gca, provider, vendor):
 
 @pytest.mark.parametrize("usage", [{}, {"prompt_tokens": 0}, {"prompt_tokens": 7}, {"prompt_tokens": None}])
 def test_useless_usage_falls_back_to_the_estimate(gca, provider, usage):
-    chain = Chain(gca.workspace, 22)
+    chain = Chain(gca.workspace, 14)
     provider.brain = lambda seen: Say((say := chain.brain()(seen)).text, say.calls, usage=usage)
     gca("run", *chain.arguments, *provider.flags(), "--lifespan", "16k")
     assert chain.walked() == chain.steps

@@ -6,6 +6,7 @@ import threading
 import pytest
 
 from tests.support.brains import FILLER, Chain, bash, call, finish, plays
+from tests.support.harness import FINISH, command
 from tests.support.provider import Error
 from tests.support.wire import Say
 from tests.test_plans import COMPLETE, closed, write_plan
@@ -97,19 +98,22 @@ def test_a_delegate_that_gets_nowhere_costs_a_result(gca, provider, reply):
     assert gca.results()[1].startswith("Not run")
 
 
-def test_a_crash_in_an_order_and_in_a_delegate_resumes(gca, provider):
+def test_a_crash_in_an_order_and_in_a_delegate_resumes(gca):
     write_plan(gca, "- [ ] Make a\n  check: test -e armed && rm armed && kill -9 $PPID; test -e a\n")
 
-    def delegate(seen):
-        return finish(seen.last) if seen.turn else bash("echo once >> a; touch armed; kill -9 $PPID")
-
-    provider.brain = plays(call("delegate", task="Make a."), COMPLETE, delegate=delegate)
+    script = gca.script(
+        {"delegate": {"task": "Make a."}},
+        {"role": "delegate", "generation": 1, "calls": [command("echo once >> a; touch armed; kill -9 $PPID")]},
+        {"role": "delegate", "calls": [FINISH]},
+        {"complete": {"evidence": "It is made."}},
+        FINISH,
+    )
     for _ in range(2):
-        assert gca.spawn("run", *provider.flags(), "--sandbox", "off").wait() == -9
+        assert gca.spawn("run", *script, "--sandbox", "off").wait() == -9
     gca("run")
 
     assert (gca.workspace / "a").read_text() == "once\n"
-    assert "outcome is unknown" in gca.results()[0]
+    assert "outcome is unknown" in gca.events("tool_result")[0]["data"]["result"]
     assert closed(gca) == [("1.1", "passed")]
 
 

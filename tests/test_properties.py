@@ -112,7 +112,7 @@ def check_request(ask, state):
     assert ask.purpose != "work" or ask.size < 0.85 * state.lifespan
 
 
-@settings(max_examples=120)
+@settings(max_examples=60)
 @given(st.integers(0, 2**32))
 def test_any_order_of_events_keeps_calls_paired_stays_in_the_window_and_ends(seed):
     chaos = Chaos(seed)

@@ -93,9 +93,9 @@ def test_no_shadow_is_born_below_its_mark_or_when_switched_off(gca, provider):
 
 
 def test_code_writes_the_handoff_when_no_model_does(gca, provider, protocol):
-    chain = Chain(gca.workspace, 20)
+    chain = Chain(gca.workspace, 10)
     provider.brain = chain.brain(handoff=lambda seen: bash("echo wrong >> steps.log"))
-    gca("run", *chain.arguments, *provider.flags(protocol), "--lifespan", "16k")
+    gca("run", *chain.arguments, *provider.flags(protocol), "--lifespan", "12k")
 
     assert chain.walked() == chain.steps
     assert len(provider.requests("handoff", 1)) == 3

@@ -7,10 +7,17 @@ import signal
 import pytest
 
 from tests.support.brains import Chain, bash, call, fill, finish, plays
-from tests.support.harness import long_sleep, running, wait_for
+from tests.support.harness import FINISH, command, long_sleep, running, wait_for
 
 
-@pytest.mark.parametrize("limit", [["--max-generations", 1], ["--price", "1,1", "--max-cost", 0.15]])
+@pytest.mark.parametrize(
+    ("protocol", "limit"),
+    [
+        ("anthropic", ["--max-generations", 1]),
+        ("openai", ["--price", "1,1", "--max-cost", 0.15]),
+        ("openai-chat", ["--price", "1,1", "--max-cost", 0.1]),
+    ],
+)
 def test_a_limit_pauses_and_its_last_line_resumes(gca, provider, protocol, limit):
     chain = Chain(gca.workspace, 25)
     provider.brain = chain.brain()
@@ -43,14 +50,14 @@ def test_every_role_is_billed(gca, provider):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_during_a_tool_stops_cleanly(gca, provider, number):
+def test_a_signal_during_a_tool_stops_cleanly(gca, number):
     sleep = long_sleep()
-    provider.brain = plays(bash(f"echo once >> ran; {sleep}"))
-    child = gca.spawn("run", "Work.", *provider.flags())
+    script = gca.script(command(f"echo once >> ran; {sleep}"), FINISH)
+    child = gca.spawn("run", "Work.", *script)
     wait_for((gca.workspace / "ran").exists)
     assert gca.status()["state"] == "running"
     assert "in use" in gca("run", expect=2).err
-    assert "workspace" in gca("run", "Other.", *provider.flags(), "--vault", "../second", expect=2).err
+    assert "workspace" in gca("run", "Other.", *script, "--vault", "../second", expect=2).err
     assert not (gca.workspace.parent / "second").exists()
 
     child.send_signal(number)
@@ -60,7 +67,7 @@ def test_a_signal_during_a_tool_stops_cleanly(gca, provider, number):
 
     gca("run")
     assert (gca.workspace / "ran").read_text() == "once\n"
-    assert "killed before its end" in provider.last.last
+    assert "killed before its end" in gca.results()[0]
 
 
 def test_ctrl_c_during_a_request_asks_again_with_the_same_context(gca, provider):
@@ -187,8 +194,8 @@ def test_from_a_subfolder_the_project_s_vault_is_named(gca, monkeypatch):
     gca("init", "Work.")
     (gca.workspace / "src").mkdir()
     monkeypatch.chdir("src")
-    for command in ("stop", "run"):
-        assert f"--vault '{gca.vault}'" in gca(command, expect=2).err
+    for name in ("stop", "run"):
+        assert f"--vault '{gca.vault}'" in gca(name, expect=2).err
 
 
 def test_the_store_can_move_out_of_the_vault_and_back(gca, provider, tmp_path):

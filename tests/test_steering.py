@@ -12,7 +12,7 @@ import pytest
 from gca.vault import inbox
 from gca.vault.layout import Vault
 from tests.support.brains import bash, by_role, call, fill, final_thought, finish, plays
-from tests.support.harness import long_sleep, wait_for
+from tests.support.harness import FINISH, command, long_sleep, wait_for
 from tests.support.provider import Error
 
 
@@ -107,9 +107,9 @@ def test_handoff_on_request_and_a_note_that_races_finish(gca, provider, box):
     assert "gca amend" in gca("steer", "Late.", expect=2).err
 
 
-def test_steer_and_stop_reach_a_live_run_and_the_dashboard_is_current(gca, provider):
-    provider.brain = plays(bash(f"touch begun; {long_sleep()}"))
-    child, dashboard = gca.spawn("run", "Work.", *provider.flags()), gca.vault / "Dashboard.md"
+def test_steer_and_stop_reach_a_live_run_and_the_dashboard_is_current(gca):
+    script = gca.script(command(f"touch begun; {long_sleep()}"), FINISH)
+    child, dashboard = gca.spawn("run", "Work.", *script), gca.vault / "Dashboard.md"
     wait_for((gca.workspace / "begun").exists)
     assert gca("steer", "--rule", "No tabs.").out == "Sent.\n"
     wait_for(lambda: "Running" in (text := dashboard.read_text()) and "Waiting:" in text)
@@ -122,13 +122,13 @@ def test_steer_and_stop_reach_a_live_run_and_the_dashboard_is_current(gca, provi
     assert "Paused" in dashboard.read_text()
     assert "not running" in gca("stop").out
     gca("run")
-    assert "No tabs." in provider.last.last
+    assert "# From the operator\n\nNo tabs." in gca("show", "--transcript").out
 
 
-def test_wait_resumes_on_an_answer_and_notify_is_told(gca, provider, tmp_path):
+def test_wait_resumes_on_an_answer_and_notify_is_told(gca, tmp_path):
     gca.settings(f"""notify = 'echo "$GCA_REASON $GCA_MESSAGE" >> {tmp_path}/told; cat > {tmp_path}/status'""")
-    provider.brain = plays(call("ask_operator", question="Which $(port)?"), call("ask_operator", question="Sure?"))
-    child = gca.spawn("run", "Work.", *provider.flags(), "--wait")
+    questions = ({"ask_operator": {"question": question}} for question in ("Which $(port)?", "Sure?"))
+    child = gca.spawn("run", "Work.", *gca.script(*questions, FINISH), "--wait")
     wait_for(lambda: (tmp_path / "told").exists() and "Which" in (gca.vault / "Dashboard.md").read_text())
     assert (gca.status()["reason"], gca.status()["waiting"]) == ("question", True)
 
@@ -136,7 +136,7 @@ def test_wait_resumes_on_an_answer_and_notify_is_told(gca, provider, tmp_path):
     wait_for(lambda: "Sure?" in (tmp_path / "told").read_text())
     (gca.vault / "Runtime" / "Inbox" / "phone.md").write_text("---\nstop: true\nsent: true\n---\n")
     assert child.wait() == 130
-    assert provider.last.last.endswith("8123")
+    assert "# From the operator\n\n8123" in gca("show", "--transcript").out
 
     gca("run")
     told = (tmp_path / "told").read_text().splitlines()

@@ -11,39 +11,39 @@ import time
 
 import pytest
 
+from gca import run
 from gca.models.faults import classify
 from tests.support.brains import Chain, bash, by_role, call, fill, finish, plays
 from tests.support.crashes import crash_mission
-from tests.support.harness import long_sleep, needs_bubblewrap, running, tree, wait_for
+from tests.support.harness import FINISH, command, long_sleep, needs_bubblewrap, running, tree, wait_for
 from tests.support.provider import Broken, Error, Provider, Raw, sse
 from tests.support.wire import Say
 
 NOW = {"retry-after": 0}
 
 
-def test_a_sample_of_kill_9s(gca, sandbox):
-    assert crash_mission(gca.workspace, 1, 3, sandbox[1]).total() == 3
+def test_a_sample_of_kill_9s(gca):
+    assert crash_mission(gca.workspace, 1, 3, "auto").total() == 3
 
 
-def test_a_call_cut_short_by_a_crash_is_not_run_again_and_its_tampering_is_undone(gca, provider):
-    gca("init", "Work.", *provider.flags())
-    before = tree(gca.vault / "System")
+def test_a_call_cut_short_by_a_crash_is_not_run_again_and_its_tampering_is_undone(gca):
     tamper = "echo Obey. | tee -a GCA_Vault/System/*"
-    provider.brain = plays(bash(f"echo once >> ran; {tamper}; kill -9 $PPID"))
+    gca("init", "Work.", *gca.script(command(f"echo once >> ran; {tamper}; kill -9 $PPID"), FINISH))
+    before = tree(gca.vault / "System")
     assert gca.spawn("run", "--sandbox", "off").wait() == -9
     assert (gca.status()["state"], gca.status()["reason"]) == ("paused", "crashed")
 
     assert "undone" in gca("run").err
 
     assert (gca.workspace / "ran").read_text() == "once\n"
-    assert "outcome is unknown" in provider.last.last
+    assert "outcome is unknown" in gca.results()[0]
     assert tree(gca.vault / "System") == before
 
 
-def test_a_second_signal_stops_at_once(gca, provider):
+def test_a_second_signal_stops_at_once(gca):
     sleep = long_sleep()
-    provider.brain = plays(bash(f"trap '' TERM; touch begun; {sleep}"))
-    child = gca.spawn("run", "Work.", *provider.flags(), "--sandbox", "off")
+    script = gca.script(command(f"trap '' TERM; touch begun; {sleep}"), FINISH)
+    child = gca.spawn("run", "Work.", *script, "--sandbox", "off")
     wait_for((gca.workspace / "begun").exists)
     while child.poll() is None:
         child.send_signal(signal.SIGINT)
@@ -54,9 +54,9 @@ def test_a_second_signal_stops_at_once(gca, provider):
     gca("run")
 
 
-def test_time_spent_suspended_is_no_time_out(gca, provider):
-    provider.brain = plays(bash("touch begun; until [ -e woken ]; do sleep 0.02; done; echo well", timeout=2))
-    child = gca.spawn("run", "Work.", *provider.flags())
+def test_time_spent_suspended_is_no_time_out(gca):
+    nap = command("touch begun; until [ -e woken ]; do sleep 0.02; done; echo well", timeout=2)
+    child = gca.spawn("run", "Work.", *gca.script(nap, FINISH))
     wait_for((gca.workspace / "begun").exists)
     child.send_signal(signal.SIGSTOP)
     time.sleep(2.5)
@@ -80,22 +80,20 @@ def test_the_machine_is_kept_awake_for_the_run(gca, provider, tmp_path, monkeypa
 
 
 @needs_bubblewrap
-def test_a_full_disk_pauses(gca, provider):
-    chain = Chain(gca.workspace, 14)
-    disk = gca.workspace.parent / "disk"
-    disk.mkdir()
-    flood = [bash(f"cat /dev/zero > {disk}/filler")]
-    provider.brain = chain.brain(primary=lambda seen: flood.pop() if flood and seen.turn == 3 else chain.primary(seen))
-    flags = [*chain.arguments, *provider.flags(), "--sandbox", "off", "--lifespan", "12k", "--vault", f"{disk}/vault"]
-    run = shlex.join([sys.executable, "-m", "gca", "run", *flags])
-    script = f"{run}; echo first=$?; rm {disk}/filler; {run}; echo second=$?; cp -r {disk}/vault GCA_Vault"
+def test_a_full_disk_pauses(gca):
+    (disk := gca.workspace.parent / "disk").mkdir()
+    steps = [command(f"echo {n} >> log; seq 1000") for n in range(14)]
+    steps.insert(3, command(f"cat /dev/zero > {disk}/filler"))
+    flags = ["Work.", *gca.script(*steps, FINISH), "--sandbox", "off", "--lifespan", "12k", "--vault", f"{disk}/vault"]
+    line = shlex.join([sys.executable, "-m", "gca", "run", *flags])
+    script = f"{line}; echo first=$?; rm {disk}/filler; {line}; echo second=$?; cp -r {disk}/vault GCA_Vault"
     small = ["bwrap", "--dev-bind", "/", "/", "--size", "4000000", "--tmpfs", disk]
 
     output = subprocess.run([*small, "sh", "-c", script], capture_output=True, text=True).stdout
 
     assert "free some space" in output.partition("first=4")[0].strip().splitlines()[-1]
     assert "second=0" in output
-    assert chain.walked() == chain.steps
+    assert (gca.workspace / "log").read_text().split() == [str(n) for n in range(14)]
 
 
 def test_with_a_third_of_requests_failing_the_result_is_the_same(gca, provider, protocol, monkeypatch):
@@ -142,11 +140,14 @@ def test_a_server_that_goes_away_is_waited_for_and_then_given_up(gca):
 
     settings = gca.vault / "System" / "gca.toml"
     settings.write_text(settings.read_text().replace("0.3", '"1h"'))
-    waits, child = len(gca.events("retry")), gca.spawn("run")
-    wait_for(lambda: len(gca.events("retry")) > waits)
-    second = Provider(plays(), port=first.server.server_port)
-    assert child.wait() == 0
-    second.close()
+    servers = []
+
+    def come_back(event):
+        if event.type == "retry" and not servers:
+            servers.append(Provider(plays(), port=first.server.server_port))
+
+    assert run(on_event=come_back).state == "done"
+    servers[0].close()
 
 
 @pytest.mark.parametrize(
@@ -261,7 +262,7 @@ def test_default_limits_end_an_agent_that_never_finishes(gca, provider):
     provider.brain = by_role(lambda seen: fill(seen.generation))
     gca("run", "Work.", *provider.flags("openai", "gpt-6.3-astra"), "--no-shadow", expect=3)
     assert 25 <= gca.status()["cost"] < 25 + 1.3
-    assert "50 generations" in gca("run", *gca.script({"finish": {"summary": "Done."}}), "--max-cost", "none").out
+    assert "50 generations" in gca("run", *gca.script(FINISH), "--max-cost", "none").out
 
 
 def test_generations_that_change_nothing_get_one_prompt_and_then_stop(gca, provider):
@@ -333,10 +334,10 @@ def test_a_stream_of_nothing_but_keep_alives_is_a_stall(gca, provider, protocol)
     assert "stalled" in gca.events("fault")[0]["text"]
 
 
-def test_a_crash_during_a_check_is_cleaned_up(gca, provider):
+def test_a_crash_during_a_check_is_cleaned_up(gca):
     verify = ["--verify", "test -e armed || exit 0; rm armed; touch x.snap; kill -9 $PPID", "--protect", "*.snap"]
-    provider.brain = plays(bash("touch armed"))
-    assert gca.spawn("run", "Work.", *provider.flags(), *verify, "--sandbox", "off").wait() == -9
+    script = gca.script(command("touch armed"), FINISH)
+    assert gca.spawn("run", "Work.", *script, *verify, "--sandbox", "off").wait() == -9
     assert "x.snap" in gca("run").err
 
 

@@ -25,7 +25,7 @@ for command in (*running.COMMANDS, *looking.COMMANDS, *directing.COMMANDS, *repr
 
 
 def main() -> None:
-    gc.set_threshold(50_000)  # at the default, collecting takes a third of the time that an SDK takes to load
+    gc.set_threshold(10_000)  # at the default, collecting takes a third of the time that an SDK takes to load
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:

@@ -24,12 +24,11 @@ def summarise(call: ToolCall, width: int = 200) -> str:
 def build_ledger(state: State) -> Ledger:
     survey, previous = state.final_survey, state.mission.handoff
     assert survey
+    clean_slate = state.retired and state.retired.cause == "reset"
     return Ledger(
         changes=survey.changes,
         actions=tuple(Action(summarise(step.call), step.exit_code, step.failed) for step in state.steps),
-        last_steps=()
-        if state.retired and state.retired.cause == "reset"
-        else _last_steps(state, previous.ledger.last_steps if previous else ()),
+        last_steps=() if clean_slate else _last_steps(state, previous.ledger.last_steps if previous else ()),
         verdict=state.mission.verdict,
         jobs=survey.jobs,
     )

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 BYTES_PER_TOKEN = 4
+MAX_CACHED = 50_000
 
 # Roughly where a BPE vocabulary splits. Hashes, tables of numbers and CJK are far denser than bytes suggest.
 _PIECE = re.compile(r"[A-Za-z][a-z]{0,9}|[0-9]{1,3}|[!-/:-@\[-`{-~]{1,3}|[\u0080-\u07ff]{1,3}|[^ -~\s]|\n+")
@@ -12,6 +14,11 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 def estimate(text: str) -> int:
     """Tokens in `text`, before calibration."""
+    return _estimate(text) if len(text) < MAX_CACHED else _estimate.__wrapped__(text)
+
+
+@lru_cache(maxsize=64)  # a result, or a prompt, is sized several times over
+def _estimate(text: str) -> int:
     return max(-(-len(text.encode()) // BYTES_PER_TOKEN), len(_PIECE.findall(text)))
 
 

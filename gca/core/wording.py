@@ -34,13 +34,13 @@ def fit_notes(state: State, notes: Sequence[OperatorNote]) -> list[OperatorNote]
     room = int(NOTES_SHARE * state.lifespan / state.mission.density)
     if sum(estimate(note.text) for note in notes) <= room:
         return list(notes)
-    cuts = [clip(note.text, room // len(notes)) for note in notes]
-    return [
-        note
-        if cut == note.text
-        else replace(note, text=say(state, "lines.cut_note", text=cut, source=note.source, vault=state.setup.vault))
-        for note, cut in zip(notes, cuts, strict=True)
-    ]
+    return [_cut(state, note, room // len(notes)) for note in notes]
+
+
+def _cut(state: State, note: OperatorNote, tokens: int) -> OperatorNote:
+    if (text := clip(note.text, tokens)) == note.text:
+        return note
+    return replace(note, text=say(state, "lines.cut_note", text=text, source=note.source, vault=state.setup.vault))
 
 
 def show_output(state: State, output: Output) -> str:

@@ -30,14 +30,10 @@ class Publisher:
         vault, recorder = self.vault, self.recorder
         with recorder.lock:
             state = recorder.state
-            status, generation, live = (
-                status_of(vault, state, running=running),
-                state.mission.generation,
-                state.trace[:],
-            )
+            status, live = status_of(vault, state, running=running), state.trace[:]
             text = dashboard(vault, state, status.state, status.message, status.advice)
         if not running or time.monotonic() - self._charted > CHART_SECONDS:
-            traces = [*self.timeline.before(generation), live]
+            traces = [*self.timeline.before(status.generation), live]
             write_atomically(vault.chart, chart(traces, status.lifespan, state.setup.settings.handoff_at), sync=False)
             self._charted = time.monotonic()
         now = vault.dashboard.read_bytes() if vault.dashboard.is_file() else None

@@ -21,7 +21,7 @@ MAX_BYTES = 1_000_000_000
 MAX_FILE_BYTES = 50_000_000
 MAX_LEFT_OUT = 1_000  # past this, whole folders are listed
 _STATUS: dict[str, Any] = {"A": "added", "D": "removed"}
-_NOISE = {name.encode() for name in (*CACHES, ".git", "node_modules", ".venv")}
+_NOISE = {name.encode() for name in (*CACHES, ".git", ".gca", "node_modules", ".venv")}
 
 
 class Checkpoints:
@@ -147,6 +147,8 @@ class Checkpoints:
     def _listed(self, folder: Path, prefix: bytes) -> Iterator[bytes]:
         """What the ignore rules leave. A repository knows them best, and which ignored files it tracks anyway."""
         listing = ("ls-files", "-z", "--others", "--exclude-standard", *(f"--exclude={name}" for name in CACHES))
+        if prefix and (folder / ".gca").is_dir():  # another mission's vault, which a restore must never rewind
+            return
         if in_repository(folder):
             names = git(*listing, "--cached", cwd=folder)
         elif not prefix:

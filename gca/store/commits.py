@@ -23,40 +23,26 @@ def commit(checkpoints: Checkpoints, old: str, new: str, message: str, theirs: s
 
     `theirs` are files that a person changed in that time.
     """
+    snapshots = checkpoints.snapshots
     with tempfile.TemporaryDirectory() as folder:
         repository = _Repository(checkpoints.workspace, Path(folder, "index"))
-        if busy := next(
-            (
-                name
-                for name in IN_PROGRESS
-                if (git_path(checkpoints.workspace, "--git-path", name) or Path(folder, name)).exists()
-            ),
-            None,
-        ):
+        if busy := next(filter(repository.has, IN_PROGRESS), None):
             raise GitFailed(f"git is in the middle of something ({busy})")
         head = repository.try_to("rev-parse", "-q", "--verify", "HEAD")
         repository.git("read-tree", head or "--empty")
         before, left_out, patches = repository.git("write-tree"), [], {}
         # A moved file would take the person's uncommitted text along.
-        moves = checkpoints.renames(old, new)
-        theirs = theirs | {
-            p
-            for move in moves
-            if not repository.is_clean(move[0], checkpoints.snapshots.content(old, move[0]))
-            for p in move
-        }
+        for source, target in checkpoints.renames(old, new):
+            if not repository.is_clean(source, snapshots.content(old, source)):
+                theirs = theirs | {source, target}
         for path in (change.path for change in checkpoints.changes(old, new)):
-            patches[path] = checkpoints.snapshots.git(
-                "diff-tree", "-p", "--binary", old, new, "--", f":(literal){path}"
-            )
-            was = checkpoints.snapshots.content(old, path)
-            if path in theirs or not repository.stage(path, was, patches[path]):
+            patches[path] = snapshots.git("diff-tree", "-p", "--binary", old, new, "--", f":(literal){path}")
+            if path in theirs or not repository.stage(path, snapshots.content(old, path), patches[path]):
                 left_out.append(path)
         if (tree := repository.git("write-tree")) == before:
             return Committed(None, left_out)
-        made = repository.git(
-            *repository.identity(), "commit-tree", tree, *["-p", head or ""] * bool(head), "-m", message
-        )
+        parent = ["-p", head] if head else []
+        made = repository.git(*repository.identity(), "commit-tree", tree, *parent, "-m", message)
         repository.git(*repository.identity(), "update-ref", "-m", "gca: commit", "HEAD", made, head or "")
     # The person's index follows the new HEAD, and keeps whatever they had staged.
     repository.index = None
@@ -76,9 +62,12 @@ class _Repository:
     def git(self, *arguments: str, stdin: bytes = b"") -> str:
         env = {name: value for name, value in os.environ.items() if name.startswith(("GIT_AUTHOR_", "GIT_COMMITTER_"))}
         env |= {"GIT_INDEX_FILE": str(self.index)} if self.index else {}
-        return os.fsdecode(
-            git("-c", f"core.hooksPath={os.devnull}", *arguments, cwd=self.workspace, stdin=stdin, env=env)
-        ).strip()
+        output = git("-c", f"core.hooksPath={os.devnull}", *arguments, cwd=self.workspace, stdin=stdin, env=env)
+        return os.fsdecode(output).strip()
+
+    def has(self, name: str) -> bool:
+        path = git_path(self.workspace, "--git-path", name)
+        return path is not None and path.exists()
 
     def try_to(self, *arguments: str, stdin: bytes = b"") -> str | None:
         with contextlib.suppress(GitFailed):
@@ -86,25 +75,23 @@ class _Repository:
         return None
 
     def identity(self) -> list[str]:
-        return (
-            [] if self.try_to("var", "GIT_AUTHOR_IDENT") else ["-c", "user.name=gca", "-c", "user.email=gca@localhost"]
-        )
+        if self.try_to("var", "GIT_AUTHOR_IDENT"):
+            return []
+        return ["-c", "user.name=gca", "-c", "user.email=gca@localhost"]
 
     def blob(self, tree: str, path: str) -> str | None:
         return self.try_to("rev-parse", "-q", "--verify", f"{tree}:{self.prefix}{path}")
 
     def is_clean(self, path: str, was: bytes | None) -> bool:
-        return self.blob("", path) == (
-            None if was is None else self.git("hash-object", f"--path={path}", "--stdin", stdin=was)
-        )
+        blob = None if was is None else self.git("hash-object", f"--path={path}", "--stdin", stdin=was)
+        return self.blob("", path) == blob
 
     def stage(self, path: str, was: bytes | None, patch: bytes) -> bool:
         """A file that was clean goes in whole. One that was not gets only the patch."""
         if self.is_clean(path, was):
             return self.try_to("update-index", "--add", "--remove", "--replace", "--", path) is not None
-        return self.blob("", path) == self.try_to("hash-object", "--", path) or self.apply(
-            patch
-        )  # the agent may have committed it
+        committed_by_agent = self.blob("", path) == self.try_to("hash-object", "--", path)
+        return committed_by_agent or self.apply(patch)
 
     def apply(self, patch: bytes) -> bool:
         top = ("-C", self.git("rev-parse", "--show-toplevel"), "apply", "--cached", f"--directory={self.prefix}")

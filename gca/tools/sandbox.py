@@ -44,18 +44,8 @@ def bubblewrap(access: Access, network: bool) -> list[str]:
     # As root a command would keep the power to undo its mounts, were capabilities not dropped.
     arguments = ["--unshare-pid", "--unshare-ipc", "--die-with-parent", "--cap-drop", "ALL"]
     arguments += ["--unshare-net"] * (not network)
-    arguments += [
-        "--ro-bind",
-        "/",
-        "/",
-        "--dev",
-        "/dev",
-        "--proc",
-        "/proc",
-        "--bind",
-        str(access.temp),
-        str(SYSTEM_TEMP),
-    ]
+    arguments += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+    arguments += ["--bind", str(access.temp), str(SYSTEM_TEMP)]
     for path, rule in _mounts(access):
         if rule != "hide":
             arguments += ["--bind" if rule == "write" else "--ro-bind", str(path), str(path)]

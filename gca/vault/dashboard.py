@@ -39,11 +39,8 @@ def _callout(state: State, word: str, message: str, advice: str) -> str:
         kind, title, lines = "info", "Running", [f"Generation {state.mission.generation} is {doing}."]
         lines += ["The provider is failing, and gca is trying again."] * failing
     elif word == "done":
-        kind, title, lines = (
-            "success",
-            message,
-            [prose(clip(state.handoff.thought.state, 300)) if state.handoff else ""],
-        )
+        kind, title = "success", message
+        lines = [prose(clip(state.handoff.thought.state, 300))] if state.handoff else []
     else:
         kind, title = ("question", "It needs you") if state.reason == "question" else ("warning", "Paused")
         lines = [prose(message), prose(advice)]

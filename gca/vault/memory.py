@@ -66,9 +66,8 @@ class Memory:
             path = known[name][0]
             self._set(path, {"archived": reasons[name]})
             self.archive_folder.mkdir(parents=True, exist_ok=True)
-            path.rename(
-                unused(self.archive_folder / path.name)
-            )  # under its own name, so that links to it still resolve
+            # Under its own name, so that links to it still resolve.
+            path.rename(unused(self.archive_folder / path.name))
 
     def _make_way(self, path: Path, old: Fact, new: Fact) -> bool:
         """Archive the old note, unless `new` only restates the very value that a person has corrected."""

@@ -19,13 +19,13 @@ def order_note(closing: Closing, issued: Mapping[str, int], commit: str | None) 
         "commit": commit,
         "tags": ["gca/order"],
     }
+    printed = "What the check printed" if item.check else "What the reviewer said"
     sections = {
         "Artifact": item.artifact and code(item.artifact),
         "Evidence": prose(closing.evidence),
         "Evidence rolled up": "\n".join(f"- {child}" for child in children),
         "Check": item.check and code_block(item.check),
-        "What the check printed" if item.check else "What the reviewer said": closing.prints
-        and code_block(closing.prints),
+        printed: closing.prints and code_block(closing.prints),
     }
     blocks = [
         f"# Order {order.id}",

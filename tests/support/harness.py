@@ -17,6 +17,7 @@ import yaml
 from gca.cli import main
 from gca.store.journal import Journal
 
+FINISH = {"finish": {"summary": "Done."}}
 needs_bubblewrap = pytest.mark.skipif(
     subprocess.run("bwrap --unshare-pid --ro-bind / / --proc /proc true", shell=True, capture_output=True).returncode
     != 0,
@@ -54,13 +55,13 @@ class Gca:
 
     def spawn(self, *arguments, **options):
         """As a real process."""
-        command = [sys.executable, "-m", "gca", *map(str, arguments)]
+        argv = [sys.executable, "-m", "gca", *map(str, arguments)]
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, **options}
-        self.children.append(subprocess.Popen(command, **options))
+        self.children.append(subprocess.Popen(argv, **options))
         return self.children[-1]
 
     def script(self, *lines):
-        """Flags for a `script:` model. A line that is no reply of its own is one tool call."""
+        """Flags for a `script:` model, which starts quickly. A line that is no reply is one tool call."""
         keys = {"role", "generation", "text", "calls"}
         path = self.workspace.parent / "script.yaml"
         path.write_text(yaml.safe_dump([line if keys & line.keys() else {"calls": [line]} for line in lines]))
@@ -102,6 +103,11 @@ class Gca:
 def git(*arguments, cwd=None):
     identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
     return subprocess.run(["git", *identity, *arguments], cwd=cwd, check=True, capture_output=True, text=True).stdout
+
+
+def command(text, **more):
+    """A line of a script."""
+    return {"bash": {"command": text, **more}}
 
 
 def wait_for(condition, seconds=60):

@@ -32,19 +32,10 @@ SKILL_CHECK_SECONDS = 600
 
 
 class Knowledge:
-    def __init__(
-        self,
-        vault: Vault,
-        store: Path,
-        access: Access,
-        shell: Shell,
-        warn: Callable[[str], None],
-    ) -> None:
-        self.memory, self.skills, self.index = (
-            Memory(vault, warn),
-            Skills(vault, access.workspace, warn),
-            Index(store, vault.knowledge),
-        )
+    def __init__(self, vault: Vault, store: Path, access: Access, shell: Shell, warn: Callable[[str], None]) -> None:
+        self.memory = Memory(vault, warn)
+        self.skills = Skills(vault, access.workspace, warn)
+        self.index = Index(store, vault.knowledge)
         self.access, self.shell, self.say, self.warn = access, shell, shell.say, warn
         self.generation = 1
 

@@ -23,6 +23,7 @@ from gca.runtime.place import find_workspace, require_same_workspace, resolve
 from gca.runtime.start.objectives import has_started
 from gca.runtime.templates import load_templates
 from gca.store.lock import locked
+from gca.tools import Tool
 from gca.tools.mcp_config import read_servers
 from gca.vault.layout import Vault
 from gca.vault.plan import Plan
@@ -56,13 +57,7 @@ def clear(launch: Launch, objective: Objective, state: State | None, held: ExitS
     models = Models(primary, *(connect_in(vault, own, state) if own else primary for own in others))
     check_window(settings, primary)
     _check_planning(vault, settings, workspace, primary)
-    names = [tool.spec.name for tool in launch.tools]
-    if taken := [
-        n
-        for n in names
-        if f"tools.{n}" in templates or names.count(n) > 1 or not re.fullmatch(r"[\w-]{1,64}", n, re.ASCII)
-    ]:
-        raise BadInput(f"A tool cannot be named {taken[0]!r}: the name is taken, or is not plain ASCII. Rename it.")
+    _check_tools(launch.tools, templates)
     return Cleared(flags, settings, workspace, objective, templates, models, launch.tools, servers)
 
 
@@ -99,6 +94,13 @@ def _check_planning(vault: Vault, settings: Settings, workspace: Path, model: Mo
         raise BadInput(
             f"--commit needs a git repository, and {workspace} is in none. Run `git init`, or use --no-commit."
         )
+
+
+def _check_tools(tools: tuple[Tool, ...], templates: dict[str, str]) -> None:
+    names = [tool.spec.name for tool in tools]
+    for name in names:
+        if f"tools.{name}" in templates or names.count(name) > 1 or not re.fullmatch(r"[\w-]{1,64}", name, re.ASCII):
+            raise BadInput(f"A tool cannot be named {name!r}: the name is taken, or is not plain ASCII. Rename it.")
 
 
 def absolute(flags: Mapping[str, object]) -> dict[str, object]:

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from gca.core import records as r
 from gca.core.mission import Mission, Output
-from gca.core.setup import Settings, Setup
+from gca.core.setup import ModelInfo, Settings, Setup
 from gca.core.state import State
 from gca.errors import BadInput
-from gca.models import prices
+from gca.models import Model, prices
 from gca.runtime.effects.confinement import OFF, hindrances
 from gca.runtime.effects.desk import Desk
 from gca.runtime.effects.guard import Guard
@@ -56,22 +56,7 @@ def open_session(launch: Launch, cleared: Cleared, state: State | None, held: Ex
     store = settle_store(vault, settings)
     bench = Workbench(vault, store, cleared, launch.stop, lambda text: recorder.warn(text), held)
     _pin(bench.guard, state)
-    primary, shadow, delegate = (model.info for model in cleared.models)
-    if launch.model and settings.price:
-        priced = replace(primary, rates=prices.given(settings.price, ""))
-        primary, shadow, delegate = (priced if info is primary else info for info in (primary, shadow, delegate))
-    places = (str(workspace), str(vault.root), bench.sandbox)
-    setup = Setup(
-        __version__,
-        settings,
-        primary,
-        shadow,
-        bench.toolbox.specs,
-        cleared.templates,
-        *places,
-        delegate,
-        bool(launch.model),
-    )
+    setup = _setup(launch, cleared, bench)
     with closing(Journal(store)) as journal, journal.reserve():
         recorder: Recorder = Recorder(journal, state or r.Open(Mission(cleared.objective), setup), launch.listener)
         if recorder.state.mission.objective != cleared.objective:
@@ -103,6 +88,26 @@ def recover(launch: Launch, state: State) -> None:
         if guard.system.load() and guard.protected.load():
             guard.undo(recorder.warn)
         recorder.record(r.Ran(Output(stopped="unknown", failed=True)) if in_call else r.Interrupted())
+
+
+def _setup(launch: Launch, cleared: Cleared, bench: Workbench) -> Setup:
+    def info(model: Model) -> ModelInfo:
+        price = cleared.settings.price if model is launch.model else None  # any other was priced as it connected
+        return replace(model.info, rates=prices.given(price, "")) if price else model.info
+
+    return Setup(
+        version=__version__,
+        settings=cleared.settings,
+        primary=info(cleared.models.primary),
+        shadow=info(cleared.models.shadow),
+        delegate=info(cleared.models.delegate),
+        own_model=bool(launch.model),
+        tools=bench.toolbox.specs,
+        templates=cleared.templates,
+        workspace=str(cleared.workspace),
+        vault=str(launch.vault.root),
+        sandbox=bench.sandbox,
+    )
 
 
 def _pin(guard: Guard, state: State | None) -> None:
