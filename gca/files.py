@@ -65,6 +65,8 @@ def git(
 
 def git_path(folder: Path, *question: str) -> Path | None:
     """What `git rev-parse` answers, or None outside a repository."""
+    if not any(os.path.lexists(above / ".git") for above in (folder, *folder.parents)):
+        return None
     try:
         return (folder / os.fsdecode(git("rev-parse", *question, cwd=folder).rstrip(b"\n"))).resolve()
     except GitFailed:

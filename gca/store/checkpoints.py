@@ -192,8 +192,6 @@ class Checkpoints:
 
 def in_repository(folder: Path) -> bool:
     """A folder that an enclosing repository ignores is on its own."""
-    if not any((above / ".git").exists() for above in (folder, *folder.parents)):
-        return False
     top = git_path(folder, "--show-toplevel")
     if top is None or top == folder:
         return top is not None

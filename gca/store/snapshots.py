@@ -24,7 +24,8 @@ class Snapshots:
             return self._last[1]
         settled = time.time_ns() - max((info.st_ctime_ns for info in files.values()), default=0) > SETTLED_NS
         self.prepare()
-        self.forget(set(self.git("ls-files", "-z").split(b"\0")[:-1]).difference(files))
+        if self.index.exists():
+            self.forget(set(self.git("ls-files", "-z").split(b"\0")[:-1]).difference(files))
         tree = self.add(set(files))
         self._last = (signature, tree) if settled else None
         return tree
