@@ -9,7 +9,7 @@ import pytest
 from gca.errors import BadInput
 from gca.vault.plan import parse_tasks
 from tests.support.brains import bash, by_role, call, finish, plays
-from tests.support.harness import git, needs_bubblewrap, wait_for
+from tests.support.harness import FINISH, git, needs_bubblewrap, wait_for
 from tests.support.provider import Error
 from tests.support.wire import Say
 
@@ -312,3 +312,8 @@ def test_an_amendment_gives_an_unmet_item_new_tries(gca, provider):
     gca("run", *provider.flags(), expect=4)
     gca("amend", "Use touch.")
     gca("run")
+
+
+def test_a_plan_with_no_boxes_is_not_ignored_silently(gca):
+    write_plan(gca, "- Port the lexer\n")
+    assert "has no items" in gca("run", *gca.script(FINISH)).err

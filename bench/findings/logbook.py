@@ -6,7 +6,7 @@ import secrets
 import sys
 from pathlib import Path
 
-PAGES = 18
+PAGES = 24
 PLACES = ("north weir", "pump house", "intake screen", "east culvert", "settling pond", "sluice gate", "outfall")
 STATES = ("was dry", "needed grease", "ran warm", "had been cleared", "was noisy", "read as normal", "was repainted")
 SHOWN = Path(".shown")
@@ -24,9 +24,9 @@ def show(number: int) -> None:
     """Only a hash is kept, so a code that an agent loses is gone."""
     if (SHOWN / str(number)).exists():
         sys.exit(f"Page {number} has been shown already.")
-    seal, lines = code(), [f"The {random.choice(PLACES)} {random.choice(STATES)}." for _ in range(55)]
+    seal, lines = code(), [f"The {random.choice(PLACES)} {random.choice(STATES)}." for _ in range(70)]
     lines.insert(random.randrange(25), f"Seal {code()} was fitted, found cracked, and thrown away.")
-    lines.insert(random.randrange(30, 55), f"Seal {seal} was fitted, and held.")
+    lines.insert(random.randrange(30, 70), f"Seal {seal} was fitted, and held.")
     SHOWN.mkdir(exist_ok=True)
     (SHOWN / str(number)).write_text(digest(number, seal))
     print(f"Page {number} of {PAGES}", *lines, sep="\n")

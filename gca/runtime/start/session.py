@@ -26,6 +26,8 @@ from gca.runtime.world import World
 from gca.store.journal import Journal
 from gca.tools.access import Access
 from gca.tools.protected import Protected
+from gca.vault.layout import Vault
+from gca.vault.plan import Plan
 from gca.version import __version__
 
 
@@ -134,6 +136,8 @@ def _warnings(state: State, access: Access) -> Iterator[str]:
     yield from () if setup.sandbox.startswith(OFF) else hindrances(access)
     if not setup.primary.window:
         yield f"The window of {setup.primary.name} is not known, and is taken to be the lifespan of {setup.lifespan:,}."
+    if any(map(str.strip, (plan := Plan(Vault(access.vault).plan)).lines)) and not plan.tasks:
+        yield f"{plan.path} has no items, so it is ignored. Start each with `- [ ] `."
     for glob in protect:
         if not glob.startswith("!") and not Protected(access.workspace, (glob,), access.vault).files():
             yield f"`protect` matches no file: {glob}."
