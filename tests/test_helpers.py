@@ -156,3 +156,13 @@ def test_an_amendment_ends_a_paused_delegate(gca, provider):
     gca("amend", "Do not tidy.")
     gca("run")
     assert len(provider.requests("delegate")) == 2
+
+
+def test_a_curation_does_not_wait_for_a_helper_that_died_with_its_run(gca):
+    script = gca.script({"delegate": {"task": "Look."}}, {"role": "delegate", "text": "Looked."}, FINISH)
+    gca("run", "Work.", *script, "--verify", "true")
+    lines = gca.journal().read_text().splitlines(keepends=True)
+    asked = next(index for index, line in enumerate(lines) if '"type":"attend"' in line)
+    gca.journal().write_text("".join(lines[:asked]))
+    assert "Curation" in gca("curate").out
+    gca("run")

@@ -317,3 +317,22 @@ def test_an_amendment_gives_an_unmet_item_new_tries(gca, provider):
 def test_a_plan_with_no_boxes_is_not_ignored_silently(gca):
     write_plan(gca, "- Port the lexer\n")
     assert "has no items" in gca("run", *gca.script(FINISH)).err
+
+
+def test_a_draft_that_a_restore_brings_back_is_not_committed(gca, provider):
+    git("init", "-q")
+    (gca.workspace / "private").write_text("mine\n")
+    provider.brain = plays(bash("rm private; touch a"), finish(), bash("touch b"))
+    gca("run", "Work.", *provider.flags(), "--commit")
+    gca("restore", 1)
+    gca("run")
+    assert git("ls-files") == "b\n"
+
+
+def test_after_a_restore_the_plan_starts_from_what_was_rewound(gca, provider):
+    write_plan(gca, making("a", "b"))
+    provider.brain = by_role(obedient)
+    gca("run", *provider.flags(), "--mode", "clean-slate", "--max-generations", 1, expect=3)
+    gca("restore", 1)
+    gca("run", "--max-generations", 9)
+    assert [order for order, _ in closed(gca)] == ["1.1", "1.2", "2.2"]

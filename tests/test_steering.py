@@ -191,8 +191,16 @@ def test_a_note_too_long_to_fit_is_cut_and_blocks_nothing(gca, provider, box, wh
         save()
     during(provider, *[save] * (when == "during a step"), bash("true"), fill("one"))
     gca("run")
-    [whole] = (box / "Received").iterdir()
-    assert all(words in provider.last.text for words in ("Read this log.", "Then stop.", str(whole)))
+    assert all(words in provider.last.text for words in ("Read this log.", "Then stop.", f"{box}/Received"))
+
+
+def test_a_great_many_notes_block_nothing(gca, provider):
+    gca("init", "Work.", *provider.flags(), "--lifespan", "12k")
+    for number in range(80):
+        inbox.write(Vault(gca.vault), f"Note {number}. {'Some words. ' * 20}")
+    during(provider, fill("one"))
+    gca("run")
+    assert all(words in provider.last.text for words in ("Note 79.", "left out"))
 
 
 def test_a_note_that_its_agent_had_no_turn_to_act_on_is_new_to_the_next(gca, provider):

@@ -185,9 +185,20 @@ def test_key_and_billing_errors_pause_at_once(gca, provider, protocol, error, re
 
 def test_a_provider_s_safety_stop_pauses_the_mission_with_its_reason(gca, provider):
     error = {"code": "misalignment_policy_violation", "misalignment": {"detailed_explanation": "It wiped a disk."}}
-    provider.brain = plays(bash("true"), Raw(200, sse([{"type": "response.failed", "response": {"error": error}}])))
+    stop = Raw(200, sse([{"type": "response.failed", "response": {"error": error}}]))
+    provider.brain = lambda seen: stop if seen.turn else bash("true") if seen.generation == 1 else finish()
     assert "It wiped a disk." in gca("run", "Work.", *provider.flags("openai"), expect=4).out
     assert (gca.status()["reason"], len(provider.seen)) == ("refused", 2)
+    gca("run", expect=4)
+    gca("amend", "Leave the disks alone.")
+    gca("run")
+
+
+def test_a_limit_that_counts_the_reply_gets_a_shorter_one(gca, provider):
+    error = Error(429, "rate_limit_exceeded", "Request too large on tokens per min (TPM): Limit 30000, Requested 33000")
+    provider.brain = lambda seen: error if seen.tokens + seen.max_output > 30_000 else finish()
+    gca("run", "Work.", *provider.flags("openai"), "--verify", "true")
+    assert (len(provider.seen), gca.status()["lifespan"]) == (2, 30_000)
 
 
 def test_refusals_are_shown_and_end_the_run_with_their_reason(gca, provider):

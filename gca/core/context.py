@@ -29,6 +29,8 @@ class Context:
     """Why the latest request failed, until that has been waited out."""
     failures: int = 0
     failing_since: float = 0
+    max_output: int = 0
+    """Of the latest request."""
     heard_at: float | None = None
 
     @classmethod

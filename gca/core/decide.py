@@ -92,5 +92,7 @@ def _succeed(state: State) -> Open | Succeed | End:
     mission = state.mission
     successor = replace(mission, generation=mission.generation + 1, handoff=state.handoff, gap=state.gap, restored="")
     if state.rewind:
-        successor = replace(successor, handoff=state.rewind.handoff, restored=state.rewind.label, last_order=None)
+        successor = replace(
+            successor, handoff=state.rewind.handoff, restored=state.rewind.label, order=None, last_order=None
+        )
     return Open(successor, state.setup)

@@ -71,10 +71,8 @@ def _decided(state: State, decision: r.Decision) -> None:
             _begin(state, decision)
         case r.Tell():
             _tell(state, decision)
-        case r.Ask(agent="shadow"):
-            state.in_flight = True
-        case r.Ask(agent="primary") if state.primary.heard_at is not None and not state.primary.failures:
-            state.gap = max(state.gap, round(state.seconds - state.primary.heard_at))
+        case r.Ask():
+            _ask(state, decision)
         case r.Wait():
             state.contexts[decision.agent].fault = None
         case r.Run():
@@ -136,6 +134,7 @@ def _curated(state: State, event: r.Commissioned | r.Rechecked | r.Reshelved) ->
         case r.Commissioned():
             _adopt(state, event.setup)
             state.curation, state.interrupted = Curation(asked=True, dry_run=event.dry_run), None
+            state.awaited, state.in_flight = set(), False  # they died with the last run
         case r.Rechecked():
             curation.page = event
         case r.Reshelved() if curation.page and curation.page.more and not state.curator_fault:
@@ -159,6 +158,14 @@ def _begin(state: State, begin: r.Begin) -> None:
     elif begin.agent == "shadow":
         state.looks += begin.purpose == "look"
         state.shown = len(state.primary.messages)
+
+
+def _ask(state: State, ask: r.Ask) -> None:
+    context = state.contexts[ask.agent]
+    context.max_output = ask.max_output
+    state.in_flight |= ask.agent == "shadow"
+    if ask.agent == "primary" and context.heard_at is not None and not context.failures:
+        state.gap = max(state.gap, round(state.seconds - context.heard_at))
 
 
 def _deliver(state: State) -> None:

@@ -80,6 +80,8 @@ def _send(state: State) -> Decision | None:
     if not primary.fault:
         return ask(state, "primary", room) if (room := budget.room(state)) >= budget.MIN_REPLY else None
     hopeless = primary.fault.kind == "broken" and primary.failures >= SERVER_ERRORS
+    # After a safety stop, only a person's word lets the work go on in a fresh context.
+    hopeless |= primary.fault.kind == "policy" and (state.amended or state.dismissed)
     if hopeless or primary.fault.kind in ("overflow", "stale", "rejected", "yield"):
         return None
     return after_fault(state, "primary")

@@ -99,5 +99,7 @@ class Fault(Value):
     retry_after: float | None = None
     limit: int | None = None
     """The window that an overflow error stated."""
+    counts_output: bool = False
+    """That limit covers the longest reply asked for, too."""
     billed: bool = False
     """The provider had begun on the request, and will charge for it."""

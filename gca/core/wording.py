@@ -12,6 +12,8 @@ from gca.core.state import State
 from gca.core.text import clip, estimate
 
 NOTES_SHARE = 0.15
+NOTE_FRAME = 15
+MIN_NOTE = 60
 
 
 def say(state: State, name: str, /, **values: object) -> str:
@@ -30,17 +32,14 @@ def answer(state: State, name: str, /, failed: bool = True, **values: object) ->
 
 
 def fit_notes(state: State, notes: Sequence[OperatorNote]) -> list[OperatorNote]:
-    """Verbatim, unless they would leave no room to work in. A recorded note cannot be taken back."""
+    """Verbatim, unless they would leave no room to work in. Then long ones are clipped, and the oldest emptied."""
     room = int(NOTES_SHARE * state.lifespan / state.mission.density)
-    if sum(estimate(note.text) for note in notes) <= room:
+    if sum(estimate(note.text) + NOTE_FRAME for note in notes) <= room:
         return list(notes)
-    return [_cut(state, note, room // len(notes)) for note in notes]
-
-
-def _cut(state: State, note: OperatorNote, tokens: int) -> OperatorNote:
-    if (text := clip(note.text, tokens)) == note.text:
-        return note
-    return replace(note, text=say(state, "lines.cut_note", text=text, source=note.source, vault=state.setup.vault))
+    kept = min(len(notes), max(1, room // (MIN_NOTE + NOTE_FRAME)))
+    texts = [""] * (len(notes) - kept) + [clip(note.text, room // kept - NOTE_FRAME) for note in notes[-kept:]]
+    texts[-1] = say(state, "lines.cut_notes", text=texts[-1], vault=state.setup.vault, omitted=len(notes) - kept)
+    return [replace(note, text=text) for note, text in zip(notes, texts, strict=True)]
 
 
 def show_output(state: State, output: Output) -> str:

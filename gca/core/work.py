@@ -9,7 +9,7 @@ from gca.core.asking import after_fault, ask
 from gca.core.messages import Message, ToolCall
 from gca.core.mission import Cause, Output
 from gca.core.modes import MODES
-from gca.core.records import Assign, Check, Decision, End, Retire, Run, Tell
+from gca.core.records import Assign, Check, Decision, End, Retire, Run, Tell, Wait
 from gca.core.setup import MIN_LIFESPAN
 from gca.core.state import State
 from gca.core.stuck import stuck_generation
@@ -66,9 +66,12 @@ def _cause_to_retire(state: State) -> Cause | None:
     return None
 
 
-def _overflowed(state: State) -> Retire | End:
+def _overflowed(state: State) -> Retire | Wait | End:
     primary = state.primary
     size, window = primary.meter.size, state.mission.window
+    asked_too_much = primary.fault and primary.fault.counts_output and size + primary.max_output > state.window
+    if asked_too_much and size < budget.threshold(state) and state.lifespan >= MIN_LIFESPAN and primary.failures == 1:
+        return Wait("primary", 0)  # the next request leaves the reply only the room that there is
     # A successor helps only if it will be smaller than what has just failed.
     smaller = state.answers["work"] or (window is not None and size > window)
     if smaller and state.lifespan >= MIN_LIFESPAN:

@@ -17,6 +17,7 @@ _OVERFLOW = re.compile(
     r"|exceeds the (available )?context|context size has been exceeded|exceed_context_size"
 )
 _TOO_LARGE = re.compile(r"request too large.{0,300}limit \d")  # than a whole minute's allowance, so waiting cannot help
+_COUNTS_OUTPUT = re.compile(r"request too large|max_tokens|in the completion|output tokens")
 _STALE = re.compile(r"invalid_encrypted_content|bound to a different conversation|invalid .?signature.? in .?thinking")
 _INVALID = re.compile(r"invalid_(request|prompt)|data_residency")
 _LIMIT = re.compile(
@@ -35,6 +36,7 @@ def classify(status: int | None, body: object, headers: Mapping[str, str] | None
         f"HTTP {status}: {message}" if status and status != 200 else message,
         _retry_after(headers or {}),
         int(limit[1].replace(",", "")) if limit else None,
+        counts_output=bool(limit and _COUNTS_OUTPUT.search(text)),
     )
 
 

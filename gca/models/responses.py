@@ -61,7 +61,7 @@ class ResponsesAdapter(Adapter):
         if response is None:
             return ENDED_EARLY
         error = response.get("error") or {}
-        if str(error.get("code")).endswith("_policy"):
+        if re.fullmatch(r"(?!misalignment)\w+_policy(_violation)?", str(error.get("code"))):
             return Reply(stop="refusal", usage=_usage(response), refusal=scrub(error.get("message") or error["code"]))
         if error or response.get("status") == "failed":
             return classify(None, error)

@@ -57,7 +57,7 @@ OUTCOMES: dict[Reason, Outcome] = {
     "refused": Outcome(
         4,
         "The model or its provider declined to go on ({detail}).",
-        "Review `gca log` and `gca diff`. To go on, correct the task with `gca steer` or `gca amend`, then: {run}",
+        "Review `gca log`. To go on, correct the task with `gca amend` or `gca steer --handoff`, then: {run}",
     ),
     "overflow": Outcome(
         4,

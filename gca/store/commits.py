@@ -54,6 +54,17 @@ def commit(checkpoints: Checkpoints, old: str, new: str, message: str, theirs: s
     return Committed(made, left_out)
 
 
+def unknown_to_repository(checkpoints: Checkpoints, old: str, new: str) -> set[str]:
+    """Files that differ between two checkpoints, and whose later content the user's repository has never held."""
+    paths = [change.path for change in checkpoints.changes(old, new) if change.status != "removed"]
+    # Both are content-addressed, so a blob has one id in the two.
+    listing = checkpoints.snapshots.git("ls-tree", "-r", "-z", new).decode(errors="replace").split("\0")[:-1]
+    blobs = {path: about.split()[2] for about, _, path in (line.partition("\t") for line in listing)}
+    asked = "".join(f"{blobs[path]}\n" for path in paths).encode()
+    answers = git("cat-file", "--batch-check", cwd=checkpoints.workspace, stdin=asked).splitlines()
+    return {path for path, answer in zip(paths, answers, strict=True) if answer.endswith(b" missing")}
+
+
 class _Repository:
     def __init__(self, workspace: Path, index: Path | None) -> None:
         self.workspace, self.index = workspace, index

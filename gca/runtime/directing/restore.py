@@ -53,7 +53,8 @@ def restore(vault: Vault, target: str) -> tuple[str, tuple[Change, ...]]:
         write_atomically(saves / name, msgspec.json.encode(saved))
         born = state.gathered.checkpoint if state.gathered else None
         survey = r.Surveyed(present, checkpoints.changes(born, present) if born else None)
-        with Committer(history.store, checkpoints, recorder.warn).working():
+        with (committer := Committer(history.store, checkpoints, recorder.warn)).working():
+            committer.rewound(present, checkpoint)
             checkpoints.restore(checkpoint, present)
         for task in plan.tasks:
             if not task.cancelled and ticks.get(task.id, task.done) != task.done:

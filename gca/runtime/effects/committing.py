@@ -8,7 +8,7 @@ from pathlib import Path
 from gca.core.state import State
 from gca.files import GitFailed, write_atomically
 from gca.store.checkpoints import Checkpoints, in_repository
-from gca.store.commits import commit
+from gca.store.commits import commit, unknown_to_repository
 
 
 class Committer:
@@ -22,12 +22,17 @@ class Committer:
         if self.paused_at.is_file():
             with contextlib.suppress(GitFailed):
                 changes = self.checkpoints.changes(self.paused_at.read_text(), self.checkpoints.take())
-                write_atomically(self.theirs, json.dumps(sorted(self._theirs() | {change.path for change in changes})))
+                self._add_theirs({change.path for change in changes})
             self.paused_at.unlink()
         yield
         with contextlib.suppress(GitFailed, OSError):
             if in_repository(self.checkpoints.workspace):
                 write_atomically(self.paused_at, self.checkpoints.take())
+
+    def rewound(self, old: str, new: str) -> None:
+        """What a restore brings back may be a person's draft, unless the repository already holds it."""
+        if in_repository(self.checkpoints.workspace):
+            self._add_theirs(unknown_to_repository(self.checkpoints, old, new))
 
     def commit(self, state: State, message: str) -> tuple[str | None, str | None]:
         """The checkpoint that has now been committed, and the commit's id."""
@@ -42,6 +47,9 @@ class Committer:
         if made.left_out:
             self.warn(f"Not committed, as your own changes are mixed in: {', '.join(made.left_out[:10])}.")
         return now, made.id
+
+    def _add_theirs(self, paths: set[str]) -> None:
+        write_atomically(self.theirs, json.dumps(sorted(self._theirs() | paths)))
 
     def _theirs(self) -> set[str]:
         return set(json.loads(self.theirs.read_text())) if self.theirs.is_file() else set()
