@@ -1,3 +1,5 @@
+import gc
+import importlib
 import os
 import re
 import tempfile
@@ -13,8 +15,18 @@ settings.register_profile("steady", derandomize=True, deadline=None, database=No
 settings.load_profile("steady")
 
 
+@pytest.fixture(scope="session")
+def sdks():
+    """Loaded once, and put beyond the collector, which would walk their thousands of classes again and again."""
+    gc.disable()
+    for name in ("anthropic", "openai"):
+        importlib.import_module(name)
+    gc.freeze()
+    gc.enable()
+
+
 @pytest.fixture
-def gca(tmp_path, tmp_path_factory, monkeypatch):
+def gca(request, tmp_path, tmp_path_factory, monkeypatch):
     """The command line, in an empty workspace with no keys. Whatever it records must replay."""
     for name in list(os.environ):
         if re.fullmatch(r"(ANTHROPIC|OPENAI|OLLAMA|GCA|GIT|XDG|SSL)_.*|(?i:.*_proxy)", name):
@@ -27,13 +39,13 @@ def gca(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("TMPDIR", temp := str(tmp_path_factory.mktemp("temp")))
     monkeypatch.setattr(tempfile, "tempdir", temp)
     monkeypatch.chdir(tmp_path / "work")
-    harness = Gca(tmp_path / "work")
+    harness = Gca(tmp_path / "work", unsandboxed=bool(request.node.get_closest_marker("unsandboxed")))
     yield harness
     harness.close()
 
 
 @pytest.fixture
-def provider():
+def provider(sdks):
     server = Provider()
     yield server
     server.close()

@@ -7,6 +7,8 @@ from tests.support.brains import bash, call, fill, final_thought, finish, plays
 from tests.support.harness import git, tree
 from tests.support.provider import Error
 
+pytestmark = pytest.mark.unsandboxed
+
 PAUSE = call("ask_operator", question="Go on?")
 
 

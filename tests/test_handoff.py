@@ -11,6 +11,8 @@ from tests.support.brains import FILLER, Chain, bash, by_role, fill, final_thoug
 from tests.support.provider import Error
 from tests.support.wire import PROTOCOLS, Say
 
+pytestmark = pytest.mark.unsandboxed
+
 REAL = [
     Say(
         line["message"].get("content") or "",

@@ -15,6 +15,8 @@ from tests.support.brains import bash, by_role, call, fill, final_thought, finis
 from tests.support.provider import Error
 from tests.support.wire import Say
 
+pytestmark = pytest.mark.unsandboxed
+
 VALUES = ["a<b && c>d", "R&amp;D <state>", "100%% <% x %>", """say "hi" 'there' \\n""", "000123", "日本語 Ключ مفتاح"]
 PAUSE = call("ask_operator", question="Go on?")
 

@@ -16,6 +16,8 @@ from tests.support.brains import bash, by_role, call, fill, finish, plays
 from tests.support.provider import Error, Provider, Raw, sse
 from tests.support.wire import Say
 
+pytestmark = pytest.mark.unsandboxed
+
 LLAMA = Path(__file__).parent / "data" / "llama"
 SAMPLES = {"anthropic": "messages", "openai": "responses", "openai-chat": "chat"}
 TOOLS = (ToolSpec("read_file", {"type": "object"}, "Read."),)

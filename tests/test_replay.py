@@ -15,6 +15,8 @@ from tests.support.harness import tree, wait_for
 from tests.support.provider import Error
 from tests.support.wire import Say
 
+pytestmark = pytest.mark.unsandboxed
+
 SAMPLE = Path(__file__).parent / "data" / "format-1"
 
 

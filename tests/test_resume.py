@@ -9,6 +9,8 @@ import pytest
 from tests.support.brains import Chain, bash, call, fill, finish, plays
 from tests.support.harness import FINISH, command, long_sleep, running, wait_for
 
+pytestmark = pytest.mark.unsandboxed
+
 
 @pytest.mark.parametrize(
     ("protocol", "limit"),

@@ -15,6 +15,8 @@ from tests.support.brains import bash, by_role, call, fill, final_thought, finis
 from tests.support.harness import FINISH, command, long_sleep, wait_for
 from tests.support.provider import Error
 
+pytestmark = pytest.mark.unsandboxed
+
 
 @pytest.fixture
 def box(gca, monkeypatch):

@@ -37,14 +37,16 @@ class Result:
 
 
 class Gca:
-    def __init__(self, workspace):
-        self.workspace, self.vault = workspace, workspace / "GCA_Vault"
+    def __init__(self, workspace, unsandboxed=False):
+        self.workspace, self.vault, self.unsandboxed = workspace, workspace / "GCA_Vault", unsandboxed
         self.children = []
         self.replays = True  # whether the journal must replay when the test ends
 
     def __call__(self, *arguments, expect=0):
         out, err = (io.TextIOWrapper(io.BytesIO(), encoding="utf-8", write_through=True) for _ in range(2))
         argv = ["gca", *map(str, arguments)]
+        if self.unsandboxed and argv[1] == "run" and "--sandbox" not in argv:
+            argv += ["--sandbox", "off"]
         with mock.patch.object(sys, "argv", argv), contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
             try:
                 main()
