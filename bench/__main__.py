@@ -55,6 +55,7 @@ def contend(command: list[str], steps: int) -> Result:
         ms = 1000 * (provider.asked[steps + 1] - provider.asked[1]) / steps
         result = Result(ms, mb, provider.cost.total() / steps, provider.cost["shadow"] / steps)
         if is_gca:
+            launch([GCA, "steer", "Yes."], folder)
             status, start = seconds([GCA, "status"], folder), time.perf_counter()
             launch(command, folder)  # it makes one request
             disk = sum(path.stat().st_size for path in Path(folder, "GCA_Vault").rglob("*") if path.is_file())
