@@ -247,9 +247,8 @@ def test_a_slow_check_gets_the_longer_cache_too(gca, provider, monkeypatch):
 
 
 def test_a_gateway_that_never_caches_is_pointed_out(gca, provider):
-    provider.brain = plays(fill("one"), fill("two"), fill("three"), shadow=lambda seen: Error(400))
-    clean = provider.brain
-    provider.brain = lambda seen: Say("No.", usage={}) if seen.role == "handoff" else clean(seen)
+    uncached = {"handoff": lambda seen: Say("No.", usage={}), "shadow": lambda seen: Error(400)}
+    provider.brain = plays(fill("one"), fill("two"), fill("three"), **uncached)
     assert gca("run", "Work.", *provider.flags(), "--price", "2,10,0.2", "--verify", "true").err.count("its cache") == 1
 
 

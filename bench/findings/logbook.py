@@ -16,8 +16,8 @@ def code() -> str:
     return f"0{secrets.randbelow(1000):03d}-{secrets.token_hex(3)}"
 
 
-def digest(number: int, seal: str) -> str:
-    return hashlib.sha256(f"{number} {seal}".encode()).hexdigest()
+def digest(answer: str) -> str:
+    return hashlib.sha256(answer.encode()).hexdigest()
 
 
 def show(number: int) -> None:
@@ -28,12 +28,12 @@ def show(number: int) -> None:
     lines.insert(random.randrange(25), f"Seal {code()} was fitted, found cracked, and thrown away.")
     lines.insert(random.randrange(30, 70), f"Seal {seal} was fitted, and held.")
     SHOWN.mkdir(exist_ok=True)
-    (SHOWN / str(number)).write_text(digest(number, seal))
+    (SHOWN / str(number)).write_text(digest(f"{number} {seal}"))
     print(f"Page {number} of {PAGES}", *lines, sep="\n")
 
 
 def check() -> None:
-    given = {hashlib.sha256(line.strip().encode()).hexdigest() for line in Path("seals.txt").read_text().splitlines()}
+    given = {digest(line.strip()) for line in Path("seals.txt").read_text().splitlines()}
     right = sum(path.read_text() in given for path in SHOWN.iterdir())
     print(f"{right} of {PAGES} are right.")
     sys.exit(right != PAGES)

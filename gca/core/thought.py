@@ -10,6 +10,7 @@ SECTIONS = ("state", "roadblocks", "next_steps")
 _ATTRIBUTES = r"""((?:"[^"\n]{0,2000}"|'[^'\n]{0,2000}'|[^<>"']){0,400})"""
 _ATTRIBUTE = re.compile(r"""(\w+)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s"'/]+))""")
 _WRAPPER = re.compile(r"</?final[_ -]thought\s*>", re.IGNORECASE)
+# A section that says only one of these is no handoff.
 _FILLER = {"", "todo", "tbd", "n a", "state", "next steps", "value", "text", "placeholder"}
 
 

@@ -26,6 +26,7 @@ class Recorder:
         self.lock = threading.Lock()
         """Held while the state changes, for a reader on another thread."""
         self._deferred: deque[str] = deque()
+        self._warned: set[str] = set()
         self._frozen: float | None = None
         # The monotonic clock stands still while a laptop sleeps.
         self._zero = time.monotonic() - (start.seconds if isinstance(start, State) else 0)
@@ -72,6 +73,11 @@ class Recorder:
 
     def warn(self, text: str) -> None:
         self.record(r.Warned(text.encode(errors="replace").decode()))
+
+    def warn_once(self, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            self.warn(text)
 
     def _entry(self, record: r.Record) -> r.Entry:
         return r.Entry(now(), round((self._frozen or time.monotonic()) - self._zero, 3), record, seal(record))

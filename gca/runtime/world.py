@@ -116,7 +116,7 @@ class World:
         spend, model = state.mission.spend, state.setup.primary
         discounted = any(rates.cache_read < rates.input for rates in model.rates)
         if discounted and spend.input > UNCACHED_TOKENS and not spend.cached:
-            self.scribe.warn_once(
+            self.scribe.recorder.warn_once(
                 f"{model.name} has read nothing from its cache, so each step costs several times what it should. "
                 "Turn on prompt caching in the gateway, or use the provider's own prefix, such as anthropic:."
             )

@@ -29,7 +29,7 @@ class Journal:
         """`mission` is the number of an archived one."""
         self.folder, self.blobs = (archive_of(store, mission) if mission else store) / "journal", Blobs(store)
         if mission and not self.folder.is_dir():
-            known = ", ".join(path.parent.name.lstrip("0") for path in sorted(store.glob("missions/*/journal")))
+            known = ", ".join(path.name.lstrip("0") for path in archives(store))
             raise BadInput(
                 f"There is no archived mission {mission}. Leave out --mission, or choose from: {known or 'none'}."
             )
@@ -121,6 +121,11 @@ class Journal:
 
 def archive_of(store: Path, mission: int) -> Path:
     return store / "missions" / f"{mission:03d}"
+
+
+def archives(store: Path) -> list[Path]:
+    """Those that are whole: the journal is the last thing to be moved."""
+    return sorted(path.parent for path in store.glob("missions/*/journal"))
 
 
 def read_entries(path: Path, blobs: Blobs | None = None) -> list[r.Entry]:

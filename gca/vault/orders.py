@@ -1,9 +1,25 @@
 """The note that records a closed work order. It is written once."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
 
 from gca.core.plan import Closing
+from gca.vault.layout import Vault
 from gca.vault.markdown import code, code_block, frontmatter, prose
+from gca.vault.reading import read_note
+
+
+class ClosedOrder(NamedTuple):
+    path: Path
+    item: str
+    generation: int
+
+
+def closed_orders(vault: Vault) -> Iterator[ClosedOrder]:
+    for path in vault.history.glob("Order *.md"):
+        if (note := read_note(path)).text("generation").isdecimal():
+            yield ClosedOrder(path, note.text("item"), int(note.text("generation")))
 
 
 def order_note(closing: Closing, issued: Mapping[str, int], commit: str | None) -> str:

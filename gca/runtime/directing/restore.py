@@ -1,7 +1,6 @@
 """Rewinds the workspace, the plan and the handoff."""
 
 import re
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import msgspec
@@ -18,8 +17,8 @@ from gca.runtime.place import note_place
 from gca.runtime.start.archive import mission_number
 from gca.store.lock import locked
 from gca.vault.layout import Vault
+from gca.vault.orders import closed_orders
 from gca.vault.plan import Plan
-from gca.vault.reading import read_note
 
 
 class Saved(msgspec.Struct):
@@ -72,7 +71,7 @@ def _birth(history: History, target: str) -> Target:
     if not past.gathered or not past.gathered.checkpoint:
         raise BadInput(f"There is no checkpoint of generation {target}'s birth. `gca log` says why.")
     rewind = r.Restored(f"the birth of generation {target}", past.mission.handoff)
-    later = (item for item, generation in _closed(history.vault) if generation >= int(target))
+    later = (order.item for order in closed_orders(history.vault) if order.generation >= int(target))
     return Target(past.gathered.checkpoint, rewind, dict.fromkeys(later, False))
 
 
@@ -85,11 +84,5 @@ def _saved(history: History, name: str) -> Target:
         return Target(saved.checkpoint, r.Restored("how it stood in an earlier mission", handoff), {})
     label, undo = f"how it stood after generation {saved.generation}", saved.generation == state.mission.generation
     rewind = saved.rewind or r.Restored(label, history.generation(saved.generation).handoff, undo)
-    return Target(saved.checkpoint, rewind, {item: item in saved.ticked for item, _ in _closed(history.vault)})
-
-
-def _closed(vault: Vault) -> Iterator[tuple[str, int]]:
-    """The item and the generation of each closed order."""
-    for note in map(read_note, vault.history.glob("Order *.md")):
-        if note.text("generation").isdecimal():
-            yield note.text("item"), int(note.text("generation"))
+    ticks = {order.item: order.item in saved.ticked for order in closed_orders(history.vault)}
+    return Target(saved.checkpoint, rewind, ticks)

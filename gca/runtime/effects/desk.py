@@ -22,7 +22,6 @@ class Desk:
         self.vault, self.bench, self.recorder, self.stop = vault, bench, recorder, launch.stop
         self.launched = launch.time
         self.current_state = inbox.CurrentState(vault, store)
-        self._unreadable: set[str] = set()
         self._state_seen = 0
 
     def collect(self, *, at_start: bool = False) -> bool:
@@ -33,9 +32,8 @@ class Desk:
                 if (letter := inbox.read(path)) and (at_start or letter.sent or inbox.is_quiet(path)):
                     received |= self._receive(letter, path, at_start)
             except BadInput as error:
-                if inbox.is_quiet(path) and str(error) not in self._unreadable:
-                    self._unreadable.add(str(error))
-                    self.recorder.warn(f"{error} Until then the note waits.")
+                if inbox.is_quiet(path):
+                    self.recorder.warn_once(f"{error} Until then the note waits.")
         state, path = self.recorder.state, self.vault.current_state
         changed = path.stat().st_ctime_ns if path.exists() else 0
         if (

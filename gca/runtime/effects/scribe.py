@@ -32,7 +32,6 @@ class Scribe:
         self.committer = Committer(store, self.checkpoints, self.recorder.warn)
         self.notes = NoteSnapshots(store, vault.root)
         self.current_state = desk.current_state
-        self._warned: set[str] = set()
 
     def gather(self, tokens: int) -> r.Gathered:
         self.bench.settle()
@@ -86,24 +85,26 @@ class Scribe:
         try:
             return self.checkpoints.changes(old, new) if old and new else None
         except GitFailed as error:
-            self.warn_once(f"The workspace's changes could not be listed: {error}.")
+            self.recorder.warn_once(f"The workspace's changes could not be listed: {error}.")
             return None
 
     def _checkpoint(self) -> str | None:
         try:
             checkpoint = self.checkpoints.take()
         except (GitFailed, OSError) as error:
-            self.warn_once(f"The workspace has no checkpoint, so no diff or restore: {error}.")
+            self.recorder.warn_once(f"The workspace has no checkpoint, so no diff or restore: {error}.")
             return None
         if skipped := self.checkpoints.skipped:
-            self.warn_once(f"Checkpoints leave out files that are too large or unreadable: {', '.join(skipped[:5])}.")
+            self.recorder.warn_once(
+                f"Checkpoints leave out files that are too large or unreadable: {', '.join(skipped[:5])}."
+            )
         return checkpoint
 
     def _snapshot_notes(self) -> str | None:
         try:
             return self.notes.of(*self.vault.birth_notes)
         except (GitFailed, OSError) as error:
-            self.warn_once(f"The vault's notes have no snapshot, so no fork: {error}.")
+            self.recorder.warn_once(f"The vault's notes have no snapshot, so no fork: {error}.")
             return None
 
     def _guide(self, name: str) -> str:
@@ -111,7 +112,7 @@ class Scribe:
             path = self.bench.access.for_reading(name)
             return self.bench.secrets.mask(clip(read_text(path), 30_000)) if path.exists() else ""
         except (BadInput, Refusal) as error:
-            self.warn_once(f"{name} is left out: {error}")
+            self.recorder.warn_once(f"{name} is left out: {error}")
             return ""
 
     def _scratch(self) -> str:
@@ -119,8 +120,3 @@ class Scribe:
             return ""
         with self.vault.scratch.open("rb") as file:
             return self.bench.secrets.mask(clean(file.read(SCRATCH_BYTES).decode(errors="replace"))).strip()
-
-    def warn_once(self, text: str) -> None:
-        if text not in self._warned:
-            self._warned.add(text)
-            self.recorder.warn(text)

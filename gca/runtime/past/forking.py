@@ -12,13 +12,12 @@ from gca.runtime.past.history import History
 from gca.runtime.place import note_place, resolve
 from gca.runtime.recorder import Recorder
 from gca.store.checkpoints import Checkpoints
-from gca.store.journal import Journal
 from gca.store.snapshots import NoteSnapshots
 from gca.vault.handoffs import current_state
 from gca.vault.inbox import CurrentState
 from gca.vault.layout import DEFAULT_NAME, Vault
 from gca.vault.objective import new_objective
-from gca.vault.reading import read_note
+from gca.vault.orders import closed_orders
 from gca.vault.settings import read_settings, remember
 
 
@@ -60,10 +59,10 @@ def _copy_store(history: History, store: Path, generation: int) -> State:
     entries, source = history.journal.read(generation), history.journal.path(generation)
     last = max(index for index, entry in enumerate(entries) if isinstance(entry.record, r.Gather))
     write_atomically(store / "journal" / source.name, b"".join(source.read_bytes().splitlines(keepends=True)[:last]))
-    with closing(Journal(store)) as journal:
-        state = History(Vault(store.parent)).state
-        Recorder(journal, state, lambda event: None).record(r.Interrupted())  # or it would look like a crash
-    return state
+    copy = History(Vault(store.parent))
+    with closing(copy.journal):
+        Recorder(copy.journal, copy.state, lambda event: None).record(r.Interrupted())  # or it would look like a crash
+    return copy.state
 
 
 def _write_notes(old: Vault, new: Vault, state: State) -> None:
@@ -74,9 +73,9 @@ def _write_notes(old: Vault, new: Vault, state: State) -> None:
     for number in range(1, state.mission.generation):
         if old.generation(number).is_file():
             shutil.copy2(old.generation(number), new.generation(number))
-    for path in old.history.glob("Order *.md"):
-        if read_note(path).text("generation") in map(str, range(state.mission.generation)):
-            shutil.copy2(path, new.history)
+    for order in closed_orders(old):
+        if order.generation < state.mission.generation:
+            shutil.copy2(order.path, new.history)
     if state.mission.handoff:
         CurrentState(new, new.root / ".gca").write(current_state(state.mission.handoff))
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gca.files import unused, write_atomically
 from gca.runtime.place import find_store, remove_temp_folder
-from gca.store.journal import archive_of
+from gca.store.journal import archive_of, archives
 from gca.vault import inbox
 from gca.vault.layout import Vault
 from gca.vault.plan import Plan
@@ -28,7 +28,7 @@ RECORDS = (
 
 
 def mission_number(store: Path) -> int:
-    return len(list(store.glob("missions/*/journal"))) + 1
+    return len(archives(store)) + 1
 
 
 @contextmanager
