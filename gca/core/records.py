@@ -60,24 +60,24 @@ Reason = Literal[
 """Why a run ended, or for the last two, which no `End` holds, why the mission stands still."""
 
 
-class Tagged(Value, tag=str.lower, tag_field="type"):
-    pass
+class Tagged(Value, tag_field="type"):
+    """A record. Its tag is what the journal stores, so a class may be renamed but its tag never changes."""
 
 
-class Open(Tagged):
+class Open(Tagged, tag="open"):
     """Start a generation, and its journal file, with all that is needed to run it."""
 
     mission: Mission
     setup: Setup
 
 
-class Gather(Tagged):
+class Gather(Tagged, tag="gather"):
     """Read what a birth needs, with about `tokens` of memory, and checkpoint the workspace."""
 
     tokens: int
 
 
-class Begin(Tagged):
+class Begin(Tagged, tag="begin"):
     """Give an agent a fresh context."""
 
     agent: Agent
@@ -88,7 +88,7 @@ class Begin(Tagged):
     tools: tuple[ToolSpec, ...] = ()
 
 
-class Tell(Tagged):
+class Tell(Tagged, tag="tell"):
     """Append a message to the Primary's context. `purpose` says what the next request is for, if that changes."""
 
     message: Message
@@ -104,7 +104,7 @@ class Tell(Tagged):
     """What it acknowledges, as the receipt for a `complete`."""
 
 
-class Ask(Tagged):
+class Ask(Tagged, tag="ask"):
     """Send an agent's context to its model. The Shadow's answer waits for a `Join`."""
 
     agent: Agent
@@ -114,78 +114,78 @@ class Ask(Tagged):
     fingerprint: str
 
 
-class Join(Tagged):
+class Join(Tagged, tag="join"):
     """Take the Shadow's answer, or give up on it after `seconds`."""
 
     seconds: float
 
 
-class Wait(Tagged):
+class Wait(Tagged, tag="wait"):
     agent: Agent
     seconds: float
 
 
-class Run(Tagged):
+class Run(Tagged, tag="run"):
     """Run a tool, and clip its output to `tokens`."""
 
     call: ToolCall
     tokens: int
 
 
-class Check(Tagged):
+class Check(Tagged, tag="check"):
     tokens: int
     baseline: bool = False
     order: str = ""
     """An order's checks, a line each, in place of the objective's."""
 
 
-class Retire(Tagged):
+class Retire(Tagged, tag="retire"):
     """End the Primary's work and start the handoff."""
 
     cause: Cause
     size: int
 
 
-class Survey(Tagged):
+class Survey(Tagged, tag="survey"):
     """Checkpoint the workspace and see what has changed since the birth."""
 
 
-class Commit(Tagged):
+class Commit(Tagged, tag="commit"):
     handoff: Handoff
 
 
-class Publish(Tagged):
+class Publish(Tagged, tag="publish"):
     """Write the committed handoff into the vault."""
 
 
-class Recheck(Tagged):
+class Recheck(Tagged, tag="recheck"):
     """Read about `tokens` of the facts whose names sort after `after`, and run their checks."""
 
     after: str
     tokens: int
 
 
-class Reshelve(Tagged):
+class Reshelve(Tagged, tag="reshelve"):
     moves: tuple[Move, ...]
     dry_run: bool = False
 
 
-class ReadPlan(Tagged):
+class ReadPlan(Tagged, tag="readplan"):
     current: str = ""
     """The item that the open order is for."""
 
 
-class Dispatch(Tagged):
+class Dispatch(Tagged, tag="dispatch"):
     order: Order
 
 
-class Close(Tagged):
+class Close(Tagged, tag="close"):
     """Write the order's note. If it passed, tick its box, and commit if that is asked for."""
 
     closing: Closing
 
 
-class Assign(Tagged):
+class Assign(Tagged, tag="assign"):
     """Start a helper."""
 
     helper: str
@@ -194,32 +194,32 @@ class Assign(Tagged):
     read_only: bool = True
 
 
-class Direct(Tagged):
+class Direct(Tagged, tag="direct"):
     """A decision in a helper's own mission. Its `Ask` is answered at an `Attend`."""
 
     helper: str
     decision: "Decision"
 
 
-class Attend(Tagged):
+class Attend(Tagged, tag="attend"):
     """Wait until any helper's model answers."""
 
 
-class Succeed(Tagged):
+class Succeed(Tagged, tag="succeed"):
     """Replace a helper that has handed off."""
 
 
-class End(Tagged):
+class End(Tagged, tag="end"):
     reason: Reason
     detail: str = ""
     fingerprint: str = ""
 
 
-class Resumed(Tagged):
+class Resumed(Tagged, tag="resumed"):
     setup: Setup
 
 
-class Gathered(Tagged):
+class Gathered(Tagged, tag="gathered"):
     rules: str = ""
     guide: str = ""
     guide_name: str = "AGENTS.md"
@@ -239,26 +239,26 @@ class Gathered(Tagged):
     """A snapshot of the notes that were read."""
 
 
-class Replied(Tagged):
+class Replied(Tagged, tag="replied"):
     agent: Agent
     reply: Reply
 
 
-class Failed(Tagged):
+class Failed(Tagged, tag="failed"):
     agent: Agent
     fault: Fault
 
 
-class Ran(Tagged):
+class Ran(Tagged, tag="ran"):
     output: Output
 
 
-class Checked(Tagged):
+class Checked(Tagged, tag="checked"):
     verdict: Verdict
     order: bool = False
 
 
-class Surveyed(Tagged):
+class Surveyed(Tagged, tag="surveyed"):
     checkpoint: str | None = None
     changes: tuple[Change, ...] | None = None
     unseen: str = ""
@@ -267,7 +267,7 @@ class Surveyed(Tagged):
     jobs: tuple[str, ...] = ()
 
 
-class Published(Tagged):
+class Published(Tagged, tag="published"):
     memory: str = ""
     links: tuple[str, ...] = ()
     """To the facts and skills that the generation wrote."""
@@ -275,7 +275,7 @@ class Published(Tagged):
     """The checkpoint that `--commit` committed at the finish."""
 
 
-class Planned(Tagged):
+class Planned(Tagged, tag="planned"):
     next: Item | None = None
     items: tuple[Item, ...] = ()
     """The first of the open ones."""
@@ -283,28 +283,28 @@ class Planned(Tagged):
     total: int = 0
 
 
-class Closed(Tagged):
+class Closed(Tagged, tag="closed"):
     checkpoint: str | None = None
     """What has now been committed."""
 
 
-class Reported(Tagged):
+class Reported(Tagged, tag="reported"):
     """An event in a helper's own mission."""
 
     helper: str
     event: "Event"
 
 
-class Steered(Tagged):
+class Steered(Tagged, tag="steered"):
     note: OperatorNote
 
 
-class Amended(Tagged):
+class Amended(Tagged, tag="amended"):
     objective: Objective
     fresh_budget: bool = False
 
 
-class Restored(Tagged):
+class Restored(Tagged, tag="restored"):
     """The operator rewound the workspace to `label`. `survey` is of how it stood just before."""
 
     label: str
@@ -315,29 +315,29 @@ class Restored(Tagged):
     survey: Surveyed = Surveyed()
 
 
-class Commissioned(Tagged):
+class Commissioned(Tagged, tag="commissioned"):
     """The operator asked for a curation."""
 
     setup: Setup
     dry_run: bool = False
 
 
-class Rechecked(Tagged):
+class Rechecked(Tagged, tag="rechecked"):
     facts: tuple[Fact, ...] = ()
     checks: tuple[CheckResult, ...] = ()
     history: str = ""
     more: bool = False
 
 
-class Reshelved(Tagged):
+class Reshelved(Tagged, tag="reshelved"):
     fact_count: int
 
 
-class Interrupted(Tagged):
+class Interrupted(Tagged, tag="interrupted"):
     reason: Literal["interrupted", "disk"] = "interrupted"
 
 
-class Warned(Tagged):
+class Warned(Tagged, tag="warned"):
     """Something for the operator. It changes no decision."""
 
     text: str

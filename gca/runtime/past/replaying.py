@@ -95,7 +95,7 @@ def _name(record: r.Record) -> str:
             return f"a request to the {agent.title()}"
         case r.Commit():
             return "the handoff"
-    return f"the step `{type(record).__name__.lower()}`"
+    return f"the step `{record.__struct_config__.tag}`"
 
 
 def _diff(recorded: r.Record, derived: r.Decision) -> list[str]:
