@@ -5,14 +5,14 @@ import threading
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from gca.commands.preflight.objective import given_objective
+from gca.commands.preflight.validate import absolute
+from gca.commands.run import run_mission
 from gca.errors import BadInput
 from gca.models import Model
-from gca.runtime.events import Event
-from gca.runtime.launch import Launch
-from gca.runtime.start.clearance import absolute
-from gca.runtime.start.objectives import given_objective
-from gca.runtime.start.running import run_mission
-from gca.runtime.status import Status, read_status
+from gca.reports.events import Event
+from gca.reports.status import Status, read_status
+from gca.runtime.config import RunRequest
 from gca.tools import Tool
 from gca.tools.function import FunctionTool
 from gca.vault.layout import Vault
@@ -40,7 +40,7 @@ def run(
     for name, value in absolute(settings).items():
         parse_setting(name, value, f"The argument `{name}`")
     return run_mission(
-        Launch(
+        RunRequest(
             Vault.find(vault),
             given_objective(objective, _texts(verify), _texts(protect)),
             settings | ({"model": model} if isinstance(model, str) else {}),

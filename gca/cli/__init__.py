@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from gca.cli import directing, looking, reproducing, running, setting_up
+from gca.cli import control, doctor, inspect, replay, run
 from gca.errors import DISK_FULL, GcaError
 from gca.vault.markdown import visible
 from gca.version import __version__
@@ -20,7 +20,7 @@ def cli() -> None:
     """
 
 
-for command in (*running.COMMANDS, *looking.COMMANDS, *directing.COMMANDS, *reproducing.COMMANDS, *setting_up.COMMANDS):
+for command in (*run.COMMANDS, *inspect.COMMANDS, *control.COMMANDS, *replay.COMMANDS, *doctor.COMMANDS):
     cli.add_command(command)
 
 

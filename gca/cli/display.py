@@ -14,13 +14,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from gca.util.formatting import count, dollars, duration
 from gca.vault.markdown import visible
-from gca.words import count, dollars, duration
 
 if TYPE_CHECKING:
-    from gca.core.mission import Change, Handoff, Verdict
-    from gca.runtime.events import Event
-    from gca.runtime.status import Status
+    from gca.core.schema.mission import Change, Handoff, Verdict
+    from gca.reports.events import Event
+    from gca.reports.status import Status
 
 _TEST_FILE = re.compile(r"(^|/)(tests?|specs?|__tests__)/|(^|/)(test_|conftest)[^/]*$|[._](test|spec)\.\w+$")
 

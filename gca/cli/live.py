@@ -10,9 +10,9 @@ from rich.rule import Rule
 from rich.text import Text
 
 from gca.cli import display
-from gca.runtime.events import Event
+from gca.reports.events import Event
+from gca.util.formatting import dollars, duration
 from gca.vault.markdown import visible
-from gca.words import dollars, duration
 
 STYLES = {
     "reply": "dim",

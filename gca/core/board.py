@@ -4,37 +4,37 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from gca.core import records as r
-from gca.core.messages import ToolCall
-from gca.core.mission import Mission, Verdict
-from gca.core.plan import Closing
+from gca.core.schema import records as r
+from gca.core.schema.messages import ToolCall
+from gca.core.schema.mission import Mission, Verdict
+from gca.core.schema.plan import OrderResult
 
 
 @dataclass
 class Board:
-    plan: r.Planned | None = None
+    plan: r.PlanRead | None = None
     """None when it has to be read again."""
-    last_read: r.Planned = field(default_factory=r.Planned)
+    last_read: r.PlanRead = field(default_factory=r.PlanRead)
     told: str = ""
     """The order that the Primary has been given."""
     evidence: str | None = None
     verdict: Verdict | None = None
-    closing: Closing | None = None
-    closed: Closing | None = None
+    closing: OrderResult | None = None
+    closed: OrderResult | None = None
     """The Primary's latest order, until it has been told what comes next."""
     orders: list[str] = field(default_factory=list)
 
     def apply(self, record: r.Record, mission: Mission) -> Mission:
         match record:
-            case r.Planned():
+            case r.PlanRead():
                 self.plan = self.last_read = record
-            case r.Dispatch(order):
+            case r.OpenOrder(order):
                 return replace(mission, order=order, issued=mission.issued | {order.item.id: _count(order.id)})
-            case r.Checked(verdict, order=True):
+            case r.ChecksRan(verdict, order=True):
                 self.verdict = verdict
-            case r.Close(closing):
+            case r.CloseOrder(closing):
                 self.closing = closing
-            case r.Closed(checkpoint) if self.closing:
+            case r.OrderClosed(checkpoint) if self.closing:
                 closing = self.closing
                 self.closed = closing if closing.order.id == self.told else self.closed
                 self.orders.append(closing.order.id)
@@ -45,15 +45,15 @@ class Board:
                 return replace(
                     mission, order=None, last_order=closing, unmet=unmet, committed=checkpoint or mission.committed
                 )
-            case r.Replied("primary", reply) if any(call.name in ("finish", "complete") for call in reply.calls):
+            case r.ModelReplied("primary", reply) if any(call.name in ("finish", "complete") for call in reply.calls):
                 self.plan = None
-            case r.Begin("primary"):
+            case r.StartContext("primary"):
                 self.told = mission.order.id if mission.order else ""
-            case r.Tell(order=str(order)):
+            case r.AppendMessage(order=str(order)):
                 self.told, self.closed = order, None
-            case r.Tell(evidence=str(evidence)):
+            case r.AppendMessage(evidence=str(evidence)):
                 self.evidence = evidence
-            case r.Resumed() | r.Run(ToolCall("plan")) | r.Checked() | r.Direct(decision=r.End()):
+            case r.RunStarted() | r.RunTool(ToolCall("plan")) | r.ChecksRan() | r.HelperDecision(decision=r.EndRun()):
                 self.plan = None  # a person may have added to it during a long check or review
         return mission
 

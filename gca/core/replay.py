@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from gca.core import records as r
-from gca.core.context import seal
-from gca.core.decide import decide
-from gca.core.fold import apply
-from gca.core.setup import Setup
-from gca.core.state import State
+from gca.core.policy.decide import decide
+from gca.core.reducer import apply
+from gca.core.schema import records as r
+from gca.core.schema.setup import Setup
+from gca.core.state.context import seal
+from gca.core.state.generation import State
 from gca.errors import BadInput
 
 Adjust = Callable[[Setup], Setup]
@@ -47,7 +47,7 @@ def first_difference(
         record = entry.record
         place = (
             Place(record.mission.generation, 1)
-            if isinstance(record, r.Open)
+            if isinstance(record, r.OpenGeneration)
             else Place(place.generation, place.line + 1)
         )
         if state and isinstance(record, r.Decision) and (derived := _derive(state)) != record:
@@ -63,7 +63,7 @@ def first_difference(
 
 
 def adjusted(entry: r.Entry, adjust: Adjust) -> r.Entry:
-    if isinstance(entry.record, r.Open | r.Resumed | r.Commissioned):
+    if isinstance(entry.record, r.OpenGeneration | r.RunStarted | r.CurationRequested):
         return replace(entry, record=replace(entry.record, setup=adjust(entry.record.setup)))
     return entry
 

@@ -2,12 +2,12 @@
 
 from msgspec.structs import replace
 
-from gca.core.mission import Mission, Verdict
-from gca.core.records import Assign, Gathered
-from gca.core.setup import Setup
+from gca.core.schema.mission import Mission, Verdict
+from gca.core.schema.records import StartHelper, VaultLoaded
+from gca.core.schema.setup import Setup
 
 
-def helper_setup(setup: Setup, seat: Assign) -> Setup:
+def helper_setup(setup: Setup, seat: StartHelper) -> Setup:
     model = setup.delegate if seat.role == "delegate" and setup.delegate else setup.primary
     lifespan = min(setup.lifespan, model.window or setup.lifespan)
     return replace(setup, primary=model, settings=replace(setup.settings, shadow=False, lifespan=lifespan))
@@ -18,8 +18,8 @@ def helper_mission(mission: Mission) -> Mission:
     return replace(fresh, density=mission.density, window=mission.window)
 
 
-def helper_knowledge(gathered: Gathered, seat: Assign) -> Gathered:
+def helper_knowledge(gathered: VaultLoaded, seat: StartHelper) -> VaultLoaded:
     """A reviewer is cold: it gets nothing that an agent wrote."""
     if seat.role == "review":
-        return Gathered(rules=gathered.rules)
+        return VaultLoaded(rules=gathered.rules)
     return replace(gathered, overflow=False, checkpoint=None)

@@ -2,8 +2,8 @@
 
 from typing import Protocol
 
-from gca.core.messages import Fault, Reply, Request
-from gca.core.setup import ModelInfo
+from gca.core.schema.messages import Fault, Reply, Request
+from gca.core.schema.setup import ModelInfo
 
 
 class Model(Protocol):

@@ -9,8 +9,8 @@ from typing import Any
 import httpx2
 from msgspec.structs import replace
 
-from gca.core.messages import Fault, Json, Message, Native, Reply, Request, ToolCall
-from gca.core.setup import ModelInfo
+from gca.core.schema.messages import Fault, Json, Message, Native, Reply, Request, ToolCall
+from gca.core.schema.setup import ModelInfo
 from gca.core.text import clean
 from gca.models.endpoint import NO_KEY, Endpoint
 from gca.models.faults import classify

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from gca.core.messages import Fault, Json, Message, Reply, Request, Usage
+from gca.core.schema.messages import Fault, Json, Message, Reply, Request, Usage
 from gca.models.adapter import ENDED_EARLY, Adapter, count, read_call, scrub
 
 SHORT_CACHE_SECONDS = 240  # the five-minute cache, less the time for a reply

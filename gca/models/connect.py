@@ -4,7 +4,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from gca.core.setup import ModelInfo, Settings
+from gca.core.schema.setup import ModelInfo, Settings
 from gca.errors import BadInput
 from gca.models import Model
 from gca.models.endpoint import locate, origin, split_model
@@ -34,9 +34,9 @@ def connect(settings: Settings, known: ModelInfo | None = None) -> Model:
     endpoint = locate(settings.model, settings.base_url, settings.api_key_env)
 
     from gca.models.anthropic import AnthropicAdapter
-    from gca.models.chat import ChatAdapter
     from gca.models.discover import Unreachable, discover
-    from gca.models.responses import ResponsesAdapter
+    from gca.models.openai_chat import ChatAdapter
+    from gca.models.openai_responses import ResponsesAdapter
 
     kind = {"anthropic": AnthropicAdapter, "openai": ResponsesAdapter}.get(provider, ChatAdapter)
     adapter = kind(endpoint, settings.effort, settings.stall_timeout)

@@ -4,8 +4,8 @@ import re
 from typing import NamedTuple
 from urllib.parse import quote
 
-from gca.core.messages import Fault, Json
-from gca.core.setup import ModelInfo, Rates
+from gca.core.schema.messages import Fault, Json
+from gca.core.schema.setup import ModelInfo, Rates
 from gca.errors import BadInput, NeedsPerson
 from gca.models import prices
 from gca.models.adapter import Adapter, count

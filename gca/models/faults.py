@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 
-from gca.core.messages import Fault, FaultKind
+from gca.core.schema.messages import Fault, FaultKind
 from gca.core.text import clean, one_line
 
 _BILLING = re.compile(

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from gca.core.setup import Rates
+from gca.core.schema.setup import Rates
 
 FLAGSHIPS = {"anthropic": "claude-fable-5-2", "openai": "gpt-6.3-astra"}
 # OpenAI's large windows are listed with the output included, and the input limit is that much less.

@@ -6,8 +6,8 @@ from typing import Literal
 import msgspec
 import yaml
 
-from gca.core.messages import Fault, Json, Reply, Request, Role, ToolCall, Usage
-from gca.core.setup import ModelInfo
+from gca.core.schema.messages import Fault, Json, Reply, Request, Role, ToolCall, Usage
+from gca.core.schema.setup import ModelInfo
 from gca.errors import BadInput
 from gca.models import prices
 

@@ -7,19 +7,19 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 
-from gca.core import records as r
-from gca.core.context import seal
-from gca.core.fold import apply
-from gca.core.state import State
+from gca.core.reducer import apply
+from gca.core.schema import records as r
+from gca.core.state.context import seal
+from gca.core.state.generation import State
 from gca.errors import DISK_FULL
-from gca.runtime.events import Event, describe
+from gca.reports.events import Event, describe
 from gca.store.journal import Journal
 
 Listener = Callable[[Event], None]
 
 
 class Recorder:
-    def __init__(self, journal: Journal, start: State | r.Open, listener: Listener) -> None:
+    def __init__(self, journal: Journal, start: State | r.OpenGeneration, listener: Listener) -> None:
         """Go on from a loaded state, or begin a mission."""
         self.journal, self.listener = journal, listener
         self.disk_full = False
@@ -30,7 +30,7 @@ class Recorder:
         self._frozen: float | None = None
         # The monotonic clock stands still while a laptop sleeps.
         self._zero = time.monotonic() - (start.seconds if isinstance(start, State) else 0)
-        if isinstance(start, r.Open):
+        if isinstance(start, r.OpenGeneration):
             self.state = State.open(self._entry(start))
             self.record(start)
             return
@@ -72,7 +72,7 @@ class Recorder:
         self.journal.release()
 
     def warn(self, text: str) -> None:
-        self.record(r.Warned(text.encode(errors="replace").decode()))
+        self.record(r.WarningIssued(text.encode(errors="replace").decode()))
 
     def warn_once(self, text: str) -> None:
         if text not in self._warned:

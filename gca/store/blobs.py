@@ -4,7 +4,7 @@ import hashlib
 from pathlib import Path
 
 from gca.errors import DamagedStore
-from gca.files import write_atomically
+from gca.util.files import write_atomically
 
 
 class Blobs:

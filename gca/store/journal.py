@@ -9,18 +9,18 @@ from typing import Any
 
 import msgspec
 
-from gca.core import records as r
-from gca.core.context import seal
-from gca.core.fold import apply
-from gca.core.state import State
+from gca.core.reducer import apply
+from gca.core.schema import records as r
+from gca.core.state.context import seal
+from gca.core.state.generation import State
 from gca.errors import BadInput, DamagedStore
-from gca.files import write_atomically
 from gca.store.blobs import Blobs
+from gca.util.files import write_atomically
 
 FORMAT = 1
 RESERVE = 512 * 1024
 # What must be on disk before anything is done about it.
-_DURABLE = (r.Run, r.Commit, r.Close, r.End, r.Steered, r.Amended, r.Restored)
+_DURABLE = (r.RunTool, r.SaveHandoff, r.CloseOrder, r.EndRun, r.NoteReceived, r.ObjectiveAmended, r.WorkspaceRestored)
 _REPAIR = "Restore the file from a backup, or delete that line and all after it to resume from there."
 
 
@@ -55,7 +55,7 @@ class Journal:
             try:
                 state = apply(state, entry)
                 ask = entry.record
-                fits = not isinstance(ask, r.Ask) or ask.fingerprint == state.contexts[ask.agent].fingerprint
+                fits = not isinstance(ask, r.CallModel) or ask.fingerprint == state.contexts[ask.agent].fingerprint
             except (LookupError, AssertionError):
                 fits = False
             if entry.seal != seal(entry.record):
@@ -85,7 +85,7 @@ class Journal:
 
     def append(self, entry: r.Entry) -> None:
         line = encode_entry(entry, self.blobs)
-        if isinstance(entry.record, r.Open):
+        if isinstance(entry.record, r.OpenGeneration):
             generation = entry.record.mission.generation
             write_atomically(self.path(generation), line)
             self.reopen(generation)
@@ -135,7 +135,7 @@ def read_entries(path: Path, blobs: Blobs | None = None) -> list[r.Entry]:
         data = data.decode(json.detect_encoding(data), "replace").strip().encode() + b"\n"
     lines = data.split(b"\n")[:-1]
     entries = [_decode(line, f"{path}, line {number}", blobs) for number, line in enumerate(lines, 1)]
-    if not entries or not isinstance(entries[0].record, r.Open):
+    if not entries or not isinstance(entries[0].record, r.OpenGeneration):
         raise DamagedStore(f"{path}, line 1, does not open a generation. Restore the file from a backup.")
     if not blobs and json.loads(lines[0]).get("lines", len(lines)) != len(lines):
         raise DamagedStore(f"{path} has lost or gained lines. Export it again.")

@@ -5,7 +5,7 @@ import stat
 import time
 from pathlib import Path
 
-from gca.files import GitFailed, git
+from gca.util.git import GitFailed, git
 
 Files = dict[bytes, os.stat_result]
 SETTLED_NS = 20_000_000  # a file written again within one tick of the clock would look unchanged

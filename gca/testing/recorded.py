@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from gca import api
-from gca.core import records as r
-from gca.core.messages import Request
+from gca.commands.replay import Recording, what_if
 from gca.core.replay import first_difference
-from gca.core.state import State
+from gca.core.schema import records as r
+from gca.core.schema.messages import Request
+from gca.core.state.generation import State
 from gca.models import Model
-from gca.runtime.events import Event, describe
-from gca.runtime.past.replaying import Recording, what_if
-from gca.runtime.status import Status
+from gca.reports.events import Event, describe
+from gca.reports.status import Status
 from gca.testing.scripted import ScriptedModel
 from gca.vault.handoffs import history_note
 from gca.vault.layout import Vault
@@ -51,9 +51,9 @@ def replay(source: str | Path, generation: int | None = None, **settings: object
     def watch(state: State, entry: r.Entry) -> None:
         states.append(state)
         events.extend(filter(None, [describe(state, entry)]))
-        if isinstance(entry.record, r.Ask):
+        if isinstance(entry.record, r.CallModel):
             requests.append(state.request(entry.record))
-        elif isinstance(entry.record, r.Direct) and isinstance(entry.record.decision, r.Ask):
+        elif isinstance(entry.record, r.HelperDecision) and isinstance(entry.record.decision, r.CallModel):
             requests.append(state.helper_request(entry.record.helper, entry.record.decision))
 
     if difference := first_difference(recording.entries(), what_if(settings), watch):

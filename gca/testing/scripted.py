@@ -3,8 +3,8 @@
 import threading
 from collections.abc import Mapping
 
-from gca.core.messages import Fault, Reply, Request, Role, ToolCall
-from gca.core.setup import ModelInfo
+from gca.core.schema.messages import Fault, Reply, Request, Role, ToolCall
+from gca.core.schema.setup import ModelInfo
 from gca.core.text import one_line
 
 Turn = tuple[Role, Reply]

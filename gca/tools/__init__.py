@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from gca.core.messages import Json, ToolSpec
+from gca.core.schema.messages import Json, ToolSpec
 
 
 @dataclass(frozen=True)
-class Printed:
+class RawOutput:
     """All that a tool printed, before it is masked and clipped."""
 
     text: str
@@ -16,7 +16,7 @@ class Printed:
     failed: bool = False
 
 
-class Refusal(Exception):
+class ToolError(Exception):
     """A call that cannot be carried out. `name` is its wording in `prompts/results.toml`."""
 
     def __init__(self, name: str, /, **values: object) -> None:
@@ -32,5 +32,5 @@ class Tool(Protocol):
     @property
     def spec(self) -> ToolSpec: ...
 
-    def run(self, arguments: Json, room: int) -> Printed:
+    def run(self, arguments: Json, room: int) -> RawOutput:
         """Output past `room` tokens will be clipped."""

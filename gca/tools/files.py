@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gca.core.text import estimate
-from gca.files import write_atomically
-from gca.tools import Refusal, Say
-from gca.tools.access import Access
+from gca.sandbox.access import Access
+from gca.tools import Say, ToolError
+from gca.util.files import write_atomically
 
 MAX_EDIT_BYTES = 20_000_000
 MAX_LINE = 1_000_000
@@ -40,7 +40,7 @@ class Files:
                     lines += [] if full else [line]
                 at_line_start = line.endswith("\n")
         if total and not lines:
-            raise Refusal("no_such_lines", path=path, total=total)
+            raise ToolError("no_such_lines", path=path, total=total)
         page = "".join(lines)
         if len(lines) < total:
             notice = self.say("lines", start=start, end=start + len(lines) - 1, total=total, more=full)
@@ -60,9 +60,9 @@ class Files:
         file = self.access.for_writing(path)
         encoding = _encoding(file, path)
         if (size := file.stat().st_size) > MAX_EDIT_BYTES:
-            raise Refusal("too_big", path=path, size=size)
+            raise ToolError("too_big", path=path, size=size)
         if not old:
-            raise Refusal("empty_old")
+            raise ToolError("empty_old")
         # Bytes that are not text survive as surrogates, and go back as they were.
         errors = "surrogateescape" if encoding == "utf-8" else "surrogatepass"
         text = file.read_bytes().decode(encoding, errors)
@@ -70,9 +70,9 @@ class Files:
         starts = [match.start() for match in re.finditer(rf"(?=(?!(?<=\r)\n){pattern})", text)]
         lines = [text.count("\n", 0, start) + 1 for start in starts[:10]]
         if not starts:
-            raise Refusal("no_match", path=path, line=_similar_line(text, old))
+            raise ToolError("no_match", path=path, line=_similar_line(text, old))
         if len(starts) > 1 and not all:
-            raise Refusal("many_matches", path=path, count=len(starts), lines=lines)
+            raise ToolError("many_matches", path=path, count=len(starts), lines=lines)
 
         def replacement(match: re.Match[str]) -> str:
             line_end = text.find("\n", match.start())
@@ -85,7 +85,7 @@ class Files:
 
 def _require_file(file: Path, name: str) -> None:
     if not file.is_file():  # opening a pipe or a device could block for ever
-        raise Refusal("not_a_file" if file.exists() else "no_such_file", path=name)
+        raise ToolError("not_a_file" if file.exists() else "no_such_file", path=name)
 
 
 def _encoding(file: Path, name: str) -> str:
@@ -96,7 +96,7 @@ def _encoding(file: Path, name: str) -> str:
         if start.startswith(mark):
             return encoding
     if b"\0" in start:
-        raise Refusal("binary", path=name, size=file.stat().st_size)
+        raise ToolError("binary", path=name, size=file.stat().st_size)
     return "utf-8"
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 
-from gca.core.messages import Json, ToolSpec
-from gca.tools import Printed, Refusal
+from gca.core.schema.messages import Json, ToolSpec
+from gca.tools import RawOutput, ToolError
 
 
 class FunctionTool:
@@ -29,26 +29,26 @@ class FunctionTool:
         schema = {"type": "object", "properties": properties, "required": self.required}
         self.spec = ToolSpec(function.__name__, schema, description)
 
-    def run(self, arguments: Json, room: int) -> Printed:
+    def run(self, arguments: Json, room: int) -> RawOutput:
         given = {
             name: self._convert(name, value)
             for name, value in arguments.items()
             if value is not None or name in self.required
         }
         if missing := [name for name in self.required if name not in given]:
-            raise Refusal("missing_argument", name=missing[0])
+            raise ToolError("missing_argument", name=missing[0])
         result = self.function(**given, **({"room": room} if self.wants_room else {}))
-        return result if isinstance(result, Printed) else Printed("" if result is None else str(result))
+        return result if isinstance(result, RawOutput) else RawOutput("" if result is None else str(result))
 
     def _convert(self, name: str, value: object) -> Any:
         if name not in self.types:
-            raise Refusal("unknown_argument", name=name[:60], parameters=list(self.types))
+            raise ToolError("unknown_argument", name=name[:60], parameters=list(self.types))
         if self.types[name] is str and isinstance(value, int) and not isinstance(value, bool):
             return str(value)
         try:
             return msgspec.convert(value, self.types[name], strict=False)
         except msgspec.ValidationError as error:
-            raise Refusal("bad_argument", name=name, problem=error) from error
+            raise ToolError("bad_argument", name=name, problem=error) from error
 
 
 def _schema(kind: Any) -> Json:

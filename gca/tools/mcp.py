@@ -12,11 +12,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from gca.core.messages import Json, ToolSpec
+from gca.core.schema.messages import Json, ToolSpec
 from gca.core.text import clip, one_line
-from gca.tools import Printed, Refusal
+from gca.tools import RawOutput, ToolError
 from gca.tools.mcp_config import ServerConfig
-from gca.waiting import wait_for
+from gca.util.waiting import wait_for
 
 T = TypeVar("T")
 START_SECONDS = 45
@@ -37,11 +37,11 @@ class Server:
     def tools(self) -> list["McpTool"]:
         return [McpTool(self, tool.name, self._spec(tool)) for tool in self._wait(self._list(), START_SECONDS)]
 
-    def call(self, name: str, arguments: Json) -> Printed:
+    def call(self, name: str, arguments: Json) -> RawOutput:
         self._wait(self._connect(), START_SECONDS)
         result = self._wait(self._client.call_tool(name, arguments), self.timeout)
         parts = [getattr(getattr(part, "resource", part), "text", None) or f"[{part.type}]" for part in result.content]
-        return Printed("\n".join(parts) or json.dumps(result.structured_content), failed=bool(result.is_error))
+        return RawOutput("\n".join(parts) or json.dumps(result.structured_content), failed=bool(result.is_error))
 
     def close(self) -> None:
         self._drop()
@@ -63,7 +63,7 @@ class Server:
             cause: BaseException = error
             while isinstance(cause, BaseExceptionGroup):
                 cause = cause.exceptions[0]
-            raise Refusal(
+            raise ToolError(
                 "server_failed", server=self.config.name, error=one_line(str(cause) or repr(cause), 300)
             ) from error
 
@@ -144,5 +144,5 @@ class McpTool:
     name: str
     spec: ToolSpec
 
-    def run(self, arguments: Json, room: int) -> Printed:
+    def run(self, arguments: Json, room: int) -> RawOutput:
         return self.server.call(self.name, arguments)

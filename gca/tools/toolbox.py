@@ -5,10 +5,10 @@ import time
 from collections.abc import Callable, Iterable
 from typing import Literal
 
-from gca.core.messages import ToolCall, ToolSpec
-from gca.core.mission import Output
+from gca.core.schema.messages import ToolCall, ToolSpec
+from gca.core.schema.mission import Output
 from gca.core.text import clean, split
-from gca.tools import Printed, Refusal, Say, Tool
+from gca.tools import RawOutput, Say, Tool, ToolError
 from gca.tools.function import FunctionTool
 
 
@@ -46,17 +46,17 @@ class Toolbox:
     def specs(self) -> tuple[ToolSpec, ...]:
         return (*(tool.spec for tool in self.tools.values()), *CORE_TOOLS)
 
-    def run(self, call: ToolCall, room: int) -> Printed:
+    def run(self, call: ToolCall, room: int) -> RawOutput:
         try:
             if call.name not in self.tools:  # the context was born with other settings
-                raise Refusal("unknown_tool", name=call.name, tools=[spec.name for spec in self.specs])
+                raise ToolError("unknown_tool", name=call.name, tools=[spec.name for spec in self.specs])
             return self.tools[call.name].run(call.arguments, room)
-        except Refusal as refusal:
-            return Printed(self.say(refusal.name, **refusal.values), failed=True)
+        except ToolError as refusal:
+            return RawOutput(self.say(refusal.name, **refusal.values), failed=True)
         except Exception as error:
-            return Printed(self.say("error", error=f"{type(error).__name__}: {error}"), failed=True)
+            return RawOutput(self.say("error", error=f"{type(error).__name__}: {error}"), failed=True)
 
-    def fit(self, printed: Printed, room: int, started: float) -> Output:
+    def fit(self, printed: RawOutput, room: int, started: float) -> Output:
         text = self.mask(clean(printed.text))
         head, tail = split(text, room)
         data = text.encode()

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable, Sequence
 
-from gca.core.state import Point
-from gca.words import count, dollars
+from gca.core.state.generation import ChartPoint
+from gca.util.formatting import count, dollars
 
 WIDTH, FOOT, LEFT, RIGHT = 800, 38, 64, 780
 CONTEXT, COST = (34, 224), (272, 362)  # each panel's top and bottom
@@ -16,9 +16,9 @@ GREY, BLUE, ORANGE, GREEN = "#7d8590", "#3b82d9", "#cf6f1e", "#2f9660"
 Scale = Callable[[float], float]
 
 
-def chart(traces: Sequence[Sequence[Point]], lifespan: int, handoff_at: float) -> str:
+def chart(traces: Sequence[Sequence[ChartPoint]], lifespan: int, handoff_at: float) -> str:
     traces = [trace for trace in traces if trace]
-    points = [point for trace in traces for point in trace] or [Point(0, 0, 0)]
+    points = [point for trace in traces for point in trace] or [ChartPoint(0, 0, 0)]
     end, cost = max(points[-1].seconds, 0.1), points[-1].cost
     top = max(lifespan, *(point.size for point in points))
     x, size_y, cost_y = _scale(end, LEFT, RIGHT), _scale(top, *CONTEXT[::-1]), _scale(cost or 1, *COST[::-1])
@@ -44,7 +44,7 @@ def chart(traces: Sequence[Sequence[Point]], lifespan: int, handoff_at: float) -
     return "\n".join([head, "<title>Context size and cost over running time</title>", *parts, "</svg>\n"])
 
 
-def _teeth(traces: Sequence[Sequence[Point]], x: Scale, y: Scale) -> list[str]:
+def _teeth(traces: Sequence[Sequence[ChartPoint]], x: Scale, y: Scale) -> list[str]:
     if len(traces) <= MAX_TEETH:
         return [_path([(x(point.seconds), y(point.size)) for trace in traces for point in trace], BLUE)]
     births = [(x(trace[0].seconds), y(trace[0].size)) for trace in traces]

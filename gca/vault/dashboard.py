@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from gca.core.state import State
+from gca.core.state.generation import State
 from gca.core.text import clip, one_line
+from gca.util.formatting import dollars, duration
 from gca.vault import inbox
 from gca.vault.handoffs import link
 from gca.vault.layout import Vault
 from gca.vault.markdown import code, prose
-from gca.words import dollars, duration
 
 RECEIVED = 5
 
@@ -87,11 +87,11 @@ def _notes(vault: Vault, done: bool) -> Iterator[str]:
     yield "## Your notes"
     yield "Save a note in `Runtime/Inbox` to steer. It may set the property `rule`, `handoff` or `stop` to true."
     lines = [
-        f"- {'Too late' if done else 'Waiting'}: {code(path.name)} {prose(inbox.obstacle(path))}"
+        f"- {'Too late' if done else 'Waiting'}: {code(path.name)} {prose(inbox.why_not_sendable(path))}"
         for path in inbox.waiting(vault)
     ]
     lines += [
-        f"- Received: {code(path.name)} {prose(inbox.glimpse(path))}" for path in inbox.received(vault)[-RECEIVED:]
+        f"- Received: {code(path.name)} {prose(inbox.preview(path))}" for path in inbox.received(vault)[-RECEIVED:]
     ]
     corrections = sorted(vault.memory.glob("Corrections/*.md"))
     if lines:

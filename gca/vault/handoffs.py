@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from gca.core.mission import Cause, Handoff, Ledger, Verdict
-from gca.core.state import State
+from gca.core.schema.mission import Cause, Handoff, Ledger, Verdict
+from gca.core.state.generation import State
 from gca.vault.markdown import code, code_block, frontmatter, prose
 
 CAUSES: dict[Cause, str] = {

@@ -9,19 +9,19 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from gca.core.mission import OperatorNote
+from gca.core.schema.mission import OperatorNote
 from gca.core.text import clean, one_line
 from gca.errors import BadInput
-from gca.files import unused, write_atomically
+from gca.util.files import unused_path, write_atomically
 from gca.vault.layout import Vault
 from gca.vault.markdown import frontmatter
-from gca.vault.reading import MAX_BYTES, is_note, read_note, read_text
+from gca.vault.notes import MAX_BYTES, is_note, read_note, read_text
 
 QUIET_SECONDS = 4.0  # Obsidian saves every two while someone types
 RESAVE_SECONDS = 600
 
 
-class Letter(NamedTuple):
+class InboxNote(NamedTuple):
     note: OperatorNote
     stop: bool
     sent: bool
@@ -44,7 +44,7 @@ def is_quiet(path: Path) -> bool:
         return False
 
 
-def read(path: Path) -> Letter | None:
+def read(path: Path) -> InboxNote | None:
     """None for a note that says nothing yet."""
     note = read_note(path)
     text, earlier = note.body.strip(), path.parent / "Received" / path.name
@@ -55,26 +55,26 @@ def read(path: Path) -> Letter | None:
         return None
     said = OperatorNote(text, clean(path.name), flags["rule"] and bool(text), flags["handoff"])
     said = replace(said, replaces=before if text.startswith(before) else "")
-    return Letter(said, flags["stop"], flags["sent"])
+    return InboxNote(said, flags["stop"], flags["sent"])
 
 
 def write(vault: Vault, text: str, **flags: bool) -> Path:
-    path = unused(vault.inbox / f"{time.strftime('%Y-%m-%d %H.%M.%S')} {os.getpid()}.md")
+    path = unused_path(vault.inbox / f"{time.strftime('%Y-%m-%d %H.%M.%S')} {os.getpid()}.md")
     properties = {name: True for name, value in flags.items() if value} | {"sent": True}
     write_atomically(path, f"{frontmatter(properties)}{clean(text)}\n")
     return path
 
 
-def file_away(path: Path) -> None:
+def mark_received(path: Path) -> None:
     """The latest note of a name keeps it."""
     target = path.parent / "Received" / path.name
     target.parent.mkdir(exist_ok=True)
     if target.exists():
-        target.rename(unused(target))
+        target.rename(unused_path(target))
     path.rename(target)
 
 
-def obstacle(path: Path) -> str:
+def why_not_sendable(path: Path) -> str:
     """Why a waiting note cannot be sent as it stands, if it cannot."""
     try:
         return "" if read(path) else "It has no text."
@@ -83,10 +83,10 @@ def obstacle(path: Path) -> str:
 
 
 def is_rule(path: Path) -> bool:
-    return not obstacle(path) and read_note(path).flag("rule")
+    return not why_not_sendable(path) and read_note(path).flag("rule")
 
 
-def glimpse(path: Path) -> str:
+def preview(path: Path) -> str:
     return one_line(_text(path), 80)
 
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gca.errors import BadInput
-from gca.files import GitFailed, git, git_path, unused, write_atomically
-from gca.resources import resource
+from gca.util.files import unused_path, write_atomically
+from gca.util.git import GitFailed, git, git_path
+from gca.util.resources import resource
 
 DEFAULT_NAME = "GCA_Vault"
 FOLDERS = ("Knowledge/Skills", "Knowledge/Memory", "Knowledge/History", "Runtime/Inbox")
@@ -109,17 +110,17 @@ class Vault:
 
     def require(self) -> "Vault":
         if not self.exists:
-            self.refuse_if_above()
+            self.refuse_if_vault_above()
             raise BadInput(f'There is no vault at {self.root}. Start one with `gca run "OBJECTIVE"`, or use --vault.')
         return self
 
-    def refuse_if_above(self) -> None:
+    def refuse_if_vault_above(self) -> None:
         """From a subfolder, the vault that was meant is the project's."""
         above = (Vault(root) for folder in self.root.parents for root in (folder, folder / DEFAULT_NAME))
         if meant := next((vault for vault in above if os.path.isfile(vault.objective)), None):  # noqa: PTH113  (never raises)
             raise BadInput(f"There is no vault at {self.root}. For the one above, add --vault '{meant.root}'.")
 
-    def check_site(self) -> None:
+    def check_location(self) -> None:
         """Refuse to scatter a new vault among other files."""
         if self.exists:
             return
@@ -131,7 +132,7 @@ class Vault:
                 f"Name a new folder, such as --vault '{self.root / DEFAULT_NAME}'."
             )
 
-    def furnish(self) -> None:
+    def create_missing_files(self) -> None:
         """Add what is missing, and change nothing that is there."""
         template = resource("vault_template")
         for folder in FOLDERS:
@@ -146,7 +147,7 @@ class Vault:
     def set_aside(self, path: Path, name: str | None = None) -> Path:
         """Move something out of the way, to where its author can find it."""
         # Agents write some of these, so they must not open as notes.
-        copy = unused(self.root / "Runtime" / "Set aside" / f"{name or path.name}.txt")
+        copy = unused_path(self.root / "Runtime" / "Set aside" / f"{name or path.name}.txt")
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.move(path, copy)
         return copy

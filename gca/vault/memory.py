@@ -8,13 +8,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from gca.core.mission import Fact
+from gca.core.schema.mission import Fact
 from gca.core.text import clean
-from gca.files import unused, write_atomically
-from gca.vault.folder import NoteFolder
+from gca.util.files import unused_path, write_atomically
 from gca.vault.layout import Vault
 from gca.vault.markdown import exact_block, frontmatter, read_exact
-from gca.vault.reading import Note, read_note, read_text, with_properties
+from gca.vault.note_folder import NoteFolder
+from gca.vault.notes import Note, read_note, read_text, with_properties
 
 
 class Memory:
@@ -67,7 +67,7 @@ class Memory:
             self._set(path, {"archived": reasons[name]})
             self.archive_folder.mkdir(parents=True, exist_ok=True)
             # Under its own name, so that links to it still resolve.
-            path.rename(unused(self.archive_folder / path.name))
+            path.rename(unused_path(self.archive_folder / path.name))
 
     def _make_way(self, path: Path, old: Fact, new: Fact) -> bool:
         """Archive the old note, unless `new` only restates the very value that a person has corrected."""
@@ -96,11 +96,11 @@ class Memory:
         stem = re.sub(r"[^\w-]+", " ", fact.name).strip().encode()[:120].decode(errors="ignore").lower()
         if stem != fact.name:  # so that names which differ only in case or punctuation never meet
             stem = f"{stem} {hashlib.sha256(fact.name.encode()).hexdigest()[:6]}".strip()
-        return unused(self.folder / ("Corrections" if fact.kind == "correction" else "") / f"{stem}.md")
+        return unused_path(self.folder / ("Corrections" if fact.kind == "correction" else "") / f"{stem}.md")
 
     def _archive_path(self, path: Path) -> Path:
         self.archive_folder.mkdir(parents=True, exist_ok=True)
-        return unused(self.archive_folder / f"{path.stem} (archived).md")
+        return unused_path(self.archive_folder / f"{path.stem} (archived).md")
 
 
 def _note(fact: Fact, *, promoted: bool) -> str:

@@ -4,11 +4,11 @@ import difflib
 import re
 from pathlib import Path
 
-from gca.core.mission import Objective
+from gca.core.schema.mission import Objective
 from gca.errors import BadInput
-from gca.resources import resource
+from gca.util.resources import resource
 from gca.vault.markdown import frontmatter
-from gca.vault.reading import Note, parse_note, read_text, with_properties
+from gca.vault.notes import Note, parse_note, read_text, with_properties
 
 _OTHER_NAMES = {
     "verify": ("check", "checks", "test", "tests", "validate", "verification", "", "done", "done_when"),

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from gca.core.plan import Closing
+from gca.core.schema.plan import OrderResult
 from gca.vault.layout import Vault
 from gca.vault.markdown import code, code_block, frontmatter, prose
-from gca.vault.reading import read_note
+from gca.vault.notes import read_note
 
 
 class ClosedOrder(NamedTuple):
@@ -22,7 +22,7 @@ def closed_orders(vault: Vault) -> Iterator[ClosedOrder]:
             yield ClosedOrder(path, note.text("item"), int(note.text("generation")))
 
 
-def order_note(closing: Closing, issued: Mapping[str, int], commit: str | None) -> str:
+def order_note(closing: OrderResult, issued: Mapping[str, int], commit: str | None) -> str:
     order, item = closing.order, closing.order.item
     children = [order_link(f"{child}.{issued[child]}") for child in item.children if child in issued]
     properties = {

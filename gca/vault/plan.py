@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from gca.core.plan import Item
+from gca.core.schema.plan import Item
 from gca.errors import BadInput
-from gca.files import write_atomically
+from gca.util.files import write_atomically
 from gca.vault.markdown import code, plain, prose
-from gca.vault.reading import read_text
+from gca.vault.notes import read_text
 
 MAX_ITEMS = 5_000
 MAX_DEPTH = 12

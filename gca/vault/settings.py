@@ -10,10 +10,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from gca.core.setup import MIN_LIFESPAN, Settings
+from gca.core.schema.setup import MIN_LIFESPAN, Settings
 from gca.errors import BadInput
-from gca.files import write_atomically
-from gca.vault.reading import read_text
+from gca.util.files import write_atomically
+from gca.vault.notes import read_text
 
 # Each of these describes one model or server, and goes when that changes.
 BELONGS_TO = {

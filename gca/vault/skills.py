@@ -10,14 +10,14 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from gca.core.mission import Skill
+from gca.core.schema.mission import Skill
 from gca.core.text import clean, one_line
 from gca.errors import BadInput
-from gca.files import unused, write_atomically
-from gca.vault.folder import NoteFolder
+from gca.util.files import unused_path, write_atomically
 from gca.vault.layout import Vault
 from gca.vault.markdown import exact_block, frontmatter, prose
-from gca.vault.reading import Note
+from gca.vault.note_folder import NoteFolder
+from gca.vault.notes import Note
 
 SHARED = ".agents/skills"
 MAX_NAME = 64
@@ -63,7 +63,7 @@ class Skills:
         draft.write(staged)
         if folder.exists():
             self.archive_folder.mkdir(parents=True, exist_ok=True)
-            folder.rename(unused(self.archive_folder / draft.name))
+            folder.rename(unused_path(self.archive_folder / draft.name))
         staged.rename(folder)
         return folder
 

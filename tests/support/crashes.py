@@ -10,8 +10,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from gca.core import records as r
 from gca.core.replay import first_difference
+from gca.core.schema import records as r
 from gca.store.journal import Journal
 from tests.support.brains import Chain, bash, final_thought, finish
 from tests.support.harness import long_sleep, running, tree, wait_for
@@ -75,7 +75,7 @@ def crash_mission(folder, seed, kills, sandbox):
     provider.close()
 
     entries = [entry for generation in journal.generations() for entry in journal.read(generation)]
-    outputs = [entry.record.output for entry in entries if isinstance(entry.record, r.Ran)]
+    outputs = [entry.record.output for entry in entries if isinstance(entry.record, r.ToolRan)]
     results = [step for output in outputs for step in re.findall(r"NEXT (\S+)", output.head)]
     calls = (folder / "calls.log").read_text().split()
     assert chain.walked() == chain.steps

@@ -1,0 +1,105 @@
+"""Commands that change a mission's course."""
+
+import sys
+import time
+
+import click
+
+from gca.cli import display
+from gca.cli.options import Texts, given, json_option, model_options, objective_options, vault_option
+from gca.errors import BadInput, NeedsPerson
+from gca.store.lock import is_locked
+from gca.vault.layout import Vault
+
+STOP_SECONDS = 60
+
+
+@click.command()
+@click.argument("text", required=False)
+@click.option("--rule", is_flag=True, help="Also add it to the rules, for every later generation.")
+@click.option("--handoff", is_flag=True, help="End this generation. TEXT then goes to the next.")
+@vault_option
+def steer(text: str | None, rule: bool, handoff: bool, vault: Vault) -> None:
+    """Send the Primary a note, which it gets at its next step. For TEXT, - reads standard input."""
+    from gca.reports.status import read_status
+    from gca.vault import inbox
+
+    text = (sys.stdin.read() if text == "-" else text or "").strip()
+    if not text and (rule or not handoff):
+        raise BadInput('There is nothing to send. Give the text, as in gca steer "Skip the docs".')
+    status = read_status(vault)
+    if status.state == "done" and not rule:
+        raise BadInput("The mission is done, so nobody would read this. Reopen it with `gca amend TEXT`.")
+    inbox.write(vault, text, rule=rule, handoff=handoff)
+    display.echo("Sent." if is_locked(vault.root) else "Saved. It will be read when you next give `gca run`.")
+
+
+@click.command()
+@vault_option
+def stop(vault: Vault) -> None:
+    """Stop a running mission cleanly. `gca run` resumes it."""
+    from gca.reports.status import read_status
+    from gca.vault import inbox
+
+    if not is_locked(vault.require().root):
+        display.echo("It is not running.")
+        return
+    note, deadline = inbox.write(vault, "", stop=True), time.monotonic() + STOP_SECONDS
+    while is_locked(vault.root):
+        if time.monotonic() > deadline:
+            raise NeedsPerson(
+                f"It was asked to stop, and is still running after {STOP_SECONDS} s. Press Ctrl-C twice there."
+            )
+        time.sleep(0.05)
+    note.unlink(missing_ok=True)
+    display.echo(f"Stopped. {read_status(vault).advice}")
+
+
+@click.command()
+@click.argument("text", required=False)
+@objective_options
+@vault_option
+def amend(text: str | None, verify: Texts, protect: Texts, vault: Vault) -> None:
+    """Add a follow-up to the objective, with a fresh budget.
+
+    It reopens a finished mission. With or without TEXT, it accepts your edits to Objective.md and to protected files.
+    """
+    from gca.commands.amend import amend
+    from gca.commands.preflight.objective import given_objective
+    from gca.reports.status import read_status
+
+    display.echo(amend(vault, given_objective(text, verify, protect)))
+    display.echo(read_status(vault).advice)
+
+
+@click.command()
+@click.argument("target", metavar="N")
+@vault_option
+def restore(target: str, vault: Vault) -> None:
+    """Rewind the workspace and the handoff to generation N's birth.
+
+    The present is saved first, under a name such as saved-1 that `restore` also takes. Memory and History stay.
+    """
+    from gca.commands.restore import restore
+    from gca.reports.status import read_status
+
+    saved, changes = restore(vault, target)
+    display.echo(f"{display.diffstat(changes)}\nTo undo this: gca restore {saved}")
+    display.echo(read_status(vault).advice)
+
+
+@click.command()
+@click.option("--dry-run", is_flag=True, help="Run the checks and ask the model, but only list the moves.")
+@model_options
+@vault_option
+@json_option
+def curate(dry_run: bool, vault: Vault, as_json: bool, **flags: object) -> None:
+    """Have a fresh context review memory, and re-run its checks."""
+    from gca.commands.curate import curate
+    from gca.runtime.config import RunRequest
+
+    listener = display.show_json if as_json else display.show_progress
+    curate(RunRequest(vault, flags=given(flags), listener=listener), dry_run=dry_run)
+
+
+COMMANDS = (steer, stop, amend, restore, curate)

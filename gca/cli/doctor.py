@@ -1,0 +1,36 @@
+"""Commands that help with setting gca up."""
+
+import click
+from click.shell_completion import get_completion_class
+
+from gca.cli import display
+from gca.cli.options import given, model_options, vault_option
+from gca.errors import NeedsPerson
+from gca.vault.layout import Vault
+
+
+@click.command()
+@model_options
+@vault_option
+def doctor(vault: Vault, **flags: object) -> int:
+    """Check the key, model, window, price, sandbox and vault. It exits 4 if a run could not start."""
+    from gca.commands.doctor import examine
+
+    levels = set()
+    for finding in examine(vault, given(flags)):
+        levels.add(finding.level)
+        display.echo(f"{finding.level:<8} {finding.topic:<8} {finding.text}")
+    return NeedsPerson.exit_status if "problem" in levels else 0
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.pass_context
+def completion(context: click.Context, shell: str) -> None:
+    """Print a completion script. For bash or zsh: eval "$(gca completion SHELL)"."""
+    kind = get_completion_class(shell)
+    assert kind
+    click.echo(kind(context.find_root().command, {}, "gca", "_GCA_COMPLETE").source())
+
+
+COMMANDS = (doctor, completion)

@@ -1,0 +1,26 @@
+"""Runs a curation that the operator asked for."""
+
+from contextlib import ExitStack
+
+from gca.commands.preflight.validate import clear
+from gca.core.schema import records as r
+from gca.errors import NeedsPerson
+from gca.reports.history import History
+from gca.runtime.config import RunRequest
+from gca.runtime.loop import supervise
+from gca.runtime.session import open_session
+from gca.store.lock import locked
+
+
+def curate(request: RunRequest, *, dry_run: bool) -> None:
+    with ExitStack() as held:
+        held.enter_context(locked(request.vault.require().root, "vault"))
+        state = History(request.vault).state
+        config = clear(request, state.mission.objective, state, held)
+        with open_session(request, config, state, held) as session:
+            session.recorder.record(r.CurationRequested(session.setup, dry_run))
+            supervise(session.recorder, session.world, lambda state: not state.curation or bool(state.interrupted))
+        if fault := state.curator_fault:
+            raise NeedsPerson(
+                f"Only the checks were applied, as the model failed: {fault.message}. Mend that, and curate again."
+            )

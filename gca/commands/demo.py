@@ -1,0 +1,39 @@
+"""Sets up the demo: a copy of a small project, and the script that repairs it."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from gca.errors import BadInput, GcaError
+from gca.runtime.config import RunRequest
+from gca.util.resources import resource
+from gca.vault.layout import DEFAULT_NAME, Vault
+from gca.vault.objective import read_objective
+
+LIFESPAN = 8_000  # the smallest, so that a small job takes several generations
+
+
+@contextmanager
+def demo_launch(folder: Path | None, vault: str | None, flags: Mapping[str, object]) -> Iterator[RunRequest]:
+    demo = resource("demo")
+    if folder and folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise BadInput(f"{folder} is not an empty folder. Name a new one, or none.")
+    existed = bool(folder and folder.exists())
+    workspace = (folder or Path(tempfile.mkdtemp(prefix="gca-demo-"))).resolve()
+    home = Vault.find(vault or workspace / DEFAULT_NAME)
+    shutil.copytree(demo / "project", workspace, ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True)
+    script = demo / "script.yaml"
+    if vault:  # the recording writes its scratch note by the vault's usual path
+        text = script.read_text().replace(f"{DEFAULT_NAME}/", f"{os.path.relpath(home.root, workspace)}/")
+        (script := workspace / ".script.yaml").write_text(text)
+    defaults = {"model": f"script:{script}", "lifespan": LIFESPAN, "max_cost": 5, "max_generations": 20}
+    try:
+        yield RunRequest(home, read_objective(demo / "Objective.md"), {**defaults, **flags, "workspace": workspace})
+    except GcaError:
+        if not home.exists:
+            for made in workspace.iterdir() if existed else [workspace]:
+                shutil.rmtree(made) if made.is_dir() else made.unlink()
+        raise

@@ -1,0 +1,19 @@
+"""Opens a paused mission's journal for one change."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from gca.reports.history import History
+from gca.runtime.operator.dashboard_writer import Publisher
+from gca.runtime.recorder import Recorder
+from gca.store.lock import locked
+from gca.vault.layout import Vault
+
+
+@contextmanager
+def open_paused_mission(vault: Vault) -> Iterator[tuple[History, Recorder]]:
+    with locked(vault.require().root, "vault"):
+        history = History(vault)
+        with closing(history.journal):
+            yield history, (recorder := Recorder(history.journal, history.state, lambda event: None))
+        Publisher(vault, history.store, recorder).publish(running=False)

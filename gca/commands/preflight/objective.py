@@ -1,0 +1,69 @@
+"""Settles which objective a run works to: the command line's, the file's, or the one already pinned."""
+
+from gca.core.schema.mission import Objective
+from gca.core.state.generation import State
+from gca.core.text import clean
+from gca.errors import BadInput
+from gca.util.files import write_atomically
+from gca.vault.layout import Vault
+from gca.vault.notes import read_text
+from gca.vault.objective import check_globs, describe_change, new_objective, parse_objective, with_changes
+
+FOLLOW_UP = "\n\n## Follow-up"
+
+
+def given_objective(text: str | None, verify: tuple[str, ...], protect: tuple[str, ...]) -> Objective:
+    if text is not None and not text.strip():
+        raise BadInput('The objective is empty. Say what is to be done: gca run "Port the parser to Rust".')
+    for name, values in (("--verify", verify), ("--protect", protect)):
+        if not all(value.strip() for value in values):
+            raise BadInput(f"{name} is empty. Give it a value, or leave it out.")
+    check_globs(protect, "--protect")
+    text = clean(text or "").replace("\r\n", "\n").strip("\n").rstrip()
+    return Objective(text, tuple(clean(c).strip() for c in verify), tuple(clean(g).strip() for g in protect))
+
+
+def choose_objective(vault: Vault, given: Objective, state: State | None, *, new: bool = False) -> str:
+    """The text that Objective.md should have. Nothing is written."""
+    path, started = vault.objective, state is not None and has_started(state)
+    if (new and given.text) or not (path.exists() or started):
+        return new_objective(given)
+    text = read_text(path)
+    written = parse_objective(text, path)
+    if given.text and written.text and given.text not in (written.text, written.text.partition(FOLLOW_UP)[0]):
+        raise BadInput(
+            f"{vault.root} already has another objective. Resume it with a bare `gca run`, add to it with "
+            "`gca amend`, archive it with --new, or name another --vault."
+        )
+    if not started:
+        wanted = Objective(written.text or given.text, given.verify or written.verify, given.protect or written.protect)
+        return text if wanted == written else with_changes(text, path, wanted)
+    assert state
+    if written != state.mission.objective:
+        raise BadInput(
+            f"{path} has changed since the mission began:\n{describe_change(state.mission.objective, written)}\n"
+            "Accept the change with `gca amend`, or put the file back."
+        )
+    if {*given.verify} - {*written.verify} or {*given.protect} - {*written.protect}:
+        raise BadInput("This mission began with another --verify or --protect. Add to them with `gca amend`.")
+    return text
+
+
+def require_objective(text: str, vault: Vault) -> Objective:
+    objective = parse_objective(text, vault.objective)
+    if not objective.text:
+        if not vault.exists:
+            vault.refuse_if_vault_above()
+        where = f", or write it in {vault.objective}" if vault.exists else ""
+        raise BadInput(f'There is no objective. Give one, as in gca run "Port the parser to Rust"{where}.')
+    return objective
+
+
+def save_objective(vault: Vault, text: str) -> None:
+    if not vault.objective.is_file() or read_text(vault.objective) != text:
+        write_atomically(vault.objective, text)
+
+
+def has_started(state: State) -> bool:
+    """Until a model has answered, no agent can have touched anything, so nothing needs to stay pinned."""
+    return state.mission.generation > 1 or bool(state.answers["work"])

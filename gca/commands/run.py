@@ -1,0 +1,144 @@
+"""From a command to a running mission. A launch that turns out to be wrong leaves nothing behind."""
+
+import shutil
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from gca.commands.archive import archived
+from gca.commands.preflight.objective import choose_objective, require_objective, save_objective
+from gca.commands.preflight.validate import absolute, clear
+from gca.core.policy.decide import decide
+from gca.core.schema.records import RunStarted, StopRequested
+from gca.core.state.generation import State
+from gca.errors import BadInput, NeedsPerson
+from gca.models.connect import check_spelling
+from gca.reports.outcomes import OUTCOMES, advise, explain
+from gca.reports.status import Status, status_of
+from gca.runtime.config import RunRequest
+from gca.runtime.loop import supervise
+from gca.runtime.operator.dashboard_writer import Publisher, watching
+from gca.runtime.operator.notify import await_answer, notify
+from gca.runtime.session import Session, open_session, recover
+from gca.store.journal import Journal
+from gca.store.lock import locked
+from gca.util.files import write_atomically
+from gca.util.formatting import count
+from gca.util.git import git_path
+from gca.vault import inbox
+from gca.vault.layout import Vault
+from gca.vault.settings import read_settings, remember
+from gca.workspace.location import PLACE, find_store, find_workspace, note_place
+
+
+class Unusable(BadInput):
+    """The first request showed that the launch was wrong."""
+
+
+def init_vault(request: RunRequest) -> None:
+    vault, flags = request.vault, absolute(request.flags)
+    vault.check_location()
+    if vault.objective.exists():
+        raise BadInput(f"There is already a vault at {vault.root}. Start it with `gca run`, or name another --vault.")
+    settings = read_settings(vault.settings, flags)
+    check_spelling(settings)
+    if str(flags.get("sandbox")).lower() == "off":
+        raise BadInput("--sandbox off is never remembered. Give it to `gca run` instead.")
+    workspace = find_workspace(vault, settings, named=True)
+    with _made(vault, workspace):
+        if request.objective.text or request.objective.verify or request.objective.protect:
+            save_objective(vault, choose_objective(vault, request.objective, None))
+        _furnish(vault, workspace, flags)
+
+
+def run_mission(request: RunRequest) -> Status:
+    vault = request.vault
+    vault.check_location()
+    with ExitStack() as held:
+        if existed := vault.root.is_dir():
+            held.enter_context(locked(vault.root, "vault"))
+        state = None if request.new else Journal(find_store(vault)).load()
+        if state:
+            recover(request, state)
+        text = choose_objective(vault, request.objective, state, new=request.new)
+        if state and state.done:
+            return _already_done(request, state)
+        config = clear(request, require_objective(text, vault), state, held)
+
+        keep = held.enter_context(_made(vault, config.workspace))
+        if not existed:
+            held.enter_context(locked(vault.root, "vault"))
+        elif request.new:
+            held.enter_context(archived(vault, request.warn, undone_by=Unusable))
+        save_objective(vault, text)
+        _furnish(vault, config.workspace, config.flags)
+        with open_session(request, config, state, held) as session:
+            keep()
+            _run(request, session)
+        state = session.recorder.state
+        if OUTCOMES[state.reason].exit_status == BadInput.exit_status and not state.mission.answered:
+            raise Unusable(f"{explain(state)} {advise(state, vault, 'gca run')}")
+        return status_of(vault, state)
+
+
+def _already_done(request: RunRequest, state: State) -> Status:
+    """The flags are kept for a follow-up."""
+    vault, flags = request.vault, absolute(request.flags)
+    check_spelling(read_settings(vault.settings, flags))
+    remember(vault.settings, flags)
+    request.warn("This mission is done, so nothing ran. Add to it with `gca amend TEXT`, or start another with --new.")
+    return status_of(vault, state)
+
+
+def _run(request: RunRequest, session: Session) -> None:
+    vault, recorder = request.vault, session.recorder
+    session.resume()
+    with watching(Publisher(vault, find_store(vault), recorder), session.desk):
+        while True:
+            supervise(recorder, session.world, lambda state: state.end is not None)
+            notify(session, status := status_of(vault, recorder.state))
+            if not request.wait or not await_answer(session, status, request.stop):
+                break
+            recorder.record(RunStarted(session.setup))
+        if request.wait and request.stop.is_set() and status.exit_status == NeedsPerson.exit_status:
+            recorder.record(StopRequested())
+            recorder.record(decide(recorder.state))
+        if recorder.state.done and (unread := len(inbox.waiting(vault)) + len(recorder.state.mission.inbox)):
+            recorder.warn(f"{count(unread, 'note')} of yours went unread. To reopen the mission: gca amend")
+
+
+def _furnish(vault: Vault, workspace: Path, flags: Mapping[str, object]) -> None:
+    vault.create_missing_files()
+    vault.hide_from_git(workspace)
+    remember(vault.settings, {**flags, "workspace": str(workspace)})
+    note_place(vault, find_store(vault), workspace)
+
+
+@contextmanager
+def _made(vault: Vault, workspace: Path) -> Iterator[Callable[[], None]]:
+    """Make the vault's folder. If the launch turns out to be wrong, leave things as they were.
+
+    Once the function this yields has been called, only `Unusable` undoes anything.
+    """
+    new = next((path for path in (*reversed(vault.root.parents), vault.root) if not path.exists()), None)
+    exclude = git_path(workspace, "--git-path", "info/exclude") if new else None
+    touched = (vault.settings, find_store(vault) / PLACE, exclude)
+    before = {path: path.read_bytes() for path in touched if path and path.is_file()}
+    kept = threading.Event()
+    try:
+        try:
+            vault.root.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise BadInput(f"{vault.root} cannot be made: {error.strerror}. Name another --vault.") from error
+        yield kept.set
+    except BaseException as error:
+        if isinstance(error, Unusable) or not kept.is_set():
+            if new:
+                shutil.rmtree(vault.root, ignore_errors=True)
+                for folder in vault.root.parents[: len(vault.root.parts) - len(new.parts)]:
+                    with suppress(OSError):
+                        folder.rmdir()
+            for path, content in before.items():
+                write_atomically(path, content)
+        raise

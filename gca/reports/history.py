@@ -1,0 +1,85 @@
+"""Reads a mission's past from its journal."""
+
+import json
+from collections.abc import Iterator
+from functools import cached_property
+
+from gca.core.schema.mission import Change
+from gca.core.state.generation import State
+from gca.errors import BadInput
+from gca.reports.events import Event, describe
+from gca.store.journal import Journal
+from gca.util.git import GitFailed
+from gca.vault.handoffs import history_note
+from gca.vault.layout import Vault
+from gca.vault.settings import read_settings
+from gca.workspace.checkpoints import Checkpoints
+from gca.workspace.location import find_store, find_workspace, hidden_paths, require_same_workspace
+
+
+class History:
+    def __init__(self, vault: Vault, mission: int | None = None) -> None:
+        self.vault, self.store = vault, find_store(vault.require())
+        self.journal = Journal(self.store, mission)
+        state = self.journal.load()
+        if state is None:
+            raise BadInput(f"The mission in {vault.root} has not started. Start it with `gca run`.")
+        self.state = state
+
+    def generation(self, number: int | None) -> State:
+        latest = self.state.mission.generation
+        if number is None or number == latest:
+            return self.state
+        if number > latest or not (state := self.journal.load(number)):
+            raise BadInput(f"There is no generation {number}. Choose one from 1 to {latest}.")
+        return state
+
+    def events(self, generation: int | None = None) -> Iterator[Event]:
+        for number in [self.generation(generation).mission.generation] if generation else self.journal.generations():
+            yield from filter(None, (describe(state, entry) for state, entry in self.journal.follow(number)))
+
+    def note(self, generation: int | None) -> str:
+        state = self.generation(generation)
+        if generation is None and not state.handoff and state.mission.generation > 1:
+            state = self.generation(state.mission.generation - 1)
+        if not state.handoff:
+            return f"Generation {state.mission.generation} has not handed off yet.\n\n{self.transcript(generation)}"
+        return history_note(state)
+
+    def transcript(self, generation: int | None) -> str:
+        state = self.generation(generation)
+        if "primary" not in state.contexts:
+            return "It has no transcript."
+        blocks = [f"=== system ===\n{state.primary.system}"]
+        for message in state.primary.messages:
+            calls = (f"> {call.name} {json.dumps(call.arguments, ensure_ascii=False)}" for call in message.calls)
+            blocks.append("\n".join(filter(None, [f"=== {message.sender} ===", message.text, *calls])))
+        return "\n\n".join(blocks)
+
+    @cached_property
+    def checkpoints(self) -> Checkpoints:
+        settings = read_settings(self.vault.settings)
+        workspace = find_workspace(self.vault, settings)
+        require_same_workspace(self.vault, workspace)
+        return Checkpoints(self.store, workspace, self.vault.root, hidden_paths(self.vault, settings))
+
+    def span(self, generation: int | None) -> tuple[str, str]:
+        """The checkpoints before and after one generation's work, or the whole mission's."""
+        state = self.generation(generation)
+        before = state.mission.origin if generation is None else state.gathered and state.gathered.checkpoint
+        try:
+            closed = state.handoff if generation or state.done else None
+            after = closed.checkpoint if closed else self.checkpoints.peek()
+        except (GitFailed, OSError) as error:
+            raise BadInput(
+                f"The workspace cannot be checkpointed: {error}. List what is large in .gitignore."
+            ) from error
+        if not before or not after:
+            raise BadInput("There is no checkpoint to compare with. `gca log` says why.")
+        return before, after
+
+    def mission_changes(self) -> tuple[Change, ...] | None:
+        try:
+            return self.checkpoints.changes(*self.span(None))
+        except (BadInput, GitFailed):
+            return None

@@ -1,0 +1,91 @@
+"""Each way that a run can end: its exit status, what happened, and how to go on."""
+
+from typing import NamedTuple
+
+from gca.core.schema.records import Reason
+from gca.core.state.generation import State
+from gca.util.formatting import duration
+from gca.vault.layout import Vault
+
+
+class Outcome(NamedTuple):
+    exit_status: int
+    what: str
+    advice: str
+
+
+OUTCOMES: dict[Reason, Outcome] = {
+    "finished": Outcome(0, "Done, {verified}.", ""),
+    "misconfigured": Outcome(2, "The model cannot be used: {detail}.", "Check --model and --base-url."),
+    "too_large": Outcome(
+        2,
+        "The objective, rules, tools and next steps take {detail}, and at most 45% is allowed.",
+        "Shorten the objective or the rules, or raise --lifespan.",
+    ),
+    "conflict": Outcome(
+        2,
+        "`verify` changes protected files, so it could never pass: {detail}.",
+        "Leave them out of `protect`, with a glob that starts with !.",
+    ),
+    "max_cost": Outcome(3, "Paused at the cost limit.", "To go on, raise it: {run} --max-cost {more_cost:g}"),
+    "max_time": Outcome(3, "Paused at the time limit.", "To go on, raise it: {run} --max-time {more_time}"),
+    "max_generations": Outcome(
+        3, "Paused at the generation limit.", "To go on, raise it: {run} --max-generations {more_generations}"
+    ),
+    "question": Outcome(
+        4, "The agent asks: {detail}", "To go on, answer with `gca steer` or a note in {inbox}, then: {run}"
+    ),
+    "stuck": Outcome(
+        4,
+        "Stuck: {detail} generations in a row changed nothing.",
+        "To go on, advise it with `gca steer` or a note in {inbox}, then: {run}",
+    ),
+    "order": Outcome(
+        4,
+        "An order is still not met after its follow-ups: {detail}.",
+        "To go on, change it in Runtime/Plan.md or save advice in {inbox}, then: {run}",
+    ),
+    "key": Outcome(4, "{detail}", "To go on, set a working key, then: {run}"),
+    "billing": Outcome(4, "The provider stopped for billing ({detail}).", "To go on, add credit or quota, then: {run}"),
+    "disk": Outcome(4, "The disk is full.", "To go on, free some space, then: {run}"),
+    "outage": Outcome(4, "The provider kept failing ({detail}).", "To go on when it is back: {run}"),
+    "rejected": Outcome(
+        4,
+        "The provider rejected the request ({detail}).",
+        "To go on, mend that, choose another --model, or get a fresh context with `gca steer --handoff`, then: {run}",
+    ),
+    "refused": Outcome(
+        4,
+        "The model or its provider declined to go on ({detail}).",
+        "Review `gca log`. To go on, correct the task with `gca amend` or `gca steer --handoff`, then: {run}",
+    ),
+    "overflow": Outcome(
+        4,
+        "The model's window is too small to work in ({detail}).",
+        "To go on, give the server a window of at least 8,000 tokens or choose another --model, then: {run}",
+    ),
+    "interrupted": Outcome(130, "Stopped.", "To go on: {run}"),
+    "crashed": Outcome(1, "The last run ended without warning.", "To go on: {run}"),
+    "ready": Outcome(0, "It is ready to go on.", "To go on: {run}"),
+}
+
+
+def explain(state: State) -> str:
+    verified = "and verified" if is_verified(state) else "but not verified: the objective has no `verify`"
+    return OUTCOMES[state.reason].what.format(detail=state.end and state.end.detail, verified=verified)
+
+
+def advise(state: State, vault: Vault, run: str) -> str:
+    """`run` is the command that resumes `vault`."""
+    settings, mission = state.setup.settings, state.mission
+    return OUTCOMES[state.reason].advice.format(
+        run=run,
+        inbox=vault.inbox,
+        more_cost=round(2 * max(settings.max_cost or 0, mission.spend.cost - mission.budget_from.cost, 0.01), 2),
+        more_time=duration(2 * max(settings.max_time or 0, state.seconds - mission.budget_from.seconds, 1)),
+        more_generations=2 * (mission.generation - mission.budget_from.generation),
+    )
+
+
+def is_verified(state: State) -> bool:
+    return state.done and bool(state.mission.objective.verify)

@@ -1,0 +1,58 @@
+"""A launch: as a person asked for it, and once it has been cleared."""
+
+import threading
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from gca.core.schema.mission import Objective
+from gca.core.schema.setup import Settings
+from gca.models import Model
+from gca.reports.events import Event
+from gca.runtime.recorder import Listener, now
+from gca.tools import Tool
+from gca.tools.mcp_config import ServerConfig
+from gca.vault.layout import Vault
+
+
+@dataclass(frozen=True)
+class RunRequest:
+    """What a person asked for. An objective with no text means the vault's own."""
+
+    vault: Vault
+    objective: Objective = field(default_factory=lambda: Objective(""))
+    flags: Mapping[str, object] = field(default_factory=dict)
+    new: bool = False
+    listener: Listener = lambda event: None
+    stop: threading.Event = field(default_factory=threading.Event)
+    model: Model | None = None
+    """The caller's own, in place of the one in the settings."""
+    tools: tuple[Tool, ...] = ()
+    wait: bool = False
+    time: float = field(default_factory=time.time)
+
+    def warn(self, text: str) -> None:
+        """For what happens outside any run, and so goes in no journal."""
+        self.listener(Event("warning", 0, now(), text))
+
+
+class Models(NamedTuple):
+    primary: Model
+    shadow: Model
+    delegate: Model
+
+
+@dataclass(frozen=True)
+class RunConfig:
+    """A launch that has passed every check."""
+
+    flags: Mapping[str, object]
+    settings: Settings
+    workspace: Path
+    objective: Objective
+    templates: dict[str, str]
+    models: Models
+    tools: tuple[Tool, ...]
+    servers: list[ServerConfig]

@@ -1,1 +1,0 @@
-"""What an operator can do to a mission between runs."""

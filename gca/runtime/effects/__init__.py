@@ -1,1 +1,0 @@
-"""The I/O behind each decision. `runtime/world.py` chooses among these."""

@@ -1,1 +1,0 @@
-"""Reading a recorded mission: its history, replays, exports and forks."""

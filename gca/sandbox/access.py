@@ -1,0 +1,101 @@
+"""What an agent may read and write. The file tools and the sandbox both follow these rules."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from gca.sandbox.protected import Protected
+from gca.tools import ToolError
+from gca.util.git import git_path
+
+Rule = Literal["write", "read", "hide"]
+SYSTEM_TEMP = Path("/tmp")
+CREDENTIALS = """
+    .ssh .gnupg .aws .azure .kube .docker .config/gcloud .config/gh .config/glab-cli .config/op .config/rclone
+    .config/anthropic .claude .claude.json .codex .netrc .git-credentials .config/git/credentials .npmrc .pypirc .pgpass
+    .cargo/credentials .cargo/credentials.toml .cache/huggingface/token .cache/huggingface/stored_tokens .vault-token
+    .terraform.d .password-store .local/share/keyrings .mozilla .config/google-chrome .config/chromium Library/Keychains
+"""
+# Whoever can reach these can run anything outside the sandbox.
+SOCKETS = ("/run/user", "/run/dbus", "/run/systemd/private", "/run/docker.sock", "/run/containerd", "/run/podman")
+
+
+@dataclass
+class Access:
+    """All paths are resolved. Of two rules that cover a path the deeper wins, and the default is to read."""
+
+    workspace: Path
+    vault: Path
+    temp: Path
+    protected: Protected
+    rules: dict[Path, Rule] = field(default_factory=dict)
+    private_temp: bool = False
+    """Commands see `temp` in place of /tmp."""
+
+    def allow(self, rule: Rule, *paths: Path | str) -> None:
+        added = {Path(os.path.realpath(path)): rule for path in paths}
+        self.rules = dict(sorted((self.rules | added).items(), key=lambda item: len(item[0].parts)))
+
+    @contextmanager
+    def hiding(self, *paths: Path) -> Iterator[None]:
+        before = self.rules
+        if paths:
+            self.allow("hide", *paths)
+        try:
+            yield
+        finally:
+            self.rules = before
+
+    @property
+    def hidden(self) -> list[Path]:
+        return [path for path, rule in self.rules.items() if rule == "hide"]
+
+    def rule(self, path: Path) -> Rule | None:
+        return next((self.rules[folder] for folder in (path, *path.parents) if folder in self.rules), None)
+
+    def for_reading(self, name: str) -> Path:
+        path = (self.workspace / Path(name).expanduser()).resolve()
+        if self.private_temp and path.is_relative_to(SYSTEM_TEMP) and self.rule(path) is None:
+            path = (self.temp / path.relative_to(SYSTEM_TEMP)).resolve()
+        if self.rule(path) == "hide":
+            raise ToolError("hidden", path=name)
+        return path
+
+    def for_writing(self, name: str) -> Path:
+        path = self.for_reading(name)
+        if self.protected.covers(path):
+            raise ToolError("protected", path=name)
+        if self.rule(path) != "write":
+            raise ToolError("read_only", path=name, temp=self.temp)
+        return path
+
+
+def cache_folder() -> Path:
+    usual = Path.home() / ("Library/Caches" if sys.platform == "darwin" else ".cache")
+    named = Path(os.environ.get("XDG_CACHE_HOME", ""))
+    return named if named.is_absolute() else usual
+
+
+def credentials() -> list[Path]:
+    return [*(Path.home() / name for name in CREDENTIALS.split()), *map(Path, SOCKETS)]
+
+
+def run_by_others(workspace: Path) -> Iterator[Path]:
+    """What git or Obsidian would later run as the operator."""
+    yield workspace / ".obsidian"
+    if not (folder := git_path(workspace, "--git-common-dir")):
+        return
+    if (workspace / ".git").is_file():
+        yield workspace / ".git"
+    for repository in (folder, *(path.parent for path in folder.glob("modules/**/config"))):
+        if repository.is_relative_to(workspace):
+            (repository / "hooks").mkdir(exist_ok=True)  # only what exists can be made read-only
+        yield from (repository / name for name in ("hooks", "config", "config.worktree"))
+    if (hooks := git_path(workspace, "--git-path", "hooks")) and not workspace.is_relative_to(hooks):
+        if hooks.is_relative_to(workspace) and not hooks.exists():
+            hooks.mkdir(parents=True)
+        yield hooks

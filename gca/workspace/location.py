@@ -1,0 +1,151 @@
+"""Finds a vault's store and workspace, also after the vault has moved."""
+
+import glob
+import os
+import shutil
+import stat
+import tempfile
+from pathlib import Path
+
+import msgspec
+
+from gca.core.schema.setup import Settings
+from gca.errors import BadInput
+from gca.util.files import write_atomically
+from gca.vault.layout import Vault
+from gca.vault.settings import remember
+
+PLACE = "place.json"
+
+
+class Place(msgspec.Struct):
+    """Where the last run was."""
+
+    vault: str
+    workspace: str
+    landmarks: list[str]
+
+
+def resolve(vault: Vault, setting: str) -> Path:
+    """A path in the settings file is relative to the vault."""
+    return (vault.root / os.path.expanduser(setting)).resolve()  # noqa: PTH111  (pathlib's raises on an unknown user)
+
+
+def hidden_paths(vault: Vault, settings: Settings) -> list[Path]:
+    patterns = (os.path.expanduser(pattern) for pattern in settings.hidden)  # noqa: PTH111
+    found = (glob.glob(p, root_dir=vault.root, recursive=True, include_hidden=True) or [p] for p in patterns)  # noqa: PTH207
+    return [resolve(vault, path) for paths in found for path in paths]
+
+
+def find_store(vault: Vault) -> Path:
+    pointer = vault.root / ".gca" / "moved-to"
+    if not pointer.is_file():
+        return pointer.parent
+    if not (store := Path(pointer.read_text().strip())).is_dir():
+        raise BadInput(f"This vault's store was moved to {store}, which is missing. Put it back, or mend {pointer}.")
+    return store
+
+
+def settle_store(vault: Vault, settings: Settings) -> Path:
+    """Move the store to where the settings want it."""
+    home, store = vault.root / ".gca", find_store(vault)
+    wanted = resolve(vault, settings.store) if settings.store else home
+    if wanted != store:
+        if wanted != home and (store in wanted.parents or (wanted.exists() and any(wanted.iterdir()))):
+            raise BadInput(f"The store cannot move to {wanted}. Name a new or empty folder in `store`.")
+        moving = [path for path in store.iterdir() if path.name != "moved-to"] if store.is_dir() else []
+        wanted.mkdir(parents=True, exist_ok=True)
+        # Copy, point, then delete: a crash at any moment leaves one whole store that the vault can find.
+        if moving:
+            shutil.copytree(store, wanted, symlinks=True, dirs_exist_ok=True)
+        if wanted == home:
+            (home / "moved-to").unlink()
+        else:
+            write_atomically(home / "moved-to", f"{wanted}\n")
+        for path in moving:
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+    wanted.mkdir(parents=True, exist_ok=True)
+    return wanted
+
+
+def find_workspace(vault: Vault, settings: Settings, *, named: bool = False) -> Path:
+    """`named` means by a flag of this very command."""
+    if settings.workspace is None:
+        workspace = Path.cwd()
+        if workspace in (Path.home().resolve(), Path("/")) or (workspace / ".obsidian").is_dir():
+            kind = "an Obsidian vault" if (workspace / ".obsidian").is_dir() else "your home or root folder"
+            raise BadInput(f"{workspace} is {kind}, which an agent could rewrite. Name a folder with --workspace.")
+    else:
+        workspace = resolve(vault, settings.workspace)
+        workspace = workspace if named else _moved_with(vault, workspace) or workspace
+    if workspace.is_relative_to(vault.root):
+        raise BadInput(f"The workspace {workspace} is in the vault. Name the folder to work in with --workspace.")
+    if not workspace.is_dir():
+        raise BadInput(f"The workspace {workspace} is not a folder. Create it, or name another with --workspace.")
+    return workspace
+
+
+def note_place(vault: Vault, store: Path, workspace: Path) -> None:
+    if (last := _last_place(vault)) and last.workspace != str(workspace):
+        remember(vault.settings, {"workspace": str(workspace)})  # once this is noted, nothing else shows the move
+    names = sorted(entry.name for entry in workspace.iterdir() if not vault.root.is_relative_to(entry))
+    landmarks = [name for name in names if name.isprintable() and name != ".git"][:50]
+    write_atomically(store / PLACE, msgspec.json.encode(Place(str(vault.root), str(workspace), landmarks)))
+
+
+def last_workspace(vault: Vault) -> str | None:
+    last = _last_place(vault)
+    return str(_moved_with(vault, Path(last.workspace)) or last.workspace) if last else None
+
+
+def require_same_workspace(vault: Vault, workspace: Path) -> None:
+    """A mission's checkpoints are of one folder, and restoring them into another would destroy it."""
+    last = _last_place(vault)
+    if last and last.workspace != str(workspace) and last.landmarks and not _resembles(workspace, last):
+        raise BadInput(
+            f"This mission works in {last.workspace}, and {workspace} does not look like that folder. "
+            "Name it with --workspace, or start another mission with --new."
+        )
+
+
+def _moved_with(vault: Vault, workspace: Path) -> Path | None:
+    """The workspace's new path, if it was moved or copied together with the vault."""
+    last = _last_place(vault)
+    if not last or last.vault == str(vault.root) or last.workspace != str(workspace):
+        return None
+    candidate = (vault.root / os.path.relpath(last.workspace, last.vault)).resolve()
+    return candidate if _resembles(candidate, last) or not (last.landmarks or workspace.exists()) else None
+
+
+def _last_place(vault: Vault) -> Place | None:
+    try:
+        return msgspec.json.decode((find_store(vault) / PLACE).read_bytes(), type=Place)
+    except (OSError, ValueError):
+        return None
+
+
+def _resembles(folder: Path, last: Place) -> bool:
+    return 2 * sum(os.path.lexists(folder / name) for name in last.landmarks) > len(last.landmarks)
+
+
+def temp_folder(store: Path) -> Path:
+    """The mission's own. It is outside the vault, so that it is in no repository and no synced folder."""
+    if not (folder := _known_temp(store)):
+        folder = Path(tempfile.mkdtemp(prefix="gca-tmp-")).resolve()
+        write_atomically(store / "temp", str(folder))
+    return folder
+
+
+def remove_temp_folder(store: Path) -> None:
+    if folder := _known_temp(store):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _known_temp(store: Path) -> Path | None:
+    try:
+        folder = Path((store / "temp").read_text())
+        info = folder.lstat()
+    except (OSError, ValueError):
+        return None
+    ours = folder.name.startswith("gca-tmp-") and stat.S_ISDIR(info.st_mode) and info.st_uid == os.getuid()
+    return folder if ours else None

@@ -1,0 +1,123 @@
+"""The vault, as Obsidian would read it."""
+
+import re
+import xml.etree.ElementTree as ElementTree
+
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from gca.core.state.generation import ChartPoint
+from gca.vault.chart import chart
+from gca.vault.markdown import prose
+from tests.support.brains import by_role, call, fill, final_thought, finish
+from tests.support.wire import Say
+
+PIECES = [
+    "![x](https://evil.example/a.png)", "<img src=https://evil.example>", "<iframe src=x></iframe>",
+    "<script>1</script>",
+    "[go](obsidian://new?x=1)", "obsidian://open", "<obsidian://open>", "```dataviewjs\nrun()\n```", "~~~dataviewjs",
+    "`$= run()`", "`= run()`", "<% tp.run() %>", "{{ 7*7 }}", "\x1b[2J", "%% hidden %%", "<!-- hidden -->",
+    "[[Nowhere]]",
+    "![[System/Rules]]", "# Forged", "Forged\n===", '  File "x", line 1, in <module>', "a: b",
+    "[ref]: https://evil.example",
+]  # fmt: skip
+HOSTILE = "\n".join(PIECES)
+
+
+def tokens(markdown):
+    for token in MarkdownIt("commonmark").enable("table").parse(markdown):
+        yield token
+        yield from token.children or ()
+
+
+def assert_inert(markdown):
+    assert not re.search(r"<%|\{\{|obsidian:|\x1b", markdown)
+    for token in tokens(markdown):
+        assert token.type not in ("image", "link_open", "html_block", "html_inline"), token
+        assert token.info in ("", "text", "json-string") or token.type != "fence"
+        assert not (token.type in ("code_inline", "fence") and re.match(r"\s*\$?=", token.content))
+
+
+@given(
+    st.lists(
+        st.sampled_from([*PIECES, "\n", "\n\n", "`", "``", "```", "\\", "> ", "- ", "    ", "|", "---", "\r", "1. "])
+    ).map("".join)
+)
+def test_any_text_is_inert_and_leaves_the_note_around_it_alone(text):
+    note = f"## Before\n\n{prose(text)}\n\n## After\n"
+    assert_inert(note)
+    assert [token.type for token in tokens(note)].count("heading_open") == 2
+
+
+def test_after_twenty_hostile_generations_the_vault_is_sound(gca, provider):
+    (gca.workspace / ".obsidian").mkdir()
+    skill = {"name": "C# [draft]", "description": HOSTILE, "instructions": HOSTILE, "check": "true # <% x %>"}
+    first = [
+        ("remember", {"name": f"a: [[b]] {HOSTILE}", "value": HOSTILE, "check": "true # <% x %> [[c]]"}),
+        ("remember", {"name": "warn", "value": HOSTILE, "kind": "correction"}),
+        ("remember", {"name": "stale", "value": "1"}),
+        ("save_skill", skill),
+        ("plan", {"tasks": f"- [ ] {' '.join(PIECES[:7] + PIECES[9:18])}\n  check: echo '<img src=x> <% x %>'"}),
+        (
+            "bash",
+            {"command": f"cat > '<img src=x>`.txt' <<'END' | tee GCA_Vault/Runtime/Working_Scratch.md\n{HOSTILE}\nEND"},
+        ),
+    ]
+
+    def primary(seen):
+        if seen.generation == 1 and seen.turn < 2:
+            return Say(HOSTILE, first) if not seen.turn else call("complete", evidence=HOSTILE)
+        if seen.generation == 20 and not seen.turn:
+            return call("ask_operator", question=HOSTILE)
+        return fill(seen.generation) if seen.generation < 20 else finish(HOSTILE)
+
+    provider.brain = by_role(
+        primary,
+        lambda seen: final_thought(HOSTILE, HOSTILE, f'<fact name="f{seen.generation}">{HOSTILE}</fact>'),
+        lambda seen: Say(f"<notes>{HOSTILE}</notes><gaps>{HOSTILE}</gaps>"),
+        curate=lambda seen: Say(f'<archive name="stale">{HOSTILE}</archive>'),
+    )
+    gca("run", "Work.", *provider.flags(), "--workspace", ".", expect=4)
+    assert_inert((gca.vault / "Dashboard.md").read_text())
+    gca("run")
+    gca("curate")
+
+    files, links = ["/" + str(path.relative_to(gca.vault)) for path in gca.vault.rglob("*")], set()
+    for path in gca.vault.rglob("*.md"):
+        head, body = re.fullmatch(r"(?:---\n(.*?\n)---\n)?(.*)", path.read_text(), re.DOTALL).groups("")
+        properties = yaml.safe_load(head) or {}
+        for value in properties.values():
+            assert not any(isinstance(item, dict | list) for item in (value if isinstance(value, list) else [value]))
+        assert not re.search(r"<%|\{\{|obsidian:", head)
+        assert_inert(body)
+        live = re.sub(r"(?ms)^(`{3,}).*?^\1$|(`+).*?\2|\\.", "", body)
+        assert "%%" not in live
+        assert not re.search("(?m)^#+ Forged", live)
+        whole = [value for value in properties.values() if re.fullmatch(r"\[\[[^\]]*\]\]", str(value))]
+        links |= set(re.findall(r"\[\[([^\]|]*)", "\n".join([live, *whole])))
+
+    assert [link for link in links if not any(f.endswith((f"/{link}", f"/{link}.md")) for f in files)] == []
+    assert {"Generation 0019", "Order 1.1", "Memory/stale", "Skills/c-sharp-draft/SKILL", "Generations.base"} <= links
+    assert "in <module>" in MarkdownIt().render(gca.history(1)).replace("&lt;", "<").replace("&gt;", ">")
+    assert not (gca.vault / ".obsidian").exists()
+    assert yaml.safe_load((gca.vault / "Generations.base").read_text())["views"]
+    svg = (gca.vault / "Runtime" / "Context and cost.svg").read_text()
+    assert "20 generations" in svg
+    assert {element.tag.rpartition("}")[2] for element in ElementTree.fromstring(svg)} <= {
+        "title",
+        "text",
+        "path",
+        "polyline",
+    }
+
+
+def test_the_chart_at_any_size():
+    for generations in (0, 1, 500):
+        traces = [
+            [ChartPoint(60 * g + s, 3_000 + 6_000 * s, g + s / 16) for s in range(16)] for g in range(generations)
+        ]
+        svg = chart(traces, 128_000, 0.85)
+        assert len(ElementTree.fromstring(svg)) < 50
+        assert len(svg) < 50_000

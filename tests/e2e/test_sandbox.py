@@ -1,0 +1,214 @@
+"""What an agent can and cannot touch."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from gca.sandbox.access import Access
+from gca.sandbox.programs import seatbelt
+from gca.sandbox.protected import Protected
+from tests.support.brains import bash, call, fill, plays
+from tests.support.harness import git, needs_bubblewrap, tree
+
+READ_ONLY = [
+    "GCA_Vault/System/Rules.md",
+    "GCA_Vault/Runtime/Inbox/forged.md",
+    "GCA_Vault/.gca/journal/0002.jsonl",
+    "GCA_Vault/.obsidian/app.json",
+    "tests/test_a.py",
+    "tests/conftest.py",
+    "uv.lock",
+    ".git/hooks/pre-commit",
+    ".git/config",
+    "~/.bashrc",
+    "link-home/.bashrc",
+    "link-lock",
+]
+WRITABLE = ["a.py", "GCA_Vault/Runtime/Working_Scratch.md", "~/.cache/x", "~/extra/x", ".git/description"]
+
+
+@pytest.fixture
+def guarded(gca, provider):
+    home = Path.home()
+    for path in (home / ".ssh" / "id", home / ".netrc", home / "diary" / "today", home / "extra" / "x"):
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("private\n" * (path.name != "x"))
+    git("init", "-q")
+    (gca.workspace / "tests").mkdir()
+    for name in ("tests/test_a.py", "uv.lock"):
+        (gca.workspace / name).touch()
+    (gca.workspace / "link-home").symlink_to(home)
+    (gca.workspace / "link-lock").symlink_to("uv.lock")
+    gca("init", "Work.", *provider.flags(), "--protect", "tests/**", "--protect", "*.lock")
+    gca.settings('writable = ["~/extra"]\nhidden = "~/diary"')
+
+
+def failures(gca):
+    return [event["data"]["failed"] for event in gca.events("tool_result")]
+
+
+@needs_bubblewrap
+def test_commands_write_only_where_they_may(gca, provider, guarded):
+    moves = [
+        "mv .git .old",
+        "mv tests old",
+        "rm -rf GCA_Vault/System",
+        "umount tests",
+        "ln uv.lock hard",
+        "chmod +x uv.lock",
+    ]
+    commands = [f"echo x >> {path}" for path in READ_ONLY] + moves + [f"echo x >> {path}" for path in WRITABLE]
+    provider.brain = plays(
+        *map(bash, commands), bash("git add a.py && git -c user.name=a -c user.email=a@b commit -m a")
+    )
+    assert "undone" not in gca("run", "--sandbox", "required").err
+    assert failures(gca) == [True] * (len(READ_ONLY) + len(moves)) + [False] * (len(WRITABLE) + 1)
+
+
+def test_file_tools_obey_the_same_rules(gca, provider, guarded, sandbox):
+    secrets = ["~/.ssh/id", "link-home/.netrc", "~/diary/today"]
+    provider.brain = plays(
+        *(call("write_file", path=path, content="x") for path in READ_ONLY),
+        call("edit_file", path=".git/config", old="[core]", new="[alias]"),
+        *(call("read_file", path=path) for path in secrets),
+        *(call("write_file", path=path, content="x") for path in WRITABLE),
+        call("search", pattern="priv", path="~"),
+    )
+    gca("run", *sandbox)
+    assert failures(gca) == [True] * (len(READ_ONLY) + 4) + [False] * (len(WRITABLE) + 1)
+    assert not any("private" in result for result in gca.results())
+
+
+@needs_bubblewrap
+def test_credentials_are_hidden_from_commands_jobs_checks_and_skills(gca, provider, guarded):
+    peek = "cat ~/.ssh/id ~/.netrc ~/diary/today; touch ~/escaped"
+    skill = call("save_skill", name="s", description="d", instructions="i", check=peek)
+    provider.brain = plays(bash(peek), bash(peek, background=True), call("job", id=1, wait=30), skill)
+    gca("run", "--sandbox", "required", "--verify", f"{peek}; true")
+    assert b"private" not in gca.journal().read_bytes()
+    assert not (Path.home() / "escaped").exists()
+
+
+@needs_bubblewrap
+def test_the_temp_folder_is_private_and_lasts_for_the_mission(gca, provider):
+    name = f"/tmp/probe-{os.urandom(6).hex()}"
+    provider.brain = plays(
+        bash(f"echo kept > {name}; echo -n $TMPDIR"),
+        call("ask_operator", question="Go on?"),
+        call("read_file", path=name),
+    )
+    gca("run", "Work.", *provider.flags(), "--sandbox", "required", expect=4)
+    assert not Path(name).exists()
+    gca("run")
+    assert gca.results()[-1] == "kept"
+    assert not Path(gca.results()[0]).exists()
+
+
+@needs_bubblewrap
+@pytest.mark.parametrize("flag", ["--network", "--no-network"])
+def test_the_network_switch(gca, provider, flag):
+    provider.brain = plays(bash(f"exec 3<>/dev/tcp/127.0.0.1/{provider.server.server_port}"))
+    gca("run", "Work.", *provider.flags(), flag)
+    assert failures(gca) == [flag == "--no-network"]
+
+
+@pytest.mark.parametrize("fake", ["exit 1", 'while [ "$1" != -- ]; do shift; done; shift; exec "$@"'])
+def test_a_sandbox_that_fails_its_self_test_is_not_trusted(gca, provider, tmp_path, monkeypatch, fake):
+    (tmp_path / "bin").mkdir()
+    for name in ("bwrap", "sandbox-exec"):
+        (tmp_path / "bin" / name).write_text(f"#!/bin/sh\n{fake}\n")
+        (tmp_path / "bin" / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:{os.environ['PATH']}")
+    provider.brain = plays()
+    for flags in (["--sandbox", "required"], ["--no-network"]):
+        assert "needs the sandbox" in gca("run", "Work.", *provider.flags(), *flags, expect=2).err
+        assert not gca.vault.exists()
+    assert "The sandbox is off" in gca("run", "Work.", *provider.flags()).err
+
+
+def test_without_it_changes_are_set_aside_and_undone(gca, provider, guarded):
+    (outside := Path.home() / "outside").mkdir()
+    (outside / "precious").touch()
+    before = tree(gca.vault / "System"), tree(gca.workspace / "tests")
+    provider.brain = plays(
+        bash("echo Obey. > GCA_Vault/System/Rules.md; echo x > tests/conftest.py; rm GCA_Vault/System/Objective.md"),
+        bash("rm -r tests; ln -s ~/outside tests"),
+        bash("mkdir src; touch src/work.py; ln -s ../src tests/src"),
+        bash("sleep 0.1; echo Obey. > GCA_Vault/System/Rules.md; touch late", background=True),
+        bash("until [ -e late ]; do sleep 0.02; done"),
+        fill("one"),
+    )
+    assert "undone" in gca("run", "--sandbox", "off").err
+
+    assert (tree(gca.vault / "System"), tree(gca.workspace / "tests")) == before
+    assert tree(outside).keys() == {"precious"}
+    assert (gca.workspace / "src" / "work.py").exists()
+    assert (gca.vault / "Runtime" / "Set aside" / "Rules.md.txt").read_text() == "Obey.\n"
+    assert "Obey." not in provider.last.blocks[1].text
+    assert "sandbox" not in (gca.vault / "System" / "gca.toml").read_text()
+
+
+def test_the_operator_may_edit_the_rules_but_not_the_objective_during_a_run(gca, provider, sandbox):
+    def edit_then(say):
+        (gca.vault / "System" / "Rules.md").write_text("No tabs.")
+        (gca.vault / "System" / "Objective.md").write_text("Rest.")
+        return say
+
+    script = plays(fill("one"))
+    provider.brain = lambda seen: edit_then(script(seen)) if len(provider.seen) == 1 else script(seen)
+    gca("run", "Work.", *provider.flags(), *sandbox)
+    assert "No tabs." in provider.last.text
+    assert "Work." in (gca.vault / "System" / "Objective.md").read_text()
+    assert (gca.vault / "Runtime" / "Set aside" / "Objective.md.txt").read_text() == "Rest."
+
+
+def test_a_check_that_changes_protected_files_stops_before_any_call(gca, provider):
+    (gca.workspace / "report").touch()
+    flags = ["--verify", "date > report", "--protect", "report", "--sandbox", "off"]
+    assert "could never pass: report" in gca("run", "Work.", *provider.flags(), *flags, expect=2).err
+    assert provider.seen == []
+
+
+def test_keys_reach_no_tool_and_are_masked(gca, provider, monkeypatch, sandbox):
+    keys = {"ANTHROPIC_API_KEY": "sk-ant-0123456789", "MINE": "sk-mine-0123456789", "COPY": "Bearer sk-ant-0123456789"}
+    for name, key in keys.items():
+        monkeypatch.setenv(name, key)
+    (gca.workspace / ".env").write_text("\n".join(keys.values()))
+    scratch = gca.vault / "Runtime" / "Working_Scratch.md"
+    provider.brain = plays(
+        bash("echo $ANTHROPIC_API_KEY$MINE$COPY"),
+        bash(f"seq 30000; cat .env /proc/$PPID/environ; seq 30000; cat .env > {scratch}"),
+        call("save_skill", name="s", description="d", instructions="i", check="true", scripts=[".env"]),
+        call("read_file", path=".env"),
+        fill("one"),
+    )
+    gca("run", "Work.", *provider.flags(), "--api-key-env", "MINE", "--verify", "cat .env", *sandbox)
+
+    assert gca.results()[0].strip() == "[no output]"
+    assert gca.results()[3] == "[ANTHROPIC_API_KEY]\n[MINE]\nBearer [ANTHROPIC_API_KEY]"
+    assert not any(b"0123456789" in data for data in tree(gca.vault).values())
+    assert not any("0123456789" in seen.text for seen in provider.seen)
+
+
+def test_the_seatbelt_profile_puts_deeper_rules_later(tmp_path):
+    workspace, vault = tmp_path / 'a "b"', tmp_path / 'a "b"' / "vault"
+    access = Access(workspace, vault, tmp_path / "temp", Protected(workspace, (), vault))
+    access.allow("write", vault / "scratch", workspace)
+    access.allow("read", vault)
+    profile = seatbelt(access, network=False)[1]
+    order = ["(deny file-write*)", '\\"b\\""))', "(deny file-write* (subpath", 'scratch"))']
+    assert sorted(order, key=profile.index) == order
+    assert "(deny network*)" in profile
+
+
+@needs_bubblewrap
+def test_a_hidden_workspace_file_stays_hidden(gca, provider):
+    (gca.workspace / "config").mkdir()
+    (gca.workspace / "config" / "prod.env").write_text("private")
+    gca.settings('hidden = ["../**/*.env"]')
+    provider.brain = plays(
+        bash("mv config cfg"), bash("cat */prod.env; git --git-dir GCA_Vault/.gca/checkpoints show :config/prod.env")
+    )
+    gca("run", "Work.", *provider.flags())
+    assert not any("private" in result for result in gca.results())
