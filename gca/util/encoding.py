@@ -1,0 +1,49 @@
+"""Turns a file's bytes into text, and text back into bytes of the same encoding."""
+
+import codecs
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Decoded:
+    text: str
+    """The text, without the byte order mark."""
+    encoding: str
+    """The name of a Python codec that has an explicit byte order, and neither adds nor strips a byte order mark."""
+    bom: bytes
+    """The byte order mark that the data started with. It is empty if there was none."""
+
+    def encode(self, text: str) -> bytes:
+        """Encode `text` as the data was encoded. Raises UnicodeEncodeError if Windows-1252 lacks a character."""
+        return self.bom + text.encode(self.encoding)
+
+
+def decode(data: bytes) -> Decoded | None:
+    """Read `data` as UTF-8, UTF-16, UTF-32 or Windows-1252. Returns None if it is valid in none of them.
+
+    NUL is a valid character in Unicode, so a caller that refuses binary files must also look for it in the text.
+    """
+    from charset_normalizer import from_bytes  # imported here so that `gca --help` starts quickly
+
+    # An empty sample (steps=1, chunk_size=0) turns off the library's scoring of how natural the text looks, which
+    # would prefer Windows-1252 for some valid UTF-8. The library then takes the first encoding in which all the data
+    # is valid: the one that a byte order mark names, then UTF-8, then the rest. With preemptive_behaviour, it would
+    # obey a line such as `# coding: latin-1`.
+    allowed = _allowed_encodings(data)
+    match = from_bytes(data, cp_isolation=allowed, steps=1, chunk_size=0, preemptive_behaviour=False).best()
+    if match is None:
+        return None
+    encoding = codecs.lookup(match.encoding).name
+    if encoding in ("utf-16", "utf-32"):
+        encoding += "-le" if data.startswith(codecs.BOM_LE) else "-be"
+    return Decoded(str(match), encoding, "\ufeff".encode(encoding) if match.bom else b"")
+
+
+def _allowed_encodings(data: bytes) -> list[str]:
+    """List the encodings that the library may choose from. It tries utf_16 and utf_32 only after a byte order mark."""
+    # Almost any even number of bytes is valid UTF-16, in both byte orders. So UTF-16 with no mark is allowed only
+    # when the data starts with a Latin character in that form, which is a NUL beside another byte.
+    if data[:2].count(0) == 1 and len(data) % 2 == 0:
+        return ["utf_16_le" if data[0] else "utf_16_be"]
+    # Almost any bytes are valid Windows-1252, but text in it never holds a NUL.
+    return ["utf_8", "utf_16", "utf_32"] if 0 in data else ["utf_8", "utf_16", "cp1252"]
