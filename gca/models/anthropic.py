@@ -1,4 +1,4 @@
-"""Anthropic's Messages API."""
+"""The adapter for Anthropic's Messages API."""
 
 import json
 import re
@@ -6,48 +6,56 @@ from collections.abc import Iterator
 from typing import Any
 
 from gca.core.schema.messages import Fault, Json, Message, Reply, Request, Usage
-from gca.models.adapter import ENDED_EARLY, Adapter, count, read_call, scrub
+from gca.models.adapter import ENDED_EARLY, Adapter
+from gca.models.parsing import Stop, int_field, read_call, repair_surrogates
 
-SHORT_CACHE_SECONDS = 240  # the five-minute cache, less the time for a reply
-_DELTAS = {"text_delta": "text", "thinking_delta": "thinking", "signature_delta": "signature"}
-_STOPS: dict[str, Any] = {"end_turn": "end", "tool_use": "end", "stop_sequence": "end", "refusal": "refusal"}
+# The default cache lasts five minutes, of which one is allowed for the reply. Longer waits need the one-hour cache.
+SHORT_CACHE_SECONDS = 240
+# Each of these types of delta appends text to one field of a content block.
+_FIELD_BY_DELTA_TYPE = {"text_delta": "text", "thinking_delta": "thinking", "signature_delta": "signature"}
+# Any other stop reason, such as "max_tokens", means that the reply was cut short.
+_STOP_BY_REASON: dict[str, Stop] = {"end_turn": "end", "tool_use": "end", "stop_sequence": "end", "refusal": "refusal"}
+# This matches any character but a letter, a digit, "_" or "-", which are all that the API allows in a call's id.
+_ILLEGAL_IN_CALL_ID = re.compile(r"[^\w-]")
 
 
 class AnthropicAdapter(Adapter):
-    def load_sdk(self) -> Any:
+    sdk_headers_variable = "ANTHROPIC_CUSTOM_HEADERS"
+
+    def import_sdk(self) -> Any:
         import anthropic
 
         return anthropic
 
-    def send(self, request: Request, headers: dict[str, str]) -> Any:
+    def open_stream(self, request: Request, headers: dict[str, str]) -> Any:
         system: list[Json] = [{"type": "text", "text": request.system}]
-        messages = self._messages(request.messages)
-        options: Json = {"output_config": {"effort": effort}} if (effort := self.effort_for(request)) else {}
-        # A context without tools is asked once, so caching it would only cost the write.
+        turns = self._to_turns(request.messages)
+        options: Json = {}
+        if effort := self.effort_for(request):
+            options["output_config"] = {"effort": effort}
         if request.tools:
             options["tools"] = [
                 {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
                 for tool in request.tools
             ]
-            marker = {"type": "ephemeral"} | ({"ttl": "1h"} if request.gap > SHORT_CACHE_SECONDS else {})
-            # A marker looks back only 20 blocks, so the previous turn keeps one in case this batch is large.
-            for blocks in (system, *(m["content"] for m in messages[-3:] if m["role"] == "user")):
-                blocks[-1] = {**blocks[-1], "cache_control": marker}
+            # Only a request with tools is cached. One without them has no follow-up that would read the cache.
+            _add_cache_markers(system, turns, long_lived=request.gap > SHORT_CACHE_SECONDS)
         return self.client.messages.create(
             model=self.endpoint.name,
             system=system,
-            messages=messages,
+            messages=turns,
             max_tokens=request.max_output,
             stream=True,
             extra_headers=headers,
             **options,
         )
 
-    def read(self, events: Iterator[Json], request: Request) -> Reply | Fault:
+    def read_reply(self, events: Iterator[Json], request: Request) -> Reply | Fault:
+        # The keys of both dictionaries are the indexes of content blocks.
         blocks: dict[int, Json] = {}
         arguments: dict[int, str] = {}
         usage: Json = {}
-        ending: Json = {}
+        final_delta: Json = {}
         for event in events:
             match event["type"]:
                 case "message_start":
@@ -56,63 +64,96 @@ class AnthropicAdapter(Adapter):
                     blocks[event["index"]] = event["content_block"]
                 case "content_block_delta" if event["delta"]["type"] == "input_json_delta":
                     arguments[event["index"]] = arguments.get(event["index"], "") + event["delta"]["partial_json"]
-                case "content_block_delta" if key := _DELTAS.get(event["delta"]["type"]):
+                case "content_block_delta" if field := _FIELD_BY_DELTA_TYPE.get(event["delta"]["type"]):
                     block = blocks[event["index"]]
-                    block[key] = (block.get(key) or "") + event["delta"][key]
+                    block[field] = (block.get(field) or "") + event["delta"][field]
                 case "message_delta":
-                    ending = event["delta"]
+                    final_delta = event["delta"]
                     usage |= {key: value for key, value in (event.get("usage") or {}).items() if value is not None}
-        if (stop := ending.get("stop_reason")) is None:
+        stop_reason = final_delta.get("stop_reason")
+        if stop_reason is None:
             return ENDED_EARLY
 
         calls = []
         for index, block in blocks.items():
             if block["type"] == "tool_use":
-                written = arguments.get(index) or json.dumps(block.get("input") or {})
-                calls.append(read_call(block["id"], block["name"], written))
-                block["input"] = calls[-1].arguments
-        # The API can send blank text and unsigned thinking, but refuses to take either back.
-        items = [block for block in blocks.values() if _returnable(block)]
-        text = "\n".join(block["text"] for block in items if block["type"] == "text")
-        details = ending.get("stop_details") or {}
-        refusal = ": ".join(filter(None, (details.get("category"), details.get("explanation"))))
+                arguments_json = arguments.get(index) or json.dumps(block.get("input") or {})
+                call = read_call(block["id"], block["name"], arguments_json)
+                block["input"] = call.arguments
+                calls.append(call)
+        kept_blocks = [block for block in blocks.values() if _can_be_sent_back(block)]
+        text = "\n".join(block["text"] for block in kept_blocks if block["type"] == "text")
+        details = final_delta.get("stop_details") or {}
+        refusal = ": ".join(part for part in (details.get("category"), details.get("explanation")) if part)
         return Reply(
-            scrub(text), tuple(calls), _STOPS.get(stop, "cut"), _usage(usage), self.native(items), scrub(refusal)
+            text=repair_surrogates(text),
+            calls=tuple(calls),
+            stop=_STOP_BY_REASON.get(stop_reason, "cut"),
+            usage=_read_usage(usage),
+            native=self.to_native(kept_blocks),
+            refusal=repair_surrogates(refusal),
         )
 
-    def _messages(self, messages: tuple[Message, ...]) -> list[Json]:
+    def _to_turns(self, messages: tuple[Message, ...]) -> list[Json]:
+        """Merge the messages into turns that alternate between user and assistant. Tool results count as the user's."""
         turns: list[Json] = []
         for message in messages:
             role = "assistant" if message.sender == "assistant" else "user"
             if not turns or turns[-1]["role"] != role:
                 turns.append({"role": role, "content": []})
-            turns[-1]["content"] += self.own_items(message) or _blocks(message)
+            turns[-1]["content"] += self.native_items(message) or _to_blocks(message)
         return turns
 
 
-def _blocks(message: Message) -> list[Json]:
+def _add_cache_markers(system: list[Json], turns: list[Json], *, long_lived: bool) -> None:
+    """Ask for the prompt to be cached up to the end of the system prompt and of each of the last two user turns.
+
+    The API looks for a cached prefix only within the 20 blocks before a marker. The marker on the earlier user turn
+    finds the previous request's prefix even when many tool calls and results have been added since.
+    """
+    marker = {"type": "ephemeral", "ttl": "1h"} if long_lived else {"type": "ephemeral"}
+    recent_user_blocks = [turn["content"] for turn in turns[-3:] if turn["role"] == "user"]
+    for blocks in (system, *recent_user_blocks):
+        blocks[-1] = {**blocks[-1], "cache_control": marker}
+
+
+def _to_blocks(message: Message) -> list[Json]:
+    """Convert a message into the API's content blocks."""
     if message.sender == "tool":
-        result = {"type": "tool_result", "tool_use_id": _id(message.call_id), "content": message.text}
-        return [{**result, "is_error": True} if message.failed else result]
-    text = [{"type": "text", "text": message.text}] if message.text.strip() else []
-    return [
-        *text,
-        *({"type": "tool_use", "id": _id(c.id), "name": c.name, "input": c.arguments} for c in message.calls),
-    ]
+        result: Json = {"type": "tool_result", "tool_use_id": _legal_call_id(message.call_id), "content": message.text}
+        if message.failed:
+            result["is_error"] = True
+        return [result]
+    blocks: list[Json] = []
+    if message.text.strip():
+        blocks.append({"type": "text", "text": message.text})
+    for call in message.calls:
+        blocks.append({"type": "tool_use", "id": _legal_call_id(call.id), "name": call.name, "input": call.arguments})
+    return blocks
 
 
-def _id(call_id: str) -> str:
-    """Another provider's id may not be legal here."""
-    return re.sub(r"[^\w-]", "_", call_id)
+def _legal_call_id(call_id: str) -> str:
+    """Replace the characters that the API refuses, which an id from another provider's model may hold."""
+    return _ILLEGAL_IN_CALL_ID.sub("_", call_id)
 
 
-def _returnable(block: Json) -> bool:
+def _can_be_sent_back(block: Json) -> bool:
+    """Say whether the API accepts this block in a request. It refuses its own blank text and unsigned thinking."""
     if block["type"] == "text":
         return bool(block.get("text", "").strip())
-    return block["type"] != "thinking" or bool(block.get("signature"))
+    if block["type"] == "thinking":
+        return bool(block.get("signature"))
+    return True
 
 
-def _usage(usage: Json) -> Usage:
-    read, written = count(usage, "cache_read_input_tokens"), count(usage, "cache_creation_input_tokens")
-    long = count(usage, "cache_creation", "ephemeral_1h_input_tokens")
-    return Usage(count(usage, "input_tokens") + read + written, count(usage, "output_tokens"), read, written, long)
+def _read_usage(usage: Json) -> Usage:
+    """Convert the API's usage, whose `input_tokens` leaves out the cache reads and writes that gca counts as input."""
+    cache_read = int_field(usage, "cache_read_input_tokens")
+    cache_write = int_field(usage, "cache_creation_input_tokens")
+    return Usage(
+        input=int_field(usage, "input_tokens") + cache_read + cache_write,
+        output=int_field(usage, "output_tokens"),
+        cache_read=cache_read,
+        cache_write=cache_write,
+        cache_write_long=int_field(usage, "cache_creation", "ephemeral_1h_input_tokens"),
+    )

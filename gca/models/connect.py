@@ -1,45 +1,55 @@
-"""From a model's name in the settings to a working `Model`."""
+"""Turns the model settings into a working `Model`."""
 
+import pkgutil
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from gca.core.schema.setup import ModelInfo, Settings
 from gca.errors import BadInput
 from gca.models import Model
-from gca.models.endpoint import locate, origin, split_model
+from gca.models.endpoint import locate, parse_origin
+from gca.models.providers import ALL_EFFORTS, parse_model
 from gca.models.script import ScriptModel
 
-EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+if TYPE_CHECKING:
+    from gca.models.adapter import Adapter
 
 
 def check_spelling(settings: Settings) -> None:
-    """What can be refused with no key and no server."""
-    for url in filter(None, (settings.base_url, settings.shadow_base_url, settings.delegate_base_url)):
-        origin(url)
-    for model in filter(None, (settings.shadow_model, settings.delegate_model)):
-        split_model(model)
-    efforts = EFFORTS[2:] if settings.model and split_model(settings.model)[0] == "anthropic" else EFFORTS
+    """Refuse a malformed URL, a malformed model name or an unknown effort. This needs no key and no server."""
+    for url in (settings.base_url, settings.shadow_base_url, settings.delegate_base_url):
+        if url:
+            parse_origin(url)
+    for model in (settings.shadow_model, settings.delegate_model):
+        if model:
+            parse_model(model)
+    provider = parse_model(settings.model)[0] if settings.model else None
+    efforts = provider.efforts if provider else ALL_EFFORTS
     if settings.effort and settings.effort not in efforts:
         raise BadInput(f"There is no effort {settings.effort!r}. Choose from: {', '.join(efforts)}.")
 
 
 def connect(settings: Settings, known: ModelInfo | None = None) -> Model:
-    """The model that `settings.model` names. `known` stands in for the look-up if a proven server is down."""
+    """Return the model that `settings.model` names, with its limits and price looked up.
+
+    `known` is what an earlier run of the mission learned about the same model on the same server. It is used if the
+    server is down, so that a mission can resume during an outage, and it supplies the window if none is found now.
+    """
     assert settings.model
     check_spelling(settings)
-    provider, name = split_model(settings.model)
-    if provider == "script":
+    provider, name = parse_model(settings.model)
+    if provider is None:
         return ScriptModel.load(Path(name), settings.price)
     endpoint = locate(settings.model, settings.base_url, settings.api_key_env)
 
-    from gca.models.anthropic import AnthropicAdapter
-    from gca.models.discover import Unreachable, discover
-    from gca.models.openai_chat import ChatAdapter
-    from gca.models.openai_responses import ResponsesAdapter
+    # These are imported here so that a run with a script does not spend time on loading httpx2.
+    from gca.models.discover import discover
+    from gca.models.server_info import Unreachable
 
-    kind = {"anthropic": AnthropicAdapter, "openai": ResponsesAdapter}.get(provider, ChatAdapter)
-    adapter = kind(endpoint, settings.effort, settings.stall_timeout)
+    adapter_class: type[Adapter] = pkgutil.resolve_name(provider.adapter)
+    adapter = adapter_class(endpoint, settings.effort, settings.stall_timeout)
     try:
         adapter.info = discover(adapter, settings.price, settings.max_output)
     except Unreachable:
@@ -51,16 +61,26 @@ def connect(settings: Settings, known: ModelInfo | None = None) -> Model:
     return adapter
 
 
-def own_settings(settings: Settings, seat: str) -> Settings | None:
-    """For the `shadow` or `delegate`, if it has a model of its own. It shares a server only within one provider."""
-    model, base_url, key = (getattr(settings, f"{seat}_{name}") for name in ("model", "base_url", "api_key_env"))
-    if not model or (seat == "shadow" and not settings.shadow):
+def own_settings(settings: Settings, role: str) -> Settings | None:
+    """Return the settings for connecting to the model of the "shadow" or "delegate" role.
+
+    The result is None if the role has no model of its own. A role that has no base URL of its own inherits the
+    Primary's URL and key variable, but only if both models have the same provider.
+    """
+    model = getattr(settings, f"{role}_model")
+    if not model or (role == "shadow" and not settings.shadow):
         return None
-    shared = not base_url and (settings.model or "").startswith(f"{model.split(':')[0]}:")
+    base_url = getattr(settings, f"{role}_base_url")
+    key_variable = getattr(settings, f"{role}_api_key_env") or None
+    prefix = model.partition(":")[0]
+    same_provider = (settings.model or "").startswith(f"{prefix}:")
+    if same_provider and not base_url:
+        base_url = settings.base_url
+        key_variable = key_variable or settings.api_key_env
     return Settings(
         model=model,
-        base_url=settings.base_url if shared else base_url,
-        api_key_env=key or (settings.api_key_env if shared else None),
+        base_url=base_url,
+        api_key_env=key_variable,
         price=settings.price if model == settings.model else None,
         stall_timeout=settings.stall_timeout,
     )

@@ -1,134 +1,152 @@
-"""Where a model is served, and which key may be sent there."""
+"""Works out from the settings and the environment which server to use, and which key may be sent to it."""
 
 import ipaddress
 import os
 from dataclasses import dataclass, field
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from gca.errors import BadInput
+from gca.models import providers
+from gca.models.providers import Provider
 
-CHOICES = """\
-  --model anthropic:NAME    with ANTHROPIC_API_KEY set
-  --model openai:NAME       with OPENAI_API_KEY set
-  --model openai-chat:NAME  with --base-url, for any compatible server
-  --model ollama:NAME       for a local Ollama
-  --model script:FILE       to play replies from a file (`gca demo` shows one)"""
-DEFAULT_MODELS = {"ANTHROPIC_API_KEY": "anthropic:claude-sonnet-5-6", "OPENAI_API_KEY": "openai:gpt-6.2-sol"}
-NO_KEY = "no-key"  # given nothing, the SDKs would send the key in the environment to any URL
-
-
-@dataclass(frozen=True)
-class Provider:
-    url: str
-    url_variable: str
-    key_variable: str = ""
+# This is sent in place of a key. An SDK that is given no key would send the one in the environment to any URL.
+NO_KEY = "no-key"
+_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
+# OpenAI's SDK fills in these headers from OPENAI_ORG_ID and OPENAI_PROJECT_ID.
+_ACCOUNT_HEADERS = ("OpenAI-Organization", "OpenAI-Project")
 
 
-PROVIDERS = {
-    "anthropic": Provider("https://api.anthropic.com", "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY"),
-    "openai": Provider("https://api.openai.com/v1", "OPENAI_BASE_URL", "OPENAI_API_KEY"),
-    "openai-chat": Provider("https://api.openai.com/v1", "OPENAI_BASE_URL", "OPENAI_API_KEY"),
-    "ollama": Provider("http://127.0.0.1:11434/v1", "OLLAMA_HOST"),
-}
+class Origin(NamedTuple):
+    """The parts of a URL that identify a server."""
+
+    scheme: str
+    host: str
+    port: int | None
 
 
 @dataclass(frozen=True)
 class Endpoint:
-    provider: str
+    """One model on one server, with the key to send there."""
+
+    provider: Provider
     name: str
+    """The model's name as the server knows it, without the provider's prefix."""
     url: str
     key: str = field(default=NO_KEY, repr=False)
     key_variable: str = ""
-    """Where the key came from."""
+    """The environment variable that the key came from. It is empty if no key is sent."""
 
     @property
-    def model(self) -> str:
-        return f"{self.provider}:{self.name}"
+    def full_name(self) -> str:
+        """The model's name as `--model` takes it."""
+        return f"{self.provider.prefix}:{self.name}"
 
     @property
-    def official(self) -> bool:
-        return self.provider != "ollama" and origin(self.url) == origin(PROVIDERS[self.provider].url)
+    def is_official(self) -> bool:
+        """Whether the server is the provider's own hosted API."""
+        return _is_official(self.provider, self.url)
 
     @property
-    def local(self) -> bool:
-        """On this machine or a private network, where tokens cost nothing."""
+    def is_private(self) -> bool:
+        """Whether the server is on this machine or on a private network."""
         host = urlsplit(self.url).hostname or ""
         try:
             return ipaddress.ip_address(host).is_private
         except ValueError:
             return "." not in host or host.endswith((".local", ".localhost"))
 
-    def withheld_headers(self) -> list[str]:
-        """The SDKs add these from the environment. They belong with the provider's key, and go only where it does."""
-        if self.official or (self.key_variable and self.key_variable == PROVIDERS[self.provider].key_variable):
-            return []
-        custom = os.environ.get(
-            "ANTHROPIC_CUSTOM_HEADERS" if self.provider == "anthropic" else "OPENAI_CUSTOM_HEADERS", ""
-        )
-        names = [line.partition(":")[0].strip() for line in custom.splitlines() if ":" in line]
-        return [*names, "OpenAI-Organization", "OpenAI-Project"]
-
     @property
     def key_advice(self) -> str:
+        """What to tell the user when the server refuses the key."""
         if self.key_variable:
             return f"Check the key in {self.key_variable}."
         return "No key was sent to this URL. Name the variable that holds one with --api-key-env."
 
+    def withheld_headers(self, sdk_headers_variable: str) -> list[str]:
+        """Name the headers that the SDK would add from the environment, but that this server must not see.
+
+        The SDK reads custom headers from `sdk_headers_variable`, one "Name: value" to a line. They may hold secrets,
+        so they go only to the provider that they are meant for, and only where its own key goes.
+        """
+        meant_for_provider = sdk_headers_variable == self.provider.headers_variable
+        gets_provider_key = bool(self.key_variable) and self.key_variable == self.provider.key_variable
+        if meant_for_provider and (self.is_official or gets_provider_key):
+            return []
+        lines = os.environ.get(sdk_headers_variable, "").splitlines()
+        custom_headers = [line.partition(":")[0].strip() for line in lines if ":" in line]
+        return [*custom_headers, *_ACCOUNT_HEADERS]
+
 
 def default_model() -> str:
-    for variable, model in DEFAULT_MODELS.items():
-        if os.environ.get(variable, "").strip():
-            return model
-    raise BadInput(f"No model is set, and there is no API key in the environment. Choose one:\n{CHOICES}")
-
-
-def split_model(model: str) -> tuple[str, str]:
-    provider, _, name = model.partition(":")
-    if provider not in (*PROVIDERS, "script") or not name.strip():
-        raise BadInput(f"The model {model!r} is not of the form PROVIDER:NAME. Choose one:\n{CHOICES}")
-    return provider, name
+    """Return the default model of the first provider whose key is in the environment."""
+    for provider in providers.PROVIDERS:
+        if provider.default_model and _read_variable(provider.key_variable):
+            return f"{provider.prefix}:{provider.default_model}"
+    raise BadInput(
+        f"No model is set, and there is no API key in the environment. Choose one:\n{providers.model_choices()}"
+    )
 
 
 def locate(model: str, base_url: str | None, key_variable: str | None) -> Endpoint:
-    kind, name = split_model(model)
-    provider = PROVIDERS[kind]
-    from_environment = os.environ.get(provider.url_variable, "").strip()
-    if kind == "ollama" and from_environment:
-        from_environment = _ollama_url(from_environment)
-    url = (base_url or from_environment or provider.url).rstrip("/")
-    site = origin(url)
-    if kind == "ollama" and not url.endswith("/v1"):
-        url += "/v1"
+    """Return the endpoint for these values of `--model`, `--base-url` and `--api-key-env`. No request is made."""
+    provider, name = providers.parse_model(model)
+    assert provider, "a script has no endpoint"
+    url = (base_url or _url_from_environment(provider) or provider.url).rstrip("/")
+    parse_origin(url)  # This refuses a malformed URL, and quotes it before the suffix is added.
+    if not url.endswith(provider.url_suffix):
+        url += provider.url_suffix
 
-    # A provider's key goes to its own API, to the URL that the SDK's variable pairs it with, and, under the
-    # provider's own prefix, to a proxy on this machine. Anywhere else takes --api-key-env.
-    official = kind != "ollama" and site == origin(provider.url)
-    paired = url == from_environment.rstrip("/")
-    proxy = kind in ("anthropic", "openai") and site[1] in ("localhost", "127.0.0.1", "::1")
-    variable = key_variable or (provider.key_variable if official or paired or proxy else "")
-    key = os.environ.get(variable, "").strip() if variable else ""
-    if not key and (key_variable or official):
-        raise BadInput(f"{model} needs a key, and {variable} is not set. Export it, or choose another --model.")
+    variable = key_variable or (provider.key_variable if _may_receive_key(provider, url) else "")
+    if not variable:
+        return Endpoint(provider, name, url)
+    key = _read_variable(variable)
+    if not key:
+        if key_variable or _is_official(provider, url):
+            raise BadInput(f"{model} needs a key, and {variable} is not set. Export it, or choose another --model.")
+        return Endpoint(provider, name, url)
     if not (key.isascii() and key.isprintable()):
         raise BadInput(f"{variable} holds characters that no key has. Copy the key again.")
-    return Endpoint(kind, name, url, key, variable) if key else Endpoint(kind, name, url)
+    return Endpoint(provider, name, url, key, variable)
 
 
-def origin(url: str) -> tuple[str, str, int | None]:
+def parse_origin(url: str) -> Origin:
+    """Return a base URL's origin. Raise `BadInput` if the URL is malformed or holds credentials."""
     try:
         parts = urlsplit(url)
         if parts.username or parts.password:
             raise BadInput("The base URL holds a password, which would be stored. Use --api-key-env instead.")
         if parts.scheme in ("http", "https") and parts.hostname and url.isprintable() and " " not in url:
-            parts.hostname.encode("idna")
-            return parts.scheme, parts.hostname, parts.port
+            parts.hostname.encode("idna")  # This raises a ValueError for a host name that DNS does not allow.
+            return Origin(parts.scheme, parts.hostname, parts.port)
     except ValueError:
         pass
     raise BadInput(f"The base URL {url!r} is not a URL. Give one such as http://127.0.0.1:8080/v1.")
 
 
-def _ollama_url(host: str) -> str:
-    """OLLAMA_HOST may leave out the scheme and the port."""
-    if "://" in host:
-        return host
-    return f"http://{host}" if ":" in host else f"http://{host}:11434"
+def _may_receive_key(provider: Provider, url: str) -> bool:
+    """Say whether the provider's own key may go to this URL without the user naming it with `--api-key-env`."""
+    if _is_official(provider, url):
+        return True
+    if url == _url_from_environment(provider).rstrip("/"):  # The SDK alone would send the key there too.
+        return True
+    return provider.sends_key_to_localhost and parse_origin(url).host in _THIS_MACHINE
+
+
+def _is_official(provider: Provider, url: str) -> bool:
+    return provider.url_is_official and parse_origin(url) == parse_origin(provider.url)
+
+
+def _url_from_environment(provider: Provider) -> str:
+    """Return the URL that the provider's URL variable gives, or an empty string if the variable is not set."""
+    value = _read_variable(provider.url_variable)
+    if not value or "://" in value or not provider.url_variable_may_be_host:
+        return value
+    default = parse_origin(provider.url)
+    if ":" not in value and default.port:
+        value += f":{default.port}"
+    return f"{default.scheme}://{value}"
+
+
+def _read_variable(name: str) -> str:
+    return os.environ.get(name, "").strip()

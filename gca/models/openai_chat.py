@@ -1,4 +1,4 @@
-"""Chat Completions, as OpenAI and the many compatible servers speak it."""
+"""The adapter for the Chat Completions API, which OpenAI and many compatible servers offer."""
 
 import json
 from collections.abc import Iterator
@@ -7,45 +7,56 @@ from typing import Any
 import msgspec
 
 from gca.core.schema.messages import Fault, Json, Message, Reply, Request, ToolCall, Usage
-from gca.models.adapter import ENDED_EARLY, Adapter, count, read_call, scrub
+from gca.models.adapter import ENDED_EARLY, Adapter
+from gca.models.parsing import Stop, int_field, read_call, repair_surrogates
 
-_STOPS: dict[str, Any] = {"length": "cut", "content_filter": "refusal"}
-_REASONING = ("reasoning_content", "reasoning", "reasoning_details")
+# Any other finish reason, such as "stop" or "tool_calls", means that the reply ended normally.
+_STOP_BY_REASON: dict[str, Stop] = {"length": "cut", "content_filter": "refusal"}
+# The protocol has no standard field for a model's reasoning. These are the fields that servers use for it.
+_REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
+_STANDARD_CALL_FIELDS = ("index", "id", "type", "function")
 
 
 class ChatAdapter(Adapter):
+    sdk_headers_variable = "OPENAI_CUSTOM_HEADERS"
     ask_for_usage = True
+    """Whether requests include `stream_options`, which asks the server to report the tokens that it used."""
 
-    def load_sdk(self) -> Any:
+    def import_sdk(self) -> Any:
         import openai
 
         return openai
 
     def complete(self, request: Request) -> Reply | Fault:
+        """Make the request. If the server refuses `stream_options`, repeat it without them, and stop sending them."""
         result = super().complete(request)
         if isinstance(result, Fault) and self.ask_for_usage and "stream_options" in result.message:
             self.ask_for_usage = False
             return super().complete(request)
         return result
 
-    def send(self, request: Request, headers: dict[str, str]) -> Any:
-        options: Json = {"max_completion_tokens" if self.endpoint.official else "max_tokens": request.max_output}
+    def open_stream(self, request: Request, headers: dict[str, str]) -> Any:
+        endpoint = self.endpoint
+        max_output_field = endpoint.provider.official_max_output_field if endpoint.is_official else "max_tokens"
+        options: Json = {max_output_field: request.max_output}
         if effort := self.effort_for(request):
             options["reasoning_effort"] = effort
         if self.ask_for_usage:
             options["stream_options"] = {"include_usage": True}
-        # The SDK would walk all of this on every request, to no effect. In `extra_body` it overrides `messages`.
-        body = {"messages": [{"role": "system", "content": request.system}, *map(self._message, request.messages)]}
+        # The messages and tools go in `extra_body`, which overrides the empty `messages` below. As ordinary arguments
+        # they would be sent just the same, but the SDK would first spend time on walking through all of them.
+        system = {"role": "system", "content": request.system}
+        body = {"messages": [system, *map(self._to_chat_message, request.messages)]}
         if request.tools:
             body["tools"] = [
                 {
                     "type": "function",
-                    "function": {"name": t.name, "description": t.description, "parameters": t.parameters},
+                    "function": {"name": tool.name, "description": tool.description, "parameters": tool.parameters},
                 }
-                for t in request.tools
+                for tool in request.tools
             ]
         return self.client.chat.completions.create(
-            model=self.endpoint.name,
+            model=endpoint.name,
             messages=[],
             extra_body=body,
             stream=True,
@@ -53,35 +64,45 @@ class ChatAdapter(Adapter):
             **options,
         )
 
-    def read(self, events: Iterator[Json], request: Request) -> Reply | Fault:
-        text, refusal, finish = "", "", None
+    def read_reply(self, events: Iterator[Json], request: Request) -> Reply | Fault:
+        text = ""
+        refusal = ""
+        finish_reason = None
         usage: Json = {}
         reasoning: Json = {}
-        parts: list[Json] = []
+        streamed_calls: list[Json] = []
         for event in events:
             usage = event.get("usage") or usage
-            for choice in (event.get("choices") or [])[:1]:
-                delta = choice.get("delta") or {}
-                text += delta.get("content") or ""
-                refusal += delta.get("refusal") or ""
-                for key in _REASONING:
-                    if delta.get(key):
-                        reasoning[key] = reasoning[key] + delta[key] if key in reasoning else delta[key]
-                for part in delta.get("tool_calls") or []:
-                    _merge(parts, part)
-                finish = choice.get("finish_reason") or finish
-        if finish in (None, "error"):
+            if not event.get("choices"):
+                continue
+            choice = event["choices"][0]
+            delta = choice.get("delta") or {}
+            text += delta.get("content") or ""
+            refusal += delta.get("refusal") or ""
+            for field in _REASONING_FIELDS:
+                if piece := delta.get(field):  # The piece is a string or a list, and `+` joins either.
+                    reasoning[field] = reasoning[field] + piece if field in reasoning else piece
+            for call_delta in delta.get("tool_calls") or []:
+                _add_call_delta(streamed_calls, call_delta)
+            finish_reason = choice.get("finish_reason") or finish_reason
+        if finish_reason in (None, "error"):
             return ENDED_EARLY
-        calls = _calls(parts, request)
-        message = Message("assistant", scrub(text or refusal), calls)
-        item = self._message(message) | reasoning
-        for call, part in zip(item.get("tool_calls", []), parts, strict=True):
-            call |= part["extra"]  # such as a thought signature
-        native = self.native([item]) if reasoning or any(part["extra"] for part in parts) else None
-        return Reply(message.text, calls, "refusal" if refusal else _STOPS.get(finish, "end"), _usage(usage), native)
 
-    def _message(self, message: Message) -> Json:
-        if items := self.own_items(message):
+        calls = _calls(streamed_calls, request)
+        message = Message("assistant", repair_surrogates(text or refusal), calls)
+        # Reasoning, and non-standard fields of a call such as Gemini's thought signature, must go back to the server.
+        # A `Message` has no place for them, so a reply that has any is also kept in the protocol's own format.
+        native = None
+        if reasoning or any(streamed["extra"] for streamed in streamed_calls):
+            chat_message = self._to_chat_message(message) | reasoning
+            for chat_call, streamed in zip(chat_message.get("tool_calls", []), streamed_calls, strict=True):
+                chat_call.update(streamed["extra"])
+            native = self.to_native([chat_message])
+        stop: Stop = "refusal" if refusal else _STOP_BY_REASON.get(finish_reason, "end")
+        return Reply(message.text, calls, stop, _read_usage(usage), native)
+
+    def _to_chat_message(self, message: Message) -> Json:
+        if items := self.native_items(message):
             return items[0]
         if message.sender == "tool":
             return {"role": "tool", "tool_call_id": message.call_id, "content": message.text}
@@ -98,17 +119,23 @@ class ChatAdapter(Adapter):
         return {"role": "assistant", "content": message.text or None, "tool_calls": calls}
 
 
-def _merge(parts: list[Json], delta: Json) -> None:
-    """Add a streamed piece to its call. Some servers give every call the same index, so a new id starts one too."""
-    function, index, call_id = delta.get("function") or {}, delta.get("index"), delta.get("id") or ""
-    part = next((part for part in reversed(parts) if part["index"] == index), None)
-    if part is None or (function.get("name") and part["name"] and call_id not in ("", part["id"])):
-        part = {"index": index, "id": call_id, "name": "", "arguments": "", "extra": {}}
-        parts.append(part)
-    arguments = function.get("arguments") or ""
-    part["name"] = part["name"] or function.get("name") or ""
-    part["arguments"] += arguments if isinstance(arguments, str) else json.dumps(arguments)
-    part["extra"] |= {k: v for k, v in delta.items() if v and k not in ("index", "id", "type", "function")}
+def _add_call_delta(streamed_calls: list[Json], delta: Json) -> None:
+    """Add one streamed piece of a tool call to the call that it continues, or start a new call with it.
+
+    A piece continues the latest call that has the same index. Some servers give every call the same index, so a
+    piece that has a name and a different id starts a new call too.
+    """
+    function = delta.get("function") or {}
+    index = delta.get("index")
+    call_id = delta.get("id") or ""
+    call = next((call for call in reversed(streamed_calls) if call["index"] == index), None)
+    if call is None or (function.get("name") and call["name"] and call_id not in ("", call["id"])):
+        call = {"index": index, "id": call_id, "name": "", "arguments": "", "extra": {}}
+        streamed_calls.append(call)
+    call["name"] = call["name"] or function.get("name") or ""
+    arguments = function.get("arguments") or ""  # Some servers send an object here instead of JSON text.
+    call["arguments"] += arguments if isinstance(arguments, str) else json.dumps(arguments)
+    call["extra"] |= {field: value for field, value in delta.items() if value and field not in _STANDARD_CALL_FIELDS}
 
 
 def _calls(parts: list[Json], request: Request) -> tuple[ToolCall, ...]:
@@ -122,11 +149,12 @@ def _calls(parts: list[Json], request: Request) -> tuple[ToolCall, ...]:
     return tuple(calls)
 
 
-def _usage(usage: Json) -> Usage:
+def _read_usage(usage: Json) -> Usage:
+    input_tokens = int_field(usage, "prompt_tokens")
     return Usage(
-        count(usage, "prompt_tokens"),
-        # Some servers count reasoning only in the total.
-        max(count(usage, "completion_tokens"), count(usage, "total_tokens") - count(usage, "prompt_tokens")),
-        count(usage, "prompt_tokens_details", "cached_tokens"),
-        count(usage, "prompt_tokens_details", "cache_write_tokens"),
+        input=input_tokens,
+        # Some servers leave reasoning out of `completion_tokens`, and count it only in the total.
+        output=max(int_field(usage, "completion_tokens"), int_field(usage, "total_tokens") - input_tokens),
+        cache_read=int_field(usage, "prompt_tokens_details", "cached_tokens"),
+        cache_write=int_field(usage, "prompt_tokens_details", "cache_write_tokens"),
     )

@@ -1,4 +1,4 @@
-"""OpenAI's Responses API, with nothing stored on the server."""
+"""The adapter for OpenAI's Responses API. Each request carries the whole context, and the server stores nothing."""
 
 import hashlib
 import json
@@ -7,21 +7,31 @@ from collections.abc import Iterator
 from typing import Any
 
 from gca.core.schema.messages import Fault, Json, Message, Reply, Request, Usage
-from gca.models.adapter import ENDED_EARLY, Adapter, count, read_call, scrub
+from gca.models.adapter import ENDED_EARLY, Adapter
 from gca.models.faults import classify
+from gca.models.parsing import Stop, int_field, read_call, repair_surrogates
 
+# The default cache is trusted to last this long between requests. Longer waits need the twelve-hour cache.
 SHORT_CACHE_SECONDS = 25 * 60
-_HAS_CACHE_OPTIONS = re.compile(r"gpt-(5\.[6-9]|[6-9]|\d\d)")
+# This matches the names of GPT 5.6 and later, which are the models that accept `prompt_cache_options`.
+_MODELS_WITH_CACHE_OPTIONS = re.compile(r"gpt-(5\.[6-9]|[6-9]|\d\d)")
+# This matches error codes that end in "_policy" or "_policy_violation", which mean that one request was refused.
+# It leaves out "misalignment_policy...", which means that the provider has stopped the work: that is a fault.
+_REFUSAL_CODE = re.compile(r"(?!misalignment)\w+_policy(_violation)?")
 
 
 class ResponsesAdapter(Adapter):
-    def load_sdk(self) -> Any:
+    sdk_headers_variable = "OPENAI_CUSTOM_HEADERS"
+
+    def import_sdk(self) -> Any:
         import openai
 
         return openai
 
-    def send(self, request: Request, headers: dict[str, str]) -> Any:
-        options: Json = {"reasoning": {"effort": effort}} if (effort := self.effort_for(request)) else {}
+    def open_stream(self, request: Request, headers: dict[str, str]) -> Any:
+        options: Json = {}
+        if effort := self.effort_for(request):
+            options["reasoning"] = {"effort": effort}
         if request.tools:
             options["tools"] = [
                 {
@@ -29,25 +39,26 @@ class ResponsesAdapter(Adapter):
                     "name": tool.name,
                     "description": tool.description,
                     "parameters": tool.parameters,
-                    "strict": False,
+                    "strict": False,  # Strict mode does not allow optional parameters.
                 }
                 for tool in request.tools
             ]
-            if request.gap > SHORT_CACHE_SECONDS and _HAS_CACHE_OPTIONS.match(self.endpoint.name):
+            if request.gap > SHORT_CACHE_SECONDS and _MODELS_WITH_CACHE_OPTIONS.match(self.endpoint.name):
                 options["prompt_cache_options"] = {"ttl": "12h"}
+        items = [item for message in request.messages for item in self.native_items(message) or _to_items(message)]
         return self.client.responses.create(
             model=self.endpoint.name,
             instructions=request.system,
-            input=[item for message in request.messages for item in self.own_items(message) or _items(message)],
+            input=items,
             max_output_tokens=request.max_output,
-            prompt_cache_key="gca-" + hashlib.sha256(request.system.encode()).hexdigest()[:24],
+            prompt_cache_key=_cache_key(request.system),
             store=False,
             stream=True,
             extra_headers=headers,
             **options,
         )
 
-    def read(self, events: Iterator[Json], request: Request) -> Reply | Fault:
+    def read_reply(self, events: Iterator[Json], request: Request) -> Reply | Fault:
         items: list[Json] = []
         response = None
         for event in events:
@@ -61,51 +72,68 @@ class ResponsesAdapter(Adapter):
         if response is None:
             return ENDED_EARLY
         error = response.get("error") or {}
-        if re.fullmatch(r"(?!misalignment)\w+_policy(_violation)?", str(error.get("code"))):
-            return Reply(stop="refusal", usage=_usage(response), refusal=scrub(error.get("message") or error["code"]))
+        if _REFUSAL_CODE.fullmatch(str(error.get("code"))):
+            reason = repair_surrogates(error.get("message") or error["code"])
+            return Reply(stop="refusal", usage=_read_usage(response), refusal=reason)
         if error or response.get("status") == "failed":
             return classify(None, error)
-        return self._reply(items or response.get("output") or [], response, request)
+        return self._build_reply(items or response.get("output") or [], response, request)
 
-    def _reply(self, items: list[Json], response: Json, request: Request) -> Reply:
-        # Reasoning cannot go back without its content, nor without the item that followed it.
-        items = [item for item in items if item["type"] != "reasoning" or item.get("encrypted_content")]
-        while items and items[-1]["type"] == "reasoning":
-            items.pop()
+    def _build_reply(self, items: list[Json], response: Json, request: Request) -> Reply:
+        items = _without_unusable_reasoning(items)
         calls = []
         for item in items:
             if item["type"] == "function_call":
-                calls.append(read_call(item["call_id"], item["name"], item.get("arguments") or ""))
-                if calls[-1].unparsed is not None:  # some servers fail on broken JSON in the history
-                    item["arguments"] = "{}"
+                call = read_call(item["call_id"], item["name"], item.get("arguments") or "")
+                if call.unparsed is not None:
+                    item["arguments"] = "{}"  # Some servers fail when malformed arguments are sent back to them.
+                calls.append(call)
         parts = [part for item in items if item["type"] == "message" for part in item.get("content") or []]
         text = "\n".join(part.get("text") or part.get("refusal") or "" for part in parts)
-        usage, reason = _usage(response), (response.get("incomplete_details") or {}).get("reason")
-        stop: Any = "end"
-        if reason == "content_filter" or any(part["type"] == "refusal" for part in parts):
+        usage = _read_usage(response)
+        incomplete_reason = (response.get("incomplete_details") or {}).get("reason")
+        stop: Stop = "end"
+        if incomplete_reason == "content_filter" or any(part["type"] == "refusal" for part in parts):
             stop = "refusal"
-        elif response.get("status") == "incomplete" or usage.output == request.max_output:  # llama.cpp never says so
+        elif response.get("status") == "incomplete" or usage.output == request.max_output:
+            # The tokens are compared too because llama.cpp never marks a response as incomplete.
             stop = "cut"
-        return Reply(scrub(text), tuple(calls), stop, usage, self.native(items))
+        return Reply(repair_surrogates(text), tuple(calls), stop, usage, self.to_native(items))
 
 
-def _items(message: Message) -> list[Json]:
+def _cache_key(system_prompt: str) -> str:
+    """Return a short key that makes the API route requests with the same system prompt to the same cache."""
+    return "gca-" + hashlib.sha256(system_prompt.encode()).hexdigest()[:24]
+
+
+def _without_unusable_reasoning(items: list[Json]) -> list[Json]:
+    """Drop the reasoning that the API would refuse in a later request: any that has no content or nothing after it."""
+    kept = [item for item in items if item["type"] != "reasoning" or item.get("encrypted_content")]
+    while kept and kept[-1]["type"] == "reasoning":
+        kept.pop()
+    return kept
+
+
+def _to_items(message: Message) -> list[Json]:
+    """Convert a message into the API's input items."""
     if message.sender == "tool":
         return [{"type": "function_call_output", "call_id": message.call_id, "output": message.text}]
     if message.sender == "user":
         return [{"role": "user", "content": message.text}]
-    text = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": message.text}]}
-    calls = [
-        {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": json.dumps(call.arguments)}
-        for call in message.calls
-    ]
-    return [text, *calls] if message.text.strip() else [*calls]
+    items: list[Json] = []
+    if message.text.strip():
+        content = [{"type": "output_text", "text": message.text}]
+        items.append({"type": "message", "role": "assistant", "content": content})
+    for call in message.calls:
+        arguments = json.dumps(call.arguments)
+        items.append({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": arguments})
+    return items
 
 
-def _usage(response: Json) -> Usage:
+def _read_usage(response: Json) -> Usage:
     return Usage(
-        count(response, "usage", "input_tokens"),
-        count(response, "usage", "output_tokens"),
-        count(response, "usage", "input_tokens_details", "cached_tokens"),
-        count(response, "usage", "input_tokens_details", "cache_write_tokens"),
+        input=int_field(response, "usage", "input_tokens"),
+        output=int_field(response, "usage", "output_tokens"),
+        cache_read=int_field(response, "usage", "input_tokens_details", "cached_tokens"),
+        cache_write=int_field(response, "usage", "input_tokens_details", "cache_write_tokens"),
     )

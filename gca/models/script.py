@@ -1,4 +1,4 @@
-"""A model that plays replies from a YAML file. docs/models.md has the format."""
+"""A model that plays replies from a YAML file. docs/models.md describes the format."""
 
 from pathlib import Path
 from typing import Literal
@@ -10,31 +10,42 @@ from gca.core.schema.messages import Fault, Json, Reply, Request, Role, ToolCall
 from gca.core.schema.setup import ModelInfo
 from gca.errors import BadInput
 from gca.models import prices
+from gca.models.providers import SCRIPT_PREFIX
 
+# A script has no real window, so it reports one that is large enough for any usual lifespan.
 WINDOW = 1_000_000
 
 
 class Line(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """One reply in a script."""
+
     role: Role = "primary"
     generation: int | None = None
     text: str = ""
     calls: tuple[dict[str, Json], ...] = ()
+    """Each call maps a tool's name to its arguments."""
     stop: Literal["end", "cut", "refusal"] = "end"
     usage: Usage | None = None
 
 
 class ScriptModel:
-    """It keeps no position of its own, so a resumed mission goes on from the right line."""
+    """Chooses each reply by the request's role, generation and turn.
+
+    It keeps no position of its own, so that a resumed mission goes on from the right reply.
+    """
 
     def __init__(self, lines: list[Line], info: ModelInfo) -> None:
         self.info = info
         self.lines = lines
-        self.work = [line for line in lines if line.role == "primary"]
+        self.primary_lines = [line for line in lines if line.role == "primary"]
 
     @classmethod
     def load(cls, path: Path, price: tuple[float, ...] | None = None) -> "ScriptModel":
+        """Read a script. Its replies are free unless `price` is given."""
         try:
+            # The C loader is faster, but not every build of PyYAML has it.
             data = yaml.load(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+            # The round trip turns values that only YAML has, such as dates, into values that a real model could send.
             lines = msgspec.json.decode(msgspec.json.encode(data), type=list[Line])
         except OSError as error:
             raise BadInput(f"The script {path} cannot be read: {error.strerror}. Check the path in --model.") from error
@@ -44,20 +55,27 @@ class ScriptModel:
                 f"The script {path} is not a list of replies: {problem}. "
                 "Each reply may have role, generation, text, calls, stop and usage."
             ) from error
-        return cls(lines, ModelInfo(f"script:{path}", WINDOW, rates=prices.given(price, "script") if price else ()))
+        rates = prices.given(price, SCRIPT_PREFIX) if price else ()
+        return cls(lines, ModelInfo(f"{SCRIPT_PREFIX}:{path}", WINDOW, rates=rates))
 
     def complete(self, request: Request) -> Reply | Fault:
-        if request.role == "primary":
-            # One sequence for the whole mission: wherever the meter ends a generation, no step is skipped.
-            lines = self.work[request.turn : request.turn + 1]
-            if lines and (lines[0].generation or 0) > request.generation:
-                return Fault("yield", f"the script goes on in generation {lines[0].generation}")
-        else:
-            mine = [line for line in self.lines if line.role == request.role]
-            lines = [line for line in mine if line.generation == request.generation][request.turn :]
-            lines += [line for line in mine if line.generation is None]
-        if not lines:
+        line = self._primary_line(request) if request.role == "primary" else self._other_role_line(request)
+        if line is None:
             return Fault("rejected", f"the script has no more {request.role} replies")
-        line = lines[0]
+        if request.role == "primary" and (line.generation or 0) > request.generation:
+            # This fault ends the present generation with a handoff.
+            return Fault("yield", f"the script goes on in generation {line.generation}")
         calls = (ToolCall(name, arguments) for call in line.calls for name, arguments in call.items())
         return Reply(line.text, tuple(calls), line.stop, line.usage)
+
+    def _primary_line(self, request: Request) -> Line | None:
+        """Return the Primary's next reply. Its replies are one sequence, so that a handoff never skips one."""
+        return self.primary_lines[request.turn] if request.turn < len(self.primary_lines) else None
+
+    def _other_role_line(self, request: Request) -> Line | None:
+        """Return the role's next reply for this generation, or else its first reply that names no generation."""
+        role_lines = [line for line in self.lines if line.role == request.role]
+        generation_lines = [line for line in role_lines if line.generation == request.generation]
+        if request.turn < len(generation_lines):
+            return generation_lines[request.turn]
+        return next((line for line in role_lines if line.generation is None), None)

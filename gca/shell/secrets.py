@@ -1,36 +1,66 @@
-"""Keeps provider keys from tools, and out of whatever tools print."""
+"""Withholds API keys from the commands that tools run, and masks them in whatever tools print."""
 
 import os
 import re
 from collections.abc import Iterable
 
-_PROVIDER_KEY = re.compile(
-    r"(ANTHROPIC|OPENAI|AZURE_OPENAI|OPENROUTER|GEMINI|MISTRAL|GROQ|DEEPSEEK|XAI|TOGETHER|FIREWORKS|OLLAMA|LITELLM)"
-    r"_(\w+_)?(KEY|TOKEN|SECRET|HEADERS)"
+from gca.models import providers
+
+# The keys of these model services are protected too, although gca declares no provider for them.
+_OTHER_SECRET_PREFIXES = (
+    "AZURE_OPENAI",
+    "DEEPSEEK",
+    "FIREWORKS",
+    "GEMINI",
+    "GROQ",
+    "LITELLM",
+    "MISTRAL",
+    "OPENROUTER",
+    "TOGETHER",
+    "XAI",
 )
-# Local servers take any key, and masking a word such as these would mangle all output.
+# This matches what follows the prefix in a secret variable's name, such as "_KEY", "_API_KEY" or "_AUTH_TOKEN".
+_SECRET_SUFFIX = r"_(\w+_)?(KEY|TOKEN|SECRET|HEADERS)"
+# This matches a value of under eight characters, or a stand-in that people give to a local server that takes any key.
+# Such a value is not masked, because it is no secret and may well occur in ordinary output.
 _PLACEHOLDER = re.compile(
     r".{0,7}|(sk-)?(lm-?studio|no-?key.*|not-?needed|placeholder|anything|dummy.*)", re.IGNORECASE
 )
 
 
 class Secrets:
+    """The API keys that are in this process's environment when the object is made."""
+
     def __init__(self, named: Iterable[str | None] = ()) -> None:
-        names = set(named)
-        self.keys = {
-            name: v.strip() for name, v in os.environ.items() if name in names or _PROVIDER_KEY.fullmatch(name)
-        }
-        self._masked = sorted(
-            (item for item in self.keys.items() if not _PLACEHOLDER.fullmatch(item[1])), key=lambda i: -len(i[1])
-        )
+        """`named` lists further variables that hold keys, such as the one given with `--api-key-env`."""
+        self._variables = _secret_variables(named)
+        values = {name: os.environ[name].strip() for name in self._variables}
+        real_keys = [(name, key) for name, key in values.items() if not _PLACEHOLDER.fullmatch(key)]
+        # Longer keys are masked first, so that a key which contains another key is masked whole.
+        self._keys_to_mask = sorted(real_keys, key=lambda name_and_key: len(name_and_key[1]), reverse=True)
 
     def mask(self, text: str) -> str:
-        for name, key in self._masked:
+        """Replace each key in the text with the name of its variable, in square brackets."""
+        for name, key in self._keys_to_mask:
             text = text.replace(key, f"[{name}]")
         return text
 
     def environment(self) -> dict[str, str]:
-        """This process's, less the keys under their own names or any other."""
+        """Return this process's environment without the secret variables, or any other variable that contains a key."""
         return {
-            name: value for name, value in os.environ.items() if name not in self.keys and self.mask(value) == value
+            name: value
+            for name, value in os.environ.items()
+            if name not in self._variables and self.mask(value) == value
         }
+
+
+def _secret_variables(named: Iterable[str | None]) -> list[str]:
+    """List the variables in the environment that are `named`, are declared by a provider, or are named like a key."""
+    exact_names = set(named)
+    prefixes = list(_OTHER_SECRET_PREFIXES)
+    for provider in providers.PROVIDERS:
+        exact_names.update((provider.key_variable, provider.headers_variable))
+        if provider.secret_prefix:
+            prefixes.append(provider.secret_prefix)
+    secret_name = re.compile(f"({'|'.join(prefixes)}){_SECRET_SUFFIX}")
+    return [name for name in os.environ if name in exact_names or secret_name.fullmatch(name)]

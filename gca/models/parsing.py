@@ -1,0 +1,44 @@
+"""Reads values out of the JSON that servers send, which may be incomplete or malformed."""
+
+import json
+from typing import Any, Literal
+
+from gca.core.schema.messages import Json, ToolCall
+from gca.core.text import clean
+
+# These are the values of `Reply.stop`.
+Stop = Literal["end", "cut", "refusal"]
+
+
+def read_call(call_id: str, name: str, arguments: str) -> ToolCall:
+    """Build a tool call from its arguments as JSON text. Text that is not a JSON object is kept in `unparsed`."""
+    try:
+        # `strict=False` allows raw newlines in strings. NaN and Infinity become strings, which the journal can store.
+        parsed = json.loads(arguments.strip() or "{}", strict=False, parse_constant=str)
+        if isinstance(parsed, dict):
+            return ToolCall(clean(name), repair_surrogates(parsed), call_id)
+    except (ValueError, RecursionError):
+        pass
+    return ToolCall(clean(name), {}, call_id, unparsed=clean(arguments))
+
+
+def repair_surrogates(value: Any) -> Any:
+    """Copy a JSON value, joining each pair of UTF-16 surrogates in its strings and replacing lone ones with U+FFFD.
+
+    A JSON escape can produce a lone surrogate, and a string that holds one cannot be encoded as UTF-8.
+    """
+    if isinstance(value, str):
+        return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    if isinstance(value, list):
+        return [repair_surrogates(item) for item in value]
+    if isinstance(value, dict):
+        return {repair_surrogates(key): repair_surrogates(item) for key, item in value.items()}
+    return value
+
+
+def int_field(data: Json, *path: str) -> int:
+    """Return the integer at a path of nested keys, or 0 if it is missing, negative or not an integer."""
+    value: Any = data
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return max(0, value) if isinstance(value, int) else 0
