@@ -1,4 +1,4 @@
-"""Writes Markdown in which an agent's text stays text: nothing loads, runs, hides or poses as a heading."""
+"""Writes an agent's text into Markdown so that it cannot load anything, run, hide other text or become a heading."""
 
 import contextlib
 import json
@@ -7,103 +7,139 @@ from collections.abc import Mapping
 
 import msgspec
 
-_BREAK = "\u200b"  # Templater and Dataview read the raw file, where a backslash would not stop them
-_CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
-_FENCED = re.compile(r"^(`{3,})[\w+-]*[ ]*\n(.*?)\n\1[ ]*$", re.MULTILINE | re.DOTALL)
-_SPAN = re.compile(r"((?<!`)`[^`\n]+`(?!`))")
-_SPECIAL = re.compile(r"[\\`<\[\]#|$~]|%(?=%)|(?<=%)%|&(?=#?\w+;)")
+# This is put inside a plugin's trigger to disable it. A backslash would not, as Templater and Dataview read raw text.
+ZERO_WIDTH_SPACE = "\u200b"
+
+# Control characters other than tab and LF, Unicode's line and paragraph separators, and the marks that reorder text.
+_CONTROL_CHARACTER = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+# A fenced code block. The two groups are the fence and the code.
+_FENCED_BLOCK = re.compile(r"^(`{3,})[\w+-]*[ ]*\n(.*?)\n\1[ ]*$", re.MULTILINE | re.DOTALL)
+# Code between single backticks. Splitting a line on this puts the spans at the odd indexes.
+_CODE_SPAN = re.compile(r"((?<!`)`[^`\n]+`(?!`))")
+_NEEDS_BACKSLASH = re.compile(
+    r"""
+    [\\`<\[\]\#|$~]     # escapes, code, HTML, links, headings and tags, tables, maths, strike-through
+    | %(?=%) | (?<=%)%  # both signs of Obsidian's %% comment
+    | &(?=\#?\w+;)      # an HTML entity
+    """,
+    re.VERBOSE,
+)
+# A backslash and the character after it, for every character that gca escapes in a note or in the plan.
+_BACKSLASH_ESCAPE = re.compile(r"\\([\\`<\[\]#|$~%&^=-])")
+# A line of only `-` or `=`, perhaps in a quote. It would make the line above it a heading.
+_HEADING_UNDERLINE = re.compile(r"[\s>]*[-=]+\s*")
+# The first part of Templater's `<%`, of a template's `{{`, or of an `obsidian:` link.
+_PLUGIN_TRIGGER = re.compile(r"<(?=%)|\{(?=\{)|obsidian(?=:)", re.IGNORECASE)
+# The place before a leading `=` or `$=`. Dataview evaluates code that starts with either.
+_DATAVIEW_TRIGGER = re.compile(r"\A\s*(?=\$?=)")
+_NEEDS_JSON_ESCAPE = re.compile(
+    _CONTROL_CHARACTER.pattern
+    + "|[`\ufeff\ufffe\uffff]"  # a backtick could end a code block, and YAML drops or refuses the other three
+    + r"|(?<=<)%|(?<=\{)\{|(?<=(?i:obsidian)):"  # the last character of each plugin trigger
+)
+# A whole block as `exact_block` writes it. The content holds no line that starts with the fence.
+_EXACT_BLOCK = re.compile(
+    r"(?P<fence>`{3,})(?P<language>text|json-string)\n(?P<content>(?:(?!\n(?P=fence)).)*)\n(?P=fence)", re.DOTALL
+)
 
 
 def visible(text: str) -> str:
-    """Show control characters instead of obeying them. The terminal needs this as much as a note does."""
-    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
+    """Replace control characters by escapes such as `\\x1b`, so that neither a terminal nor an editor obeys them."""
+    text = text.replace("\r\n", "\n")
+    return _CONTROL_CHARACTER.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def prose(text: str) -> str:
-    """Lists, emphasis and code keep their look."""
-    pieces = _FENCED.split(visible(text).strip())
-    blocks = [
-        code_block(piece) if index % 3 == 2 else "\n".join(map(_line, piece.strip("\n").split("\n")))
-        for index, piece in enumerate(pieces)
-        if index % 3 != 1 and piece.strip()
-    ]
-    return "\n\n".join(blocks)
+    """Escape `text` for the body of a note. Lists, emphasis and code are still shown as such."""
+    text = visible(text).strip()
+    blocks, position = [], 0
+    for fenced in _FENCED_BLOCK.finditer(text):
+        blocks.append(_escape_lines(text[position : fenced.start()]))
+        if fenced[2].strip():
+            blocks.append(code_block(fenced[2]))
+        position = fenced.end()
+    blocks.append(_escape_lines(text[position:]))
+    return "\n\n".join(block for block in blocks if block.strip())
 
 
-def plain(line: str) -> str:
-    """A line of `prose` as it was first written."""
-    pieces = _SPAN.split(line.replace(_BREAK, ""))
-    return "".join(p if i % 2 else re.sub(r"\\([\\`<\[\]#|$~%&^=-])", r"\1", p) for i, p in enumerate(pieces))
+def unescape(line: str) -> str:
+    """Undo what `prose` did to one line."""
+    pieces = _CODE_SPAN.split(line.replace(ZERO_WIDTH_SPACE, ""))
+    pieces[::2] = [_BACKSLASH_ESCAPE.sub(r"\1", outside_code) for outside_code in pieces[::2]]
+    return "".join(pieces)
 
 
 def code_block(text: str, language: str = "text") -> str:
-    fence = "`" * max(3, _longest_run(text) + 1)
-    return f"{fence}{language}\n{_defuse_code(visible(text)).rstrip(chr(10))}\n{fence}"
+    """Put `text` in a fenced block, with a fence that is longer than any run of backticks in it."""
+    fence = "`" * max(3, _longest_backtick_run(text) + 1)
+    content = _disable_plugins_in_code(visible(text)).rstrip("\n")
+    return f"{fence}{language}\n{content}\n{fence}"
 
 
 def code(text: str) -> str:
-    line = _defuse_code(visible(text).replace("\n", " ").strip()) or " "
-    fence, pad = "`" * (_longest_run(line) + 1), " " * ("`" in line)
-    return f"{fence}{pad}{line}{pad}{fence}"
+    """Put `text` in an inline code span, on one line."""
+    line = _disable_plugins_in_code(visible(text).replace("\n", " ").strip()) or " "
+    fence = "`" * (_longest_backtick_run(line) + 1)
+    padding = " " if "`" in line else ""  # it keeps a backtick at either end from joining the fence
+    return f"{fence}{padding}{line}{padding}{fence}"
 
 
 def exact_block(text: str) -> str:
-    """A block from which `read_exact` gets `text` back, byte for byte."""
-    if text == text.strip() and _defuse_code(visible(text)) == text and "\ufeff" not in text:
+    """Return a code block from which `read_exact` gets `text` back unchanged.
+
+    The block holds the text itself if that is safe, and otherwise the text as a JSON string.
+    """
+    if text == text.strip() and _disable_plugins_in_code(visible(text)) == text and "\ufeff" not in text:
         return code_block(text)
     return code_block(quoted(text), "json-string")
 
 
 def read_exact(body: str) -> str:
-    """The value in a note's body. Anything but one whole block is a person's writing, and stands as it is."""
-    block = re.fullmatch(r"(`{3,})(text|json-string)\n((?:(?!\n\1).)*)\n\1", body.strip(), re.DOTALL)
-    if block and block[2] == "json-string":
+    """Return the text that `exact_block` stored. Any other body was written by a person, and is only stripped."""
+    block = _EXACT_BLOCK.fullmatch(body.strip())
+    if block is None:
+        return body.strip()
+    if block["language"] == "json-string":
         with contextlib.suppress(ValueError):
-            return str(msgspec.json.decode(block[3], type=str))
-    return block[3] if block else body.strip()
-
-
-def properties_text(properties: Mapping[str, object]) -> str:
-    """Flat YAML. JSON's quoting is valid there, and keeps a string a string."""
-    lines = []
-    for name, value in properties.items():
-        if isinstance(value, list):
-            lines += [f"{name}:" + " []" * (not value), *(f"  - {quoted(item)}" for item in value)]
-        elif value is not None:
-            is_time = isinstance(value, str) and re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d", value)
-            number = f"{value:.6f}".rstrip("0").rstrip(".") if isinstance(value, float) else None
-            lines.append(f"{name}: {value if is_time else number or quoted(value)}")
-    return "".join(f"{line}\n" for line in lines)
+            return str(msgspec.json.decode(block["content"], type=str))
+    return block["content"]
 
 
 def frontmatter(properties: Mapping[str, object]) -> str:
-    return f"---\n{properties_text(properties)}---\n"
+    """Return the frontmatter for a new note. A property whose value is None is left out."""
+    from gca.vault.frontmatter_handler import write_frontmatter  # imported here because it loads PyYAML, which is slow
+
+    return write_frontmatter(properties)
 
 
 def quoted(value: object) -> str:
-    """JSON that is inert as it stands, and still decodes to exactly `value`."""
+    """Return `value` as JSON, with an escape for each character that an editor or a plugin would act on."""
     text = json.dumps(value, ensure_ascii=False)
-    live = f"{_CONTROL.pattern}|[`\ufeff\ufffe\uffff]|(?<=<)%|(?<=\\{{)\\{{|(?<=(?i:obsidian)):"
-    return re.sub(live, lambda match: f"\\u{ord(match[0]):04x}", text)
+    return _NEEDS_JSON_ESCAPE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
-def _line(line: str) -> str:
-    # Every backtick outside a simple span is escaped, so a parser finds exactly the spans found here.
-    pieces = _SPAN.split(line)
-    text = "".join(code(p[1:-1]) if i % 2 else _SPECIAL.sub(r"\\\g<0>", _defuse(p)) for i, p in enumerate(pieces))
-    if re.fullmatch(r"[\s>]*[-=]+\s*", text):  # it would make the line above a heading
-        return re.sub(r"[-=]", r"\\\g<0>", text, count=1)
+def _escape_lines(text: str) -> str:
+    return "\n".join(_escape_line(line) for line in text.strip("\n").split("\n"))
+
+
+def _escape_line(line: str) -> str:
+    # Every backtick outside a simple span is escaped, so a Markdown parser finds exactly the spans that are found here.
+    pieces = _CODE_SPAN.split(line)
+    pieces[::2] = [_NEEDS_BACKSLASH.sub(r"\\\g<0>", _disable_plugins(outside_code)) for outside_code in pieces[::2]]
+    pieces[1::2] = [code(span.strip("`")) for span in pieces[1::2]]
+    text = "".join(pieces)
+    if _HEADING_UNDERLINE.fullmatch(text):
+        return re.sub("[-=]", r"\\\g<0>", text, count=1)  # a backslash before the first sign is enough
     return text
 
 
-def _defuse(text: str) -> str:
-    return re.sub(r"(?i)<(?=%)|\{(?=\{)|obsidian(?=:)", rf"\g<0>{_BREAK}", text)
+def _disable_plugins(text: str) -> str:
+    return _PLUGIN_TRIGGER.sub(rf"\g<0>{ZERO_WIDTH_SPACE}", text)
 
 
-def _defuse_code(text: str) -> str:
-    """Dataview evaluates code that starts with = or $=."""
-    return re.sub(r"\A\s*(?=\$?=)", rf"\g<0>{_BREAK}", _defuse(text))
+def _disable_plugins_in_code(text: str) -> str:
+    return _DATAVIEW_TRIGGER.sub(rf"\g<0>{ZERO_WIDTH_SPACE}", _disable_plugins(text))
 
 
-def _longest_run(text: str) -> int:
+def _longest_backtick_run(text: str) -> int:
     return max(map(len, re.findall("`+", text)), default=0)

@@ -9,7 +9,7 @@ from pathlib import Path
 from gca.core.schema.plan import Item
 from gca.errors import BadInput
 from gca.util.files import write_atomically
-from gca.vault.markdown import code, plain, prose
+from gca.vault.markdown import code, prose, unescape
 from gca.vault.notes import read_text
 
 MAX_ITEMS = 5_000
@@ -73,7 +73,7 @@ def parse_tasks(text: str, place: object) -> list[Task]:
             cancelled = task["box"] == "-" or bool(parent and parent.cancelled)
             done = cancelled or task["box"].lower() == "x"
             tasks.append(
-                Task(number, task["indent"], plain(task["title"]), done, task["id"] or "", parent, number, cancelled)
+                Task(number, task["indent"], unescape(task["title"]), done, task["id"] or "", parent, number, cancelled)
             )
             if parent:
                 parent.children.append(tasks[-1])
@@ -180,4 +180,4 @@ def _read_field(task: Task, line: str, place: str) -> None:
     elif found and found["name"].lower() == "artifact":
         task.artifact = value
     else:
-        task.details.append(plain(line.strip()))
+        task.details.append(unescape(line.strip()))
