@@ -1,4 +1,4 @@
-"""Warm memory: one note for each fact, updated in place. Nothing is deleted; what is replaced goes to History."""
+"""Keeps one note for each remembered fact. A note is never deleted: one that is replaced goes to History."""
 
 import hashlib
 import re
@@ -16,6 +16,15 @@ from gca.vault.markdown import exact_block, frontmatter, read_exact
 from gca.vault.note_folder import NoteFolder
 from gca.vault.notes import Note, read_note, read_text, with_properties
 
+# File systems allow 255 bytes in a name. This leaves room for a hash, a number and " (archived)".
+_MAX_STEM_BYTES = 120
+# A person may type any number as a fact's generation. This many digits always fit in the journal's integers.
+_MAX_GENERATION_DIGITS = 9
+# Obsidian cannot link to a note whose name holds one of these.
+_UNLINKABLE_CHARACTERS = frozenset("#^|[]")
+# Any run of characters other than letters, digits, underscores and hyphens.
+_UNSAFE_IN_FILE_NAME = re.compile(r"[^\w-]+")
+
 
 class Memory:
     def __init__(self, vault: Vault, warn: Callable[[str], None]) -> None:
@@ -24,86 +33,101 @@ class Memory:
         self._notes = NoteFolder(vault.memory, "**/*.md", _read_fact, warn)
 
     def facts(self) -> list[Fact]:
-        """What to load first comes first: promoted, then the operator's own, then the latest."""
+        """Return the facts in loading order: promoted ones, then the operator's (generation 0), then the newest."""
         facts = (fact for _, fact in self._by_name("context").values())
-        return sorted(facts, key=lambda f: (not f.promoted, f.generation > 0, -f.generation, f.name))
+        return sorted(facts, key=lambda fact: (not fact.promoted, fact.generation > 0, -fact.generation, fact.name))
 
     def corrections(self) -> list[Fact]:
+        """Return the notes that report a fault in a skill."""
         return [fact for _, fact in self._by_name("correction").values()]
 
     def remember(self, *facts: Fact) -> list[Fact]:
-        """File each fact, and return those that were news."""
+        """Write a note for each fact, and return the facts that were new or had a new value."""
         known = {kind: self._by_name(kind) for kind in {fact.kind for fact in facts}}
-        news = []
+        written = []
         for fact in facts:
             path, old = known[fact.kind].get(fact.name) or (self._new_path(fact), None)
             if old and old.value == fact.value:
-                fresh = {"basis": fact.basis, "doubt": None} if fact.basis == "observed" else {}
-                self._set(path, fresh | ({"check": fact.check} if fact.check else {}))
+                self._confirm(path, fact)
                 continue
-            if old and not self._make_way(path, old, fact):
-                continue
-            write_atomically(path, _note(fact, promoted=bool(old and old.promoted)))
+            if old:
+                # This is the hash of what gca last wrote there, which differs from the note's value after an edit.
+                written_hash = read_note(path).text("written")
+                if written_hash == _value_hash(fact.value):
+                    continue  # the agent only repeats the value that a person has since corrected
+                self._copy_to_archive(path, old, was_edited=written_hash != _value_hash(old.value))
+            write_atomically(path, _fact_note(fact, promoted=bool(old and old.promoted)))
             known[fact.kind][fact.name] = (path, fact)
-            news.append(fact)
-        return news
+            written.append(fact)
+        return written
 
     def links(self, names: set[str]) -> list[str]:
+        """Return an Obsidian link for each named fact, unless its note is in a subfolder or cannot be linked to."""
         paths = (path for name, (path, _) in self._by_name("context").items() if name in names)
-        return [
-            f"[[Memory/{p.stem}|{p.stem}]]" for p in paths if p.parent == self.folder and not {*p.stem} & {*"#^|[]"}
-        ]
+        stems = (path.stem for path in paths if path.parent == self.folder)
+        return [f"[[Memory/{stem}|{stem}]]" for stem in stems if _UNLINKABLE_CHARACTERS.isdisjoint(stem)]
 
     def change(self, changes: Mapping[str, Mapping[str, object]]) -> None:
-        """Set properties of facts, by name."""
+        """Set properties in the notes of facts. `changes` maps a fact's name to its new properties."""
         known = self._by_name("context")
         for name in changes.keys() & known.keys():
-            self._set(known[name][0], changes[name])
+            path, _ = known[name]
+            _set_properties(path, changes[name])
 
     def archive(self, reasons: Mapping[str, str], kind: str = "context") -> None:
+        """Move the notes of facts to History. `reasons` maps a fact's name to the reason, which the note records."""
         known = self._by_name(kind)
         for name in reasons.keys() & known.keys():
-            path = known[name][0]
-            self._set(path, {"archived": reasons[name]})
+            path, _ = known[name]
+            _set_properties(path, {"archived": reasons[name]})
             self.archive_folder.mkdir(parents=True, exist_ok=True)
-            # Under its own name, so that links to it still resolve.
+            # The note keeps its name, so that links to it still resolve.
             path.rename(unused_path(self.archive_folder / path.name))
 
-    def _make_way(self, path: Path, old: Fact, new: Fact) -> bool:
-        """Archive the old note, unless `new` only restates the very value that a person has corrected."""
-        written = read_note(path).text("written")
-        if written == _mark(new.value):
-            return False
-        copy = shutil.copy2(path, self._archive_path(path))
-        if written != _mark(old.value):
+    def _confirm(self, path: Path, fact: Fact) -> None:
+        """Update the note of a fact that was stated again with the same value."""
+        properties: dict[str, object] = {}
+        if fact.basis == "observed":
+            properties |= {"basis": fact.basis, "doubt": None}
+        if fact.check:
+            properties["check"] = fact.check
+        _set_properties(path, properties)
+
+    def _copy_to_archive(self, path: Path, old: Fact, *, was_edited: bool) -> None:
+        """Keep a copy of a note that is about to be replaced, and tell the operator if it held their edit."""
+        self.archive_folder.mkdir(parents=True, exist_ok=True)
+        copy = shutil.copy2(path, unused_path(self.archive_folder / f"{path.stem} (archived).md"))
+        if was_edited:
             self.warn(f"An agent replaced the fact {old.name!r}, which you had edited. Your version is in {copy}.")
-        return True
 
     def _by_name(self, kind: str) -> dict[str, tuple[Path, Fact]]:
         found: dict[str, tuple[Path, Fact]] = {}
         for path, fact in self._notes.read().items():
             if fact.kind == kind and fact.value:
-                # A copied note has the same name, and is a fact of its own.
+                # A copy of a note has the same `name` property, so its file name is added to make it a separate fact.
                 name = fact.name if fact.name not in found else f"{fact.name} ({path.stem})"
                 found[name] = (path, replace(fact, name=name))
         return found
 
-    def _set(self, path: Path, properties: Mapping[str, object]) -> None:
-        if properties and (changed := with_properties(text := read_text(path), path, properties)) != text:
-            write_atomically(path, changed)
-
     def _new_path(self, fact: Fact) -> Path:
-        stem = re.sub(r"[^\w-]+", " ", fact.name).strip().encode()[:120].decode(errors="ignore").lower()
-        if stem != fact.name:  # so that names which differ only in case or punctuation never meet
+        words = _UNSAFE_IN_FILE_NAME.sub(" ", fact.name).strip()
+        stem = words.encode()[:_MAX_STEM_BYTES].decode(errors="ignore").lower()
+        if stem != fact.name:  # a hash keeps apart two names that differ only in case or punctuation
             stem = f"{stem} {hashlib.sha256(fact.name.encode()).hexdigest()[:6]}".strip()
-        return unused_path(self.folder / ("Corrections" if fact.kind == "correction" else "") / f"{stem}.md")
-
-    def _archive_path(self, path: Path) -> Path:
-        self.archive_folder.mkdir(parents=True, exist_ok=True)
-        return unused_path(self.archive_folder / f"{path.stem} (archived).md")
+        folder = self.folder / "Corrections" if fact.kind == "correction" else self.folder
+        return unused_path(folder / f"{stem}.md")
 
 
-def _note(fact: Fact, *, promoted: bool) -> str:
+def _set_properties(path: Path, properties: Mapping[str, object]) -> None:
+    if not properties:
+        return
+    text = read_text(path)
+    changed = with_properties(text, path, properties)
+    if changed != text:
+        write_atomically(path, changed)
+
+
+def _fact_note(fact: Fact, *, promoted: bool) -> str:
     properties = {
         "name": fact.name,
         "kind": fact.kind,
@@ -112,27 +136,27 @@ def _note(fact: Fact, *, promoted: bool) -> str:
         "check": fact.check or None,
         "skill": fact.skill or None,
         "promoted": promoted or None,
-        "written": _mark(fact.value),
-        "tags": [f"gca/{'correction' if fact.kind == 'correction' else 'fact'}"],
+        "written": _value_hash(fact.value),
+        "tags": ["gca/correction" if fact.kind == "correction" else "gca/fact"],
     }
     return f"{frontmatter(properties)}{exact_block(fact.value)}\n"
 
 
-def _mark(value: str) -> str:
-    """Kept beside a value that gca wrote, so that a person's edit shows."""
+def _value_hash(value: str) -> str:
+    """Return the hash that a note keeps as `written`, from which gca can tell that a person has edited the value."""
     return hashlib.sha256(value.encode()).hexdigest()[:8]
 
 
 def _read_fact(path: Path, note: Note) -> Fact:
     generation = note.text("generation")
     return Fact(
-        note.text("name") or clean(path.stem),
-        read_exact(note.body),
-        "observed" if note.text("basis").lower() == "observed" else "inferred",
-        note.text("check"),
-        int(generation[:9]) if generation.isdecimal() else 0,
-        note.text("doubt"),
-        note.flag("promoted"),
-        "correction" if note.text("kind").lower() == "correction" else "context",
-        note.text("skill"),
+        name=note.text("name") or clean(path.stem),
+        value=read_exact(note.body),
+        basis="observed" if note.text("basis").lower() == "observed" else "inferred",
+        check=note.text("check"),
+        generation=int(generation[:_MAX_GENERATION_DIGITS]) if generation.isdecimal() else 0,
+        doubt=note.text("doubt"),
+        promoted=note.flag("promoted"),
+        kind="correction" if note.text("kind").lower() == "correction" else "context",
+        skill=note.text("skill"),
     )

@@ -1,4 +1,4 @@
-"""A folder of notes that people may edit at any time."""
+"""Reads a folder of notes that people may edit at any time."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -11,27 +11,32 @@ T = TypeVar("T")
 
 
 class NoteFolder(Generic[T]):
-    """Each note is read as it stands, and parsed again only when it has changed. A bad one is skipped, with a word."""
+    """The notes that match a glob, each turned into a value by `parse`.
+
+    A note is parsed again only when its file has changed. One that cannot be read is left out, with one warning.
+    """
 
     def __init__(self, folder: Path, glob: str, parse: Callable[[Path, Note], T], warn: Callable[[str], None]) -> None:
         self.folder, self.glob, self.parse, self.warn = folder, glob, parse, warn
         self._cache: dict[Path, tuple[tuple[int, ...], T | None]] = {}
 
     def read(self) -> dict[Path, T]:
-        """Shorter names first, so that an original comes before its copies."""
+        """Return each note's value. Shorter names come first, so that `a.md` comes before its copy `a 1.md`."""
         paths = sorted(self.folder.glob(self.glob), key=lambda path: (len(path.name), str(path)))
-        return {path: value for path in paths if is_note(path.name) and (value := self._read(path))}
+        return {path: value for path in paths if is_note(path.name) and (value := self._read_one(path))}
 
-    def _read(self, path: Path) -> T | None:
+    def _read_one(self, path: Path) -> T | None:
         try:
             info = path.stat()
         except OSError:
             return None
-        signature = (info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns)
-        if path not in self._cache or self._cache[path][0] != signature:
+        version = (info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns)
+        cached_version, value = self._cache.get(path, (None, None))
+        if cached_version != version:
             try:
-                self._cache[path] = (signature, self.parse(path, read_note(path)))
+                value = self.parse(path, read_note(path))
             except BadInput as error:
-                self._cache[path] = (signature, None)
+                value = None
                 self.warn(f"{error} Until then it is left out.")
-        return self._cache[path][1]
+            self._cache[path] = (version, value)
+        return value

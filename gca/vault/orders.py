@@ -1,4 +1,4 @@
-"""The note that records a closed work order. It is written once."""
+"""Writes and finds the notes that record closed work orders. Such a note is never changed once it is written."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -17,31 +17,33 @@ class ClosedOrder(NamedTuple):
 
 
 def closed_orders(vault: Vault) -> Iterator[ClosedOrder]:
+    """Yield each order that has a note in History, unless the note no longer names a generation."""
     for path in vault.history.glob("Order *.md"):
         if (note := read_note(path)).text("generation").isdecimal():
             yield ClosedOrder(path, note.text("item"), int(note.text("generation")))
 
 
 def order_note(closing: OrderResult, issued: Mapping[str, int], commit: str | None) -> str:
+    """Return the text of an order's note. `issued` maps an item's id to the number of orders issued for it."""
     order, item = closing.order, closing.order.item
-    children = [order_link(f"{child}.{issued[child]}") for child in item.children if child in issued]
+    child_links = [_order_link(f"{child}.{issued[child]}") for child in item.children if child in issued]
     properties = {
         "order": order.id,
         "outcome": closing.outcome,
         "item": item.id,
         "parent": item.parent or None,
-        "follows": order_link(order.follows) if order.follows else None,
+        "follows": _order_link(order.follows) if order.follows else None,
         "generation": closing.generation,
         "commit": commit,
         "tags": ["gca/order"],
     }
-    printed = "What the check printed" if item.check else "What the reviewer said"
+    output_heading = "What the check printed" if item.check else "What the reviewer said"
     sections = {
-        "Artifact": item.artifact and code(item.artifact),
+        "Artifact": code(item.artifact) if item.artifact else "",
         "Evidence": prose(closing.evidence),
-        "Evidence rolled up": "\n".join(f"- {child}" for child in children),
-        "Check": item.check and code_block(item.check),
-        printed: closing.prints and code_block(closing.prints),
+        "Evidence rolled up": "\n".join(f"- {link}" for link in child_links),
+        "Check": code_block(item.check) if item.check else "",
+        output_heading: code_block(closing.prints) if closing.prints else "",
     }
     blocks = [
         f"# Order {order.id}",
@@ -51,5 +53,5 @@ def order_note(closing: OrderResult, issued: Mapping[str, int], commit: str | No
     return frontmatter(properties) + "\n\n".join(blocks) + "\n"
 
 
-def order_link(order: str) -> str:
-    return f"[[Order {order}]]"
+def _order_link(order_id: str) -> str:
+    return f"[[Order {order_id}]]"

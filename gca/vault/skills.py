@@ -1,4 +1,4 @@
-"""Skills in the Agent Skills format: a folder with `SKILL.md`, and any scripts."""
+"""Reads and writes skills in the Agent Skills format, in which a skill is a folder with `SKILL.md` and any scripts."""
 
 import hashlib
 import re
@@ -19,13 +19,22 @@ from gca.vault.markdown import exact_block, frontmatter, prose
 from gca.vault.note_folder import NoteFolder
 from gca.vault.notes import Note
 
-SHARED = ".agents/skills"
+# The folder in which a workspace keeps skills for any agent. gca only reads it.
+WORKSPACE_SKILLS = ".agents/skills"
+# The Agent Skills format sets these two limits, in characters.
 MAX_NAME = 64
 MAX_DESCRIPTION = 1024
+
+# The `SKILL.md` of each folder that is not hidden.
+_SKILL_GLOB = "[!.]*/SKILL.md"
+# Obsidian renders files of these types, and runs any plugin code in them, so such a script is saved as `.txt`.
+_OBSIDIAN_SUFFIXES = (".md", ".base", ".canvas")
 
 
 @dataclass(frozen=True)
 class Draft:
+    """A skill that an agent has written, and that is not yet in the vault."""
+
     name: str
     description: str
     instructions: str
@@ -33,31 +42,39 @@ class Draft:
     scripts: Mapping[str, bytes]
 
     def write(self, folder: Path) -> None:
+        for name, content in self.scripts.items():
+            file_name = f"{name}.txt" if name.lower().endswith(_OBSIDIAN_SUFFIXES) else name
+            write_atomically(folder / "scripts" / file_name, content, 0o755)
         instructions = self.instructions.strip()
+        # An agent reads this file back, so instructions that would need escaping go in a code block instead.
         body = instructions if prose(instructions) == instructions else exact_block(instructions)
         properties = {"name": self.name, "description": one_line(self.description, MAX_DESCRIPTION)}
         check = f"## Check\n\nIn the workspace, with SKILL_DIR set to this folder:\n\n{exact_block(self.check)}"
-        for name, content in self.scripts.items():
-            # Obsidian would bring these to life.
-            live = name.lower().endswith((".md", ".base", ".canvas"))
-            write_atomically(folder / "scripts" / (name + ".txt" * live), content, 0o755)
         write_atomically(folder / "SKILL.md", f"{frontmatter(properties)}{body}\n\n{check}\n")
 
 
 class Skills:
     def __init__(self, vault: Vault, workspace: Path | None, warn: Callable[[str], None]) -> None:
         self.folder, self.archive_folder = vault.skills, vault.history / "Skills"
-        self._notes = NoteFolder(vault.skills, "[!.]*/SKILL.md", _read_skill, warn)
-        self._shared = workspace and NoteFolder(workspace / SHARED, "[!.]*/SKILL.md", _read_skill, warn)
+        self._in_vault = NoteFolder(vault.skills, _SKILL_GLOB, _read_skill, warn)
+        self._in_workspace = (
+            NoteFolder(workspace / WORKSPACE_SKILLS, _SKILL_GLOB, _read_skill, warn) if workspace else None
+        )
 
     def listed(self) -> list[Skill]:
-        """The vault's, and then the workspace's that have other names."""
-        own = {skill.name: skill for skill in self._notes.read().values()}
-        shared = self._shared.read().values() if self._shared else ()
-        return [*own.values(), *(replace(s, path=f"{SHARED}/{s.name}/SKILL.md") for s in shared if s.name not in own)]
+        """Return the vault's skills, and then each of the workspace's skills whose name the vault does not have."""
+        skills = {skill.name: skill for skill in self._in_vault.read().values()}
+        in_workspace = self._in_workspace.read().values() if self._in_workspace else ()
+        others = [
+            replace(skill, path=f"{WORKSPACE_SKILLS}/{skill.name}/SKILL.md")
+            for skill in in_workspace
+            if skill.name not in skills
+        ]
+        return [*skills.values(), *others]
 
     def admit(self, draft: Draft) -> Path:
-        """Swap the whole folder in, and keep the old one in History."""
+        """Save a draft as a skill, and return its folder. An older skill of that name moves to History."""
+        # The draft is written to a hidden folder and then renamed, so that a half-written skill is never listed.
         folder, staged = self.folder / draft.name, self.folder / ".staged"
         shutil.rmtree(staged, ignore_errors=True)
         draft.write(staged)
@@ -69,12 +86,17 @@ class Skills:
 
 
 def legal_name(name: str) -> str:
-    plain = "".join(c for c in unicodedata.normalize("NFKD", name).lower() if not unicodedata.combining(c))
-    legal = "-".join(re.findall("[a-z0-9]+", plain.replace("#", " sharp ").replace("+", " plus ")))
-    if legal and len(legal) <= MAX_NAME and not any(c.isalnum() and not c.isascii() for c in plain):
+    """Turn `name` into one that the format allows: lower-case ASCII letters and digits, with hyphens between words."""
+    decomposed = unicodedata.normalize("NFKD", name).lower()
+    unaccented = "".join(character for character in decomposed if not unicodedata.combining(character))
+    spelt_out = unaccented.replace("#", " sharp ").replace("+", " plus ")  # so that C, C# and C++ stay apart
+    legal = "-".join(re.findall("[a-z0-9]+", spelt_out))
+    lost_letters = any(character.isalnum() and not character.isascii() for character in unaccented)
+    if legal and len(legal) <= MAX_NAME and not lost_letters:
         return legal
-    # Letters were lost, and two names must not become one.
-    return f"{legal[: MAX_NAME - 7].strip('-') or 'skill'}-{hashlib.sha256(name.encode()).hexdigest()[:6]}"
+    # Part of the name is lost, so a hash of the whole name keeps two different names from becoming the same.
+    suffix = "-" + hashlib.sha256(name.encode()).hexdigest()[:6]
+    return (legal[: MAX_NAME - len(suffix)].strip("-") or "skill") + suffix
 
 
 def _read_skill(path: Path, note: Note) -> Skill:
