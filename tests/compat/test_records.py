@@ -7,7 +7,7 @@ from operator import getitem
 
 import msgspec
 
-from gca.core.records import Entry
+from gca.core.schema.records import Entry
 from tests.compat.release import RELEASE, json_lines, losses
 from tests.compat.surface import spell_out
 
