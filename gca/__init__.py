@@ -35,11 +35,21 @@ __all__ = [
     "status",
 ]
 
+_MODULE_OF = {
+    **dict.fromkeys(("run", "status"), "gca.api"),
+    **dict.fromkeys(
+        ("Fault", "Message", "Reply", "Request", "ToolCall", "ToolSpec", "Usage"), "gca.core.schema.messages"
+    ),
+    "ModelInfo": "gca.core.schema.setup",
+    "GcaError": "gca.errors",
+    "Model": "gca.models",
+    "Event": "gca.reports.events",
+    "Status": "gca.reports.status",
+}
+
 
 def __getattr__(name: str) -> object:
-    """Names load on first use, since pytest imports this package for its plugin in every session."""
-    if name in __all__:
-        for module in ("errors", "core.schema.messages", "core.schema.setup", "api"):
-            if hasattr(home := importlib.import_module(f"gca.{module}"), name):
-                return getattr(home, name)
-    raise AttributeError(f"module 'gca' has no attribute {name!r}")
+    """Import a name on its first use, because pytest imports this package for its plugin in every session."""
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'gca' has no attribute {name!r}")
+    return getattr(importlib.import_module(_MODULE_OF[name]), name)

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from gca.commands.preflight.objective import given_objective
-from gca.commands.preflight.validate import absolute
 from gca.commands.run import run_mission
 from gca.errors import BadInput
 from gca.models import Model
@@ -16,7 +15,7 @@ from gca.runtime.config import RunRequest
 from gca.tools import Tool
 from gca.tools.function import FunctionTool
 from gca.vault.layout import Vault
-from gca.vault.settings import parse_setting
+from gca.vault.settings import parse_setting, with_absolute_paths
 
 
 def run(
@@ -37,7 +36,7 @@ def run(
     `settings` are those of `gca.toml`, with `_` for `-`, and are remembered as flags are. Each of `tools` is a typed
     function with a docstring. Setting `stop` pauses the run. Bad input raises `GcaError`.
     """
-    for name, value in absolute(settings).items():
+    for name, value in with_absolute_paths(settings).items():
         parse_setting(name, value, f"The argument `{name}`")
     return run_mission(
         RunRequest(

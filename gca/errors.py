@@ -25,3 +25,13 @@ class NeedsPerson(GcaError):
     """A key, a bill or a disk needs attention before anything can run."""
 
     exit_status = 4
+
+
+class ToolError(Exception):
+    """A tool call that cannot be carried out. It is meant for the agent, and never reaches a person.
+
+    The agent gets the template called `template` in `prompts/results.toml`, rendered with `values`.
+    """
+
+    def __init__(self, template: str, /, **values: object) -> None:
+        self.template, self.values = template, values

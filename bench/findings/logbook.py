@@ -24,11 +24,11 @@ def show(number: int) -> None:
     """Only a hash is kept, so a code that an agent loses is gone."""
     if (SHOWN / str(number)).exists():
         sys.exit(f"Page {number} has been shown already.")
-    seal, lines = code(), [f"The {random.choice(PLACES)} {random.choice(STATES)}." for _ in range(70)]
+    checksum, lines = code(), [f"The {random.choice(PLACES)} {random.choice(STATES)}." for _ in range(70)]
     lines.insert(random.randrange(25), f"Seal {code()} was fitted, found cracked, and thrown away.")
-    lines.insert(random.randrange(30, 70), f"Seal {seal} was fitted, and held.")
+    lines.insert(random.randrange(30, 70), f"Seal {checksum} was fitted, and held.")
     SHOWN.mkdir(exist_ok=True)
-    (SHOWN / str(number)).write_text(digest(f"{number} {seal}"))
+    (SHOWN / str(number)).write_text(digest(f"{number} {checksum}"))
     print(f"Page {number} of {PAGES}", *lines, sep="\n")
 
 

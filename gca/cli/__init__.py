@@ -7,7 +7,7 @@ import click
 
 from gca.cli import control, doctor, inspect, replay, run
 from gca.errors import DISK_FULL, GcaError
-from gca.vault.markdown import visible
+from gca.vault.markdown import escape_controls
 from gca.version import __version__
 
 
@@ -37,13 +37,13 @@ def main() -> None:
         click.echo("Stopped. To go on, give the same command again.", err=True)
         status = 130
     except GcaError as error:
-        click.echo(f"Error: {visible(str(error))}", err=True)
+        click.echo(f"Error: {escape_controls(str(error))}", err=True)
         status = error.exit_status
     except OSError as error:
         if error.errno not in DISK_FULL and not error.filename:
             raise
         full = "The disk is full. To go on, free some space, then give the same command again."
         unusable = f"{error.filename} cannot be used: {error.strerror}. Check the path and its permissions."
-        click.echo(f"Error: {full if error.errno in DISK_FULL else visible(unusable)}", err=True)
+        click.echo(f"Error: {full if error.errno in DISK_FULL else escape_controls(unusable)}", err=True)
         status = 4 if error.errno in DISK_FULL else 2
     sys.exit(status or 0)

@@ -6,7 +6,7 @@ import time
 import click
 
 from gca.cli import display
-from gca.cli.options import Texts, given, json_option, model_options, objective_options, vault_option
+from gca.cli.options import Texts, json_option, model_options, objective_options, only_given, vault_option
 from gca.errors import BadInput, NeedsPerson
 from gca.store.lock import is_locked
 from gca.vault.layout import Vault
@@ -99,7 +99,7 @@ def curate(dry_run: bool, vault: Vault, as_json: bool, **flags: object) -> None:
     from gca.runtime.config import RunRequest
 
     listener = display.show_json if as_json else display.show_progress
-    curate(RunRequest(vault, flags=given(flags), listener=listener), dry_run=dry_run)
+    curate(RunRequest(vault, flags=only_given(flags), listener=listener), dry_run=dry_run)
 
 
 COMMANDS = (steer, stop, amend, restore, curate)

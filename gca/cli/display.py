@@ -15,10 +15,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from gca.util.formatting import count, dollars, duration
-from gca.vault.markdown import visible
+from gca.vault.markdown import escape_controls
 
 if TYPE_CHECKING:
-    from gca.core.schema.mission import Change, Handoff, Verdict
+    from gca.core.schema.handoff import Handoff
+    from gca.core.schema.results import Change, Verdict
     from gca.reports.events import Event
     from gca.reports.status import Status
 
@@ -26,7 +27,7 @@ _TEST_FILE = re.compile(r"(^|/)(tests?|specs?|__tests__)/|(^|/)(test_|conftest)[
 
 
 def echo(text: str = "", *, err: bool = False) -> None:
-    click.echo(visible(text), err=err)
+    click.echo(escape_controls(text), err=err)
 
 
 def echo_json(value: Any, **more: object) -> None:
@@ -100,7 +101,9 @@ def side_by_side(recorded: Handoff, live: Handoff) -> str:
     width = max(30, (shutil.get_terminal_size((120, 24)).columns - 3) // 2)
     rows: list[tuple[str, ...]] = [("RECORDED", "LIVE")]
     for (title, left), right in zip(_sections(recorded).items(), _sections(live).values(), strict=True):
-        columns = [[w for line in visible(t).split("\n") for w in textwrap.wrap(line, width)] for t in (left, right)]
+        columns = [
+            [w for line in escape_controls(t).split("\n") for w in textwrap.wrap(line, width)] for t in (left, right)
+        ]
         if left or right:
             rows += [("", ""), (f"{title}:", f"{title}:"), *itertools.zip_longest(*columns, fillvalue="")]
     return "\n".join(f"{left:<{width}} | {right}".rstrip() for left, right in rows)

@@ -4,7 +4,7 @@ import click
 from click.shell_completion import get_completion_class
 
 from gca.cli import display
-from gca.cli.options import given, model_options, vault_option
+from gca.cli.options import model_options, only_given, vault_option
 from gca.errors import NeedsPerson
 from gca.vault.layout import Vault
 
@@ -17,7 +17,7 @@ def doctor(vault: Vault, **flags: object) -> int:
     from gca.commands.doctor import examine
 
     levels = set()
-    for finding in examine(vault, given(flags)):
+    for finding in examine(vault, only_given(flags)):
         levels.add(finding.level)
         display.echo(f"{finding.level:<8} {finding.topic:<8} {finding.text}")
     return NeedsPerson.exit_status if "problem" in levels else 0

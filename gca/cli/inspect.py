@@ -91,9 +91,8 @@ def diff(generation: int | None, stat: bool, raw: bool, vault: Vault) -> None:
 def recall(query: tuple[str, ...], limit: int, vault: Vault, as_json: bool) -> None:
     """Search History, memory, skills, transcripts and whole tool outputs."""
     from gca.store.index import Index
-    from gca.workspace.location import find_store
 
-    hits = Index(find_store(vault.require()), vault.knowledge).search(" ".join(query), limit)
+    hits = Index(vault.require().store, vault.knowledge).search(" ".join(query), limit)
     for hit in hits:
         if as_json:
             display.echo_json(hit)

@@ -12,7 +12,7 @@ from rich.text import Text
 from gca.cli import display
 from gca.reports.events import Event
 from gca.util.formatting import dollars, duration
-from gca.vault.markdown import visible
+from gca.vault.markdown import escape_controls
 
 STYLES = {
     "reply": "dim",
@@ -39,12 +39,12 @@ class LiveView:
         with contextlib.suppress(OSError):
             self._follow(event)
             if event.type == "run_started":
-                self.live.console.print(Text(visible(display.opening(event)) + "\n"), soft_wrap=True)
+                self.live.console.print(Text(escape_controls(display.opening(event)) + "\n"), soft_wrap=True)
                 self.live.start()
             elif event.type == "run_ended":
                 self.live.stop()
             elif event.text:
-                line = Text(visible(display.event_line(event)), STYLES.get(event.type, ""))
+                line = Text(escape_controls(display.event_line(event)), STYLES.get(event.type, ""))
                 self.live.console.print(line, soft_wrap=event.type == "warning", no_wrap=True, overflow="ellipsis")
 
     def close(self) -> None:
@@ -84,7 +84,7 @@ class LiveView:
             duration(int(now - self.started)) + (f" of {duration(run['max_time'])}" if run["max_time"] else ""),
             f"generation {self.generation}" + (f" of {run['max_generations']}" if run["max_generations"] else ""),
         ]
-        doing = Text(f"{duration(int(now - self.since)):>3}  {visible(self.doing)}")
+        doing = Text(f"{duration(int(now - self.since)):>3}  {escape_controls(self.doing)}")
         if self.retry_at > now:
             doing = Text(f"trying again in {duration(int(self.retry_at - now) + 1)}", "red")
         rows = {

@@ -6,24 +6,37 @@ from pathlib import Path
 import click
 
 from gca.cli import display
-from gca.cli.options import generation_option, given, lifespan_options, mission_option, model_options, vault_option
+from gca.cli.options import (
+    generation_option,
+    mission_option,
+    model_options,
+    only_given,
+    settings_in,
+    vault_option,
+    what_if_options,
+)
 from gca.errors import BadInput
 from gca.util.formatting import count, dollars
 from gca.vault.layout import Vault
-
-MODEL_FLAGS = ("model", "base_url", "api_key_env", "effort", "price")
 
 
 @click.command()
 @click.argument("fixture", required=False, type=click.Path(path_type=Path))
 @generation_option("Only this generation.")
-@lifespan_options
+@what_if_options
+@click.option("--strict", is_flag=True, help="Also compare decisions that another version of gca's policy made.")
 @click.option("--live-handoff", is_flag=True, help="Ask --model for that generation's handoff again, and compare.")
 @model_options
 @mission_option
 @vault_option
 def replay(
-    fixture: Path | None, generation: int | None, mission: int | None, live_handoff: bool, vault: Vault, **flags: object
+    fixture: Path | None,
+    generation: int | None,
+    mission: int | None,
+    strict: bool,
+    live_handoff: bool,
+    vault: Vault,
+    **flags: object,
 ) -> int:
     """Derive every request and handoff again, and compare them with the record.
 
@@ -31,26 +44,37 @@ def replay(
     difference. With other prompts or thresholds, that shows what would have changed. Here every option defaults
     to its recorded value.
     """
-    from gca.commands.live_handoff import rehearse
+    from gca.commands.live_handoff import run_live_handoff
     from gca.commands.replay import Recording, what_if
-    from gca.core.replay import first_difference
+    from gca.core import replay as core_replay
+    from gca.core.policy import POLICY_VERSION
     from gca.core.schema import records as r
 
-    model_flags = given({name: flags.pop(name) for name in MODEL_FLAGS})
-    recording, adjust = Recording.open(fixture or vault, generation, mission), what_if(given(flags))
+    model_flags = only_given({name: flags.pop(name) for name in settings_in("model")})
+    recording, adjust = Recording.open(fixture or vault, generation, mission), what_if(only_given(flags))
     if live_handoff:
-        rehearsal = rehearse(recording, adjust, model_flags)
-        display.echo(display.side_by_side(rehearsal.recorded, rehearsal.live))
-        display.echo("\n".join(["", *rehearsal.trouble, f"This cost {dollars(rehearsal.cost)}."]))
+        result = run_live_handoff(recording, adjust, model_flags)
+        display.echo(display.side_by_side(result.recorded, result.live))
+        display.echo("\n".join(["", *result.trouble, f"This cost {dollars(result.cost)}."]))
         return 0
     if model_flags:
         raise BadInput("A replay calls no model. Add --live-handoff, or leave out the model's options.")
     kinds: list[type] = []
-    if difference := first_difference(recording.entries(), adjust, lambda _, entry: kinds.append(type(entry.record))):
-        display.echo(recording.explain(difference))
+    replayed = core_replay.replay(
+        recording.entries(), adjust, lambda state, entry: kinds.append(type(entry.record)), strict=strict
+    )
+    if not replayed.passed:
+        display.echo(recording.explain_failure(replayed))
         return 1
-    counts = ((r.OpenGeneration, "generation"), (r.CallModel, "request"), (r.SaveHandoff, "handoff"))
-    display.echo(f"Identical: {', '.join(count(kinds.count(kind), noun) for kind, noun in counts)}.")
+    nouns = ((r.OpenGeneration, "generation"), (r.CallModel, "request"), (r.SaveHandoff, "handoff"))
+    totals = ", ".join(count(kinds.count(kind), noun) for kind, noun in nouns)
+    if replayed.uncompared_policy is None:
+        display.echo(f"Identical: {totals}.")
+    else:
+        display.echo(
+            f"Undamaged: {totals}. Decisions that were recorded under policy {replayed.uncompared_policy} were not "
+            f"compared, because this gca has policy {POLICY_VERSION}. To compare them anyway, add --strict."
+        )
     return 0
 
 

@@ -14,7 +14,15 @@ from typing import TYPE_CHECKING
 import click
 
 from gca.cli import display
-from gca.cli.options import Texts, given, json_option, model_options, objective_options, settings_options, vault_option
+from gca.cli.options import (
+    Texts,
+    json_option,
+    model_options,
+    objective_options,
+    only_given,
+    settings_options,
+    vault_option,
+)
 from gca.vault.layout import Vault
 
 if TYPE_CHECKING:
@@ -35,7 +43,7 @@ def init(objective: str | None, verify: Texts, protect: Texts, vault: Vault, **f
     from gca.reports.status import status_of
     from gca.runtime.config import RunRequest
 
-    init_vault(RunRequest(vault, given_objective(objective, verify, protect), given(flags)))
+    init_vault(RunRequest(vault, given_objective(objective, verify, protect), only_given(flags)))
     display.echo(f"Made {vault.root}.{'' if objective else ' Write the objective in System/Objective.md.'}")
     display.echo(status_of(vault, None).advice)
 
@@ -67,7 +75,9 @@ def run(
     from gca.commands.preflight.objective import given_objective
     from gca.runtime.config import RunRequest
 
-    return _watch(RunRequest(vault, given_objective(objective, verify, protect), given(flags), new, wait=wait), as_json)
+    return _watch(
+        RunRequest(vault, given_objective(objective, verify, protect), only_given(flags), new, wait=wait), as_json
+    )
 
 
 @click.command()
@@ -81,9 +91,9 @@ def demo(folder: Path | None, vault: str | None, as_json: bool, **flags: object)
     It works in FOLDER, by default a new temporary one. Without --model the replies are a recording, while the
     tools, the meter, the handoffs and the checks are live.
     """
-    from gca.commands.demo import demo_launch
+    from gca.commands.demo import demo_request
 
-    with demo_launch(folder, vault, given(flags)) as request:
+    with demo_request(folder, vault, only_given(flags)) as request:
         return _watch(request, as_json)
 
 

@@ -25,7 +25,7 @@ def amend(vault: Vault, more: Objective) -> str:
         )
         text = with_changes(text, vault.objective, objective)
         objective = require_objective(text, vault)
-        guard = Guard(vault, history.store, Protected(history.checkpoints.workspace, objective.protect, vault.root))
+        guard = Guard(vault, Protected(history.checkpoints.workspace, objective.protect, vault.root), recorder.warn)
         guard.protected.load()
         changed = guard.protected.changed()
         if objective == pinned and not changed:

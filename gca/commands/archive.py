@@ -5,38 +5,21 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from gca.store.journal import archive_of, archives
+from gca.store.layout import Store
 from gca.util.files import unused_path, write_atomically
 from gca.util.formatting import count
 from gca.vault import inbox
 from gca.vault.layout import Vault
 from gca.vault.plan import Plan
-from gca.workspace.location import find_store, remove_temp_folder
-
-# The journal moves last, so a crash part-way leaves a mission that `--new` can finish archiving.
-RECORDS = (
-    "Current_State.written",
-    "Current_State.seen",
-    "protected.json",
-    "last-job",
-    "paused-at",
-    "changed-between-runs.json",
-    "timeline.jsonl",
-    "outputs",
-    "journal",
-)
-
-
-def mission_number(store: Path) -> int:
-    return len(archives(store)) + 1
+from gca.workspace.location import remove_temp_folder
 
 
 @contextmanager
 def archived(vault: Vault, warn: Callable[[str], None], undone_by: type[Exception]) -> Iterator[None]:
     """Archive the mission, and bring it back if the next one cannot even start."""
-    store = find_store(vault)
-    number = mission_number(store)
-    notes, records = vault.history / f"Mission {number:03d}", archive_of(store, number)
+    store = vault.store
+    number = store.mission_number()
+    notes, records = vault.history / f"Mission {number:03d}", store.archive(number).root
     objective = vault.objective.read_bytes() if vault.objective.is_file() else b""
     live = [path for path in vault.mission_notes if path.is_file() and path.stat().st_size]
     tasks = Plan(vault.plan).tasks
@@ -52,9 +35,9 @@ def archived(vault: Vault, warn: Callable[[str], None], undone_by: type[Exceptio
         ),
         *((path, unused_path(notes / f"Last {path.name}")) for path in live),
         *((path, unused_path(notes / f"Unread {path.name}")) for path in unread),
-        *((store / name, unused_path(records / name)) for name in RECORDS if (store / name).exists()),
+        *((path, unused_path(records / path.name)) for path in store.mission_records if path.exists()),
     ]
-    if not (store / "journal").is_dir():  # it never ran, so only its objective is replaced
+    if not store.journal.is_dir():  # it never ran, so only its objective is replaced
         moves = []
     copy = unused_path(notes / "Mission objective.md")
     if objective:
@@ -68,7 +51,7 @@ def archived(vault: Vault, warn: Callable[[str], None], undone_by: type[Exceptio
     try:
         yield
     except undone_by:
-        _move([(target, source) for source, target in moves], find_store(vault))
+        _move([(target, source) for source, target in moves], vault.store)
         if objective:
             copy.replace(vault.objective)
         for folder in (notes, records):
@@ -77,8 +60,8 @@ def archived(vault: Vault, warn: Callable[[str], None], undone_by: type[Exceptio
         raise
 
 
-def _move(moves: list[tuple[Path, Path]], store: Path) -> None:
-    (store / "index.sqlite").unlink(missing_ok=True)
+def _move(moves: list[tuple[Path, Path]], store: Store) -> None:
+    store.search_index.unlink(missing_ok=True)
     for source, target in moves:
         target.parent.mkdir(parents=True, exist_ok=True)
         if target.is_dir():  # only when undoing: it is the failed mission's

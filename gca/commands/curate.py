@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 
-from gca.commands.preflight.validate import clear
+from gca.commands.preflight.validate import validate
 from gca.core.schema import records as r
 from gca.errors import NeedsPerson
 from gca.reports.history import History
@@ -16,11 +16,11 @@ def curate(request: RunRequest, *, dry_run: bool) -> None:
     with ExitStack() as held:
         held.enter_context(locked(request.vault.require().root, "vault"))
         state = History(request.vault).state
-        config = clear(request, state.mission.objective, state, held)
+        config = validate(request, state.mission.objective, state, held)
         with open_session(request, config, state, held) as session:
             session.recorder.record(r.CurationRequested(session.setup, dry_run))
-            supervise(session.recorder, session.world, lambda state: not state.curation or bool(state.interrupted))
-        if fault := state.curator_fault:
+            supervise(session, lambda state: not state.curation or bool(state.run.stop_request))
+        if fault := state.run.curator_fault:
             raise NeedsPerson(
-                f"Only the checks were applied, as the model failed: {fault.message}. Mend that, and curate again."
+                f"Only the checks were applied, as the model failed: {fault.message}. Fix that, and curate again."
             )

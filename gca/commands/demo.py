@@ -17,7 +17,7 @@ LIFESPAN = 8_000  # the smallest, so that a small job takes several generations
 
 
 @contextmanager
-def demo_launch(folder: Path | None, vault: str | None, flags: Mapping[str, object]) -> Iterator[RunRequest]:
+def demo_request(folder: Path | None, vault: str | None, flags: Mapping[str, object]) -> Iterator[RunRequest]:
     demo = resource("demo")
     if folder and folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise BadInput(f"{folder} is not an empty folder. Name a new one, or none.")

@@ -10,7 +10,7 @@ from gca.core.reducer import apply
 from gca.core.schema import records as r
 from gca.core.schema.messages import Json, ToolCall
 from gca.core.state.generation import State
-from gca.models.script import Line
+from gca.models.script import ScriptedReply
 from gca.store.journal import encode_entry
 
 
@@ -26,16 +26,16 @@ def as_script(recording: Recording) -> str:
     return heading + yaml.dump(lines, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
 
 
-def _lines(recording: Recording) -> Iterator[Line]:
+def _lines(recording: Recording) -> Iterator[ScriptedReply]:
     state = None
     for entry in recording.entries():
         state = apply(state, entry) if state else State.open(entry)
         record = entry.record
         if isinstance(replied := record.event if isinstance(record, r.HelperEvent) else record, r.ModelReplied):
-            seat = state.helpers[record.helper].seat if isinstance(record, r.HelperEvent) else None
-            reply, role = replied.reply, seat.role if seat else r.ROLES[state.contexts[replied.agent].purpose]
+            seat = state.helpers[record.helper].assignment if isinstance(record, r.HelperEvent) else None
+            reply, role = replied.reply, seat.role if seat else r.ROLE_OF_PURPOSE[state.contexts[replied.agent].purpose]
             calls = tuple({call.name: _portable(call, state.setup.workspace)} for call in reply.calls)
-            yield Line(role, state.mission.generation, reply.text, calls, reply.stop, reply.usage)
+            yield ScriptedReply(role, state.mission.generation, reply.text, calls, reply.stop, reply.usage)
 
 
 def _portable(call: ToolCall, workspace: str) -> Json:

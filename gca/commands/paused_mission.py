@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from gca.reports.history import History
-from gca.runtime.operator.dashboard_writer import Publisher
+from gca.runtime.operator.dashboard_writer import DashboardWriter
 from gca.runtime.recorder import Recorder
 from gca.store.lock import locked
 from gca.vault.layout import Vault
@@ -15,5 +15,7 @@ def open_paused_mission(vault: Vault) -> Iterator[tuple[History, Recorder]]:
     with locked(vault.require().root, "vault"):
         history = History(vault)
         with closing(history.journal):
-            yield history, (recorder := Recorder(history.journal, history.state, lambda event: None))
-        Publisher(vault, history.store, recorder).publish(running=False)
+            recorder = Recorder(history.journal)
+            recorder.continue_from(history.state)
+            yield history, recorder
+        DashboardWriter(vault, recorder).write(running=False)

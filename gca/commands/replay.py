@@ -9,15 +9,14 @@ import msgspec
 from msgspec.structs import replace
 
 from gca.commands.preflight.prompts import load_templates, read_overrides
-from gca.core.replay import Adjust, Difference, Place
+from gca.core.replay import AdjustSetup, Position, ReplayResult
 from gca.core.schema import records as r
 from gca.core.schema.setup import Setup
 from gca.errors import BadInput
 from gca.store.journal import Journal, read_entries
 from gca.vault.layout import Vault
-from gca.vault.settings import over
+from gca.vault.settings import with_flags
 from gca.version import __version__
-from gca.workspace.location import find_store
 
 _DERIVED = ("tokens", "size", "fingerprint", "max_output")  # they follow from any other difference
 
@@ -32,7 +31,7 @@ class Recording:
     @classmethod
     def open(cls, source: Vault | Path, generation: int | None = None, mission: int | None = None) -> "Recording":
         if isinstance(source, Vault):
-            journal = Journal(find_store(source.require()), mission)
+            journal = Journal(source.require().store, mission)
             if not (numbers := journal.generations()):
                 raise BadInput(f"The mission in {source.root} has not started. Start it with `gca run`.")
             whole = cls({number: journal.path(number) for number in range(1, numbers[-1] + 1)}, journal)
@@ -52,35 +51,32 @@ class Recording:
         for number, path in self.files.items():
             yield from self.journal.read(number) if self.journal else read_entries(path)
 
-    def explain(self, difference: Difference) -> str:
-        lines = []
-        if difference.altered:
-            lines.append(f"{self._where(difference.altered)} was changed after it was recorded.")
-        if difference.derived is None:
-            return f"{lines[0]} No later decision depends on the change."
-        lines.append(f"{self._where(difference.place)} differs: {_name(difference.recorded)}.")
+    def explain_failure(self, result: ReplayResult) -> str:
+        altered = [f"{self._where(result.altered)} was changed after it was recorded."] if result.altered else []
+        if not (difference := result.difference):
+            compared = result.uncompared_policy is None
+            return f"{altered[0]} No later decision depends on the change." if compared else altered[0]
+        lines = [*altered, f"{self._where(difference.position)} differs: {_name(difference.recorded)}."]
         if isinstance(difference.derived, str):
             lines.append(difference.derived)
         else:
             lines += _diff(difference.recorded, difference.derived)
-        if difference.version not in ("", __version__):
-            lines.append(
-                f"It was recorded by gca {difference.version}, and this is {__version__}: the version may be the cause."
-            )
+        if (version := difference.gca_version) not in ("", __version__):
+            lines.append(f"It was recorded by gca {version}, and this is {__version__}: the version may be the cause.")
         return "\n".join(lines)
 
-    def _where(self, place: Place) -> str:
-        return f"Generation {place.generation}, {self.files[place.generation]}, line {place.line},"
+    def _where(self, position: Position) -> str:
+        return f"Generation {position.generation}, {self.files[position.generation]}, line {position.line},"
 
 
-def what_if(flags: Mapping[str, object]) -> Adjust:
+def what_if(flags: Mapping[str, object]) -> AdjustSetup:
     """`flags` are settings, of which `prompts` is a folder to lay over the recorded templates."""
     folder = flags.get("prompts")
     templates = read_overrides(Path(str(folder)), load_templates()) if folder else {}
     settings = {name: value for name, value in flags.items() if name != "prompts"}
 
     def adjust(setup: Setup) -> Setup:
-        return replace(setup, settings=over(setup.settings, settings), templates=setup.templates | templates)
+        return replace(setup, settings=with_flags(setup.settings, settings), templates=setup.templates | templates)
 
     return adjust
 

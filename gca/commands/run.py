@@ -8,19 +8,20 @@ from pathlib import Path
 
 from gca.commands.archive import archived
 from gca.commands.preflight.objective import choose_objective, require_objective, save_objective
-from gca.commands.preflight.validate import absolute, clear
+from gca.commands.preflight.validate import validate
 from gca.core.policy.decide import decide
 from gca.core.schema.records import RunStarted, StopRequested
 from gca.core.state.generation import State
 from gca.errors import BadInput, NeedsPerson
-from gca.models.connect import check_spelling
+from gca.models.connect import validate_model_settings
 from gca.reports.outcomes import OUTCOMES, advise, explain
 from gca.reports.status import Status, status_of
 from gca.runtime.config import RunRequest
 from gca.runtime.loop import supervise
-from gca.runtime.operator.dashboard_writer import Publisher, watching
+from gca.runtime.operator.dashboard_writer import DashboardWriter, serving_operator
 from gca.runtime.operator.notify import await_answer, notify
-from gca.runtime.session import Session, open_session, recover
+from gca.runtime.session import Session, open_session
+from gca.runtime.startup import recover_from_crash
 from gca.store.journal import Journal
 from gca.store.lock import locked
 from gca.util.files import write_atomically
@@ -28,8 +29,8 @@ from gca.util.formatting import count
 from gca.util.git import git_path
 from gca.vault import inbox
 from gca.vault.layout import Vault
-from gca.vault.settings import read_settings, remember
-from gca.workspace.location import PLACE, find_store, find_workspace, note_place
+from gca.vault.settings import read_settings, save_flags, turns_sandbox_off, with_absolute_paths
+from gca.workspace.location import find_workspace, record_location
 
 
 class Unusable(BadInput):
@@ -37,13 +38,13 @@ class Unusable(BadInput):
 
 
 def init_vault(request: RunRequest) -> None:
-    vault, flags = request.vault, absolute(request.flags)
+    vault, flags = request.vault, with_absolute_paths(request.flags)
     vault.check_location()
     if vault.objective.exists():
         raise BadInput(f"There is already a vault at {vault.root}. Start it with `gca run`, or name another --vault.")
     settings = read_settings(vault.settings, flags)
-    check_spelling(settings)
-    if str(flags.get("sandbox")).lower() == "off":
+    validate_model_settings(settings)
+    if turns_sandbox_off(flags):
         raise BadInput("--sandbox off is never remembered. Give it to `gca run` instead.")
     workspace = find_workspace(vault, settings, named=True)
     with _made(vault, workspace):
@@ -58,13 +59,13 @@ def run_mission(request: RunRequest) -> Status:
     with ExitStack() as held:
         if existed := vault.root.is_dir():
             held.enter_context(locked(vault.root, "vault"))
-        state = None if request.new else Journal(find_store(vault)).load()
+        state = None if request.new else Journal(vault.store).load()
         if state:
-            recover(request, state)
+            recover_from_crash(request, state)
         text = choose_objective(vault, request.objective, state, new=request.new)
         if state and state.done:
             return _already_done(request, state)
-        config = clear(request, require_objective(text, vault), state, held)
+        config = validate(request, require_objective(text, vault), state, held)
 
         keep = held.enter_context(_made(vault, config.workspace))
         if not existed:
@@ -77,42 +78,42 @@ def run_mission(request: RunRequest) -> Status:
             keep()
             _run(request, session)
         state = session.recorder.state
-        if OUTCOMES[state.reason].exit_status == BadInput.exit_status and not state.mission.answered:
+        if OUTCOMES[state.stop_reason].exit_status == BadInput.exit_status and not state.mission.model_has_replied:
             raise Unusable(f"{explain(state)} {advise(state, vault, 'gca run')}")
         return status_of(vault, state)
 
 
 def _already_done(request: RunRequest, state: State) -> Status:
     """The flags are kept for a follow-up."""
-    vault, flags = request.vault, absolute(request.flags)
-    check_spelling(read_settings(vault.settings, flags))
-    remember(vault.settings, flags)
+    vault, flags = request.vault, with_absolute_paths(request.flags)
+    validate_model_settings(read_settings(vault.settings, flags))
+    save_flags(vault.settings, flags)
     request.warn("This mission is done, so nothing ran. Add to it with `gca amend TEXT`, or start another with --new.")
     return status_of(vault, state)
 
 
 def _run(request: RunRequest, session: Session) -> None:
     vault, recorder = request.vault, session.recorder
-    session.resume()
-    with watching(Publisher(vault, find_store(vault), recorder), session.desk):
+    session.start_run()
+    with serving_operator(DashboardWriter(vault, recorder), session.inbox):
         while True:
-            supervise(recorder, session.world, lambda state: state.end is not None)
+            supervise(session, lambda state: state.run.end is not None)
             notify(session, status := status_of(vault, recorder.state))
-            if not request.wait or not await_answer(session, status, request.stop):
+            if not request.wait or not await_answer(session, status):
                 break
             recorder.record(RunStarted(session.setup))
         if request.wait and request.stop.is_set() and status.exit_status == NeedsPerson.exit_status:
             recorder.record(StopRequested())
             recorder.record(decide(recorder.state))
-        if recorder.state.done and (unread := len(inbox.waiting(vault)) + len(recorder.state.mission.inbox)):
+        if recorder.state.done and (unread := len(inbox.waiting(vault)) + len(recorder.state.mission.pending_notes)):
             recorder.warn(f"{count(unread, 'note')} of yours went unread. To reopen the mission: gca amend")
 
 
 def _furnish(vault: Vault, workspace: Path, flags: Mapping[str, object]) -> None:
     vault.create_missing_files()
     vault.hide_from_git(workspace)
-    remember(vault.settings, {**flags, "workspace": str(workspace)})
-    note_place(vault, find_store(vault), workspace)
+    save_flags(vault.settings, {**flags, "workspace": str(workspace)})
+    record_location(vault, workspace)
 
 
 @contextmanager
@@ -123,7 +124,7 @@ def _made(vault: Vault, workspace: Path) -> Iterator[Callable[[], None]]:
     """
     new = next((path for path in (*reversed(vault.root.parents), vault.root) if not path.exists()), None)
     exclude = git_path(workspace, "--git-path", "info/exclude") if new else None
-    touched = (vault.settings, find_store(vault) / PLACE, exclude)
+    touched = (vault.settings, vault.store.last_location, exclude)
     before = {path: path.read_bytes() for path in touched if path and path.is_file()}
     kept = threading.Event()
     try:

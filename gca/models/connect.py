@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from gca.core.schema.setup import ModelInfo, Settings
+from gca.core.schema.settings import Settings
+from gca.core.schema.setup import ModelInfo
 from gca.errors import BadInput
 from gca.models import Model
-from gca.models.endpoint import locate, parse_origin
+from gca.models.endpoint import parse_origin, resolve_endpoint
 from gca.models.providers import ALL_EFFORTS, parse_model
 from gca.models.script import ScriptModel
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from gca.models.adapter import Adapter
 
 
-def check_spelling(settings: Settings) -> None:
+def validate_model_settings(settings: Settings) -> None:
     """Refuse a malformed URL, a malformed model name or an unknown effort. This needs no key and no server."""
     for url in (settings.base_url, settings.shadow_base_url, settings.delegate_base_url):
         if url:
@@ -38,11 +39,11 @@ def connect(settings: Settings, known: ModelInfo | None = None) -> Model:
     server is down, so that a mission can resume during an outage, and it supplies the window if none is found now.
     """
     assert settings.model
-    check_spelling(settings)
+    validate_model_settings(settings)
     provider, name = parse_model(settings.model)
     if provider is None:
         return ScriptModel.load(Path(name), settings.price)
-    endpoint = locate(settings.model, settings.base_url, settings.api_key_env)
+    endpoint = resolve_endpoint(settings.model, settings.base_url, settings.api_key_env)
 
     # These are imported here so that a run with a script does not spend time on loading httpx2.
     from gca.models.discover import discover
@@ -61,7 +62,7 @@ def connect(settings: Settings, known: ModelInfo | None = None) -> Model:
     return adapter
 
 
-def own_settings(settings: Settings, role: str) -> Settings | None:
+def settings_for_role(settings: Settings, role: str) -> Settings | None:
     """Return the settings for connecting to the model of the "shadow" or "delegate" role.
 
     The result is None if the role has no model of its own. A role that has no base URL of its own inherits the

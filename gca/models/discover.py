@@ -20,7 +20,7 @@ def discover(adapter: Adapter, price: tuple[float, ...] | None, max_output: int 
     rates: tuple[Rates, ...]
     price_estimated = False
     if price:
-        rates = prices.given(price, endpoint.provider.prefix)
+        rates = prices.rates_from_price(price, endpoint.provider.prefix)
     elif listing:
         rates = listing.rates
     elif server.self_hosted or (endpoint.is_private and not vendor):

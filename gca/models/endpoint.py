@@ -88,7 +88,7 @@ def default_model() -> str:
     )
 
 
-def locate(model: str, base_url: str | None, key_variable: str | None) -> Endpoint:
+def resolve_endpoint(model: str, base_url: str | None, key_variable: str | None) -> Endpoint:
     """Return the endpoint for these values of `--model`, `--base-url` and `--api-key-env`. No request is made."""
     provider, name = providers.parse_model(model)
     assert provider, "a script has no endpoint"

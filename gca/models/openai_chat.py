@@ -139,7 +139,7 @@ def _add_call_delta(streamed_calls: list[Json], delta: Json) -> None:
 
 
 def _calls(parts: list[Json], request: Request) -> tuple[ToolCall, ...]:
-    """Some servers leave ids out, or repeat them."""
+    """Build the tool calls. Some servers leave an id out or repeat one, and such a call gets a new id."""
     used = {call.id for message in request.messages for call in message.calls}
     calls = []
     for part in parts:

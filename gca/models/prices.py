@@ -47,7 +47,7 @@ def flagship(vendor_id: str | None) -> tuple[Rates, ...]:
     return listing.rates
 
 
-def given(price: tuple[float, ...], provider: str) -> tuple[Rates, ...]:
+def rates_from_price(price: tuple[float, ...], provider: str) -> tuple[Rates, ...]:
     """Return the rates for `--price INPUT,OUTPUT[,CACHED]`. Without CACHED, a cache read costs as much as input.
 
     `provider` is the model's prefix. If no provider has that prefix, a cache write also costs as much as input.

@@ -10,6 +10,7 @@ The command line imports this module to build its help, so it must not import an
 from dataclasses import dataclass
 from typing import Literal
 
+from gca.core.schema.settings import SCRIPT_PREFIX
 from gca.errors import BadInput
 
 # The adapters are named as "module:class", so that each is imported only when a model needs it.
@@ -22,8 +23,6 @@ ALL_EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 LARGE_MAX_OUTPUT = 32_000
 # This smaller limit is for servers that gca knows little about, many of which refuse the large one.
 SMALL_MAX_OUTPUT = 8_192
-# `script:FILE` plays replies from a file. It has no server, key or protocol, so it is not in `PROVIDERS`.
-SCRIPT_PREFIX = "script"
 
 
 @dataclass(frozen=True)
@@ -194,7 +193,7 @@ def parse_model(model: str) -> tuple[Provider | None, str]:
     """Split a value of `--model` into its provider and the model's name. For a script, return None and the path."""
     prefix, _, name = model.partition(":")
     provider = find_provider(prefix)
-    if (provider is None and prefix != SCRIPT_PREFIX) or not name.strip():
+    if (provider is None and not model.startswith(SCRIPT_PREFIX)) or not name.strip():
         raise BadInput(f"The model {model!r} is not of the form PROVIDER:NAME. Choose one:\n{model_choices()}")
     return provider, name
 
@@ -214,7 +213,7 @@ def model_choices() -> str:
 
 def _help_by_form() -> dict[str, str]:
     forms = {f"{provider.prefix}:NAME": provider.help for provider in PROVIDERS}
-    forms[f"{SCRIPT_PREFIX}:FILE"] = "to play replies from a file (`gca demo` shows one)"
+    forms[f"{SCRIPT_PREFIX}FILE"] = "to play replies from a file (`gca demo` shows one)"
     return forms
 
 

@@ -7,16 +7,16 @@ import msgspec
 import yaml
 
 from gca.core.schema.messages import Fault, Json, Reply, Request, Role, ToolCall, Usage
+from gca.core.schema.settings import SCRIPT_PREFIX
 from gca.core.schema.setup import ModelInfo
 from gca.errors import BadInput
 from gca.models import prices
-from gca.models.providers import SCRIPT_PREFIX
 
 # A script has no real window, so it reports one that is large enough for any usual lifespan.
 WINDOW = 1_000_000
 
 
-class Line(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+class ScriptedReply(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """One reply in a script."""
 
     role: Role = "primary"
@@ -34,7 +34,7 @@ class ScriptModel:
     It keeps no position of its own, so that a resumed mission goes on from the right reply.
     """
 
-    def __init__(self, lines: list[Line], info: ModelInfo) -> None:
+    def __init__(self, lines: list[ScriptedReply], info: ModelInfo) -> None:
         self.info = info
         self.lines = lines
         self.primary_lines = [line for line in lines if line.role == "primary"]
@@ -46,7 +46,7 @@ class ScriptModel:
             # The C loader is faster, but not every build of PyYAML has it.
             data = yaml.load(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
             # The round trip turns values that only YAML has, such as dates, into values that a real model could send.
-            lines = msgspec.json.decode(msgspec.json.encode(data), type=list[Line])
+            lines = msgspec.json.decode(msgspec.json.encode(data), type=list[ScriptedReply])
         except OSError as error:
             raise BadInput(f"The script {path} cannot be read: {error.strerror}. Check the path in --model.") from error
         except (yaml.YAMLError, ValueError, TypeError, RecursionError) as error:
@@ -55,8 +55,8 @@ class ScriptModel:
                 f"The script {path} is not a list of replies: {problem}. "
                 "Each reply may have role, generation, text, calls, stop and usage."
             ) from error
-        rates = prices.given(price, SCRIPT_PREFIX) if price else ()
-        return cls(lines, ModelInfo(f"{SCRIPT_PREFIX}:{path}", WINDOW, rates=rates))
+        rates = prices.rates_from_price(price, "") if price else ()
+        return cls(lines, ModelInfo(f"{SCRIPT_PREFIX}{path}", WINDOW, rates=rates))
 
     def complete(self, request: Request) -> Reply | Fault:
         line = self._primary_line(request) if request.role == "primary" else self._other_role_line(request)
@@ -68,11 +68,11 @@ class ScriptModel:
         calls = (ToolCall(name, arguments) for call in line.calls for name, arguments in call.items())
         return Reply(line.text, tuple(calls), line.stop, line.usage)
 
-    def _primary_line(self, request: Request) -> Line | None:
+    def _primary_line(self, request: Request) -> ScriptedReply | None:
         """Return the Primary's next reply. Its replies are one sequence, so that a handoff never skips one."""
         return self.primary_lines[request.turn] if request.turn < len(self.primary_lines) else None
 
-    def _other_role_line(self, request: Request) -> Line | None:
+    def _other_role_line(self, request: Request) -> ScriptedReply | None:
         """Return the role's next reply for this generation, or else its first reply that names no generation."""
         role_lines = [line for line in self.lines if line.role == request.role]
         generation_lines = [line for line in role_lines if line.generation == request.generation]

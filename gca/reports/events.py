@@ -3,16 +3,18 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from gca.core.policy.ledger import summarise
+from gca.core.policy.handoff_strategies import STRATEGIES
+from gca.core.policy.ledger import summarise_call
 from gca.core.policy.stuck import why_refused
 from gca.core.schema import records as r
-from gca.core.schema.mission import MemoryEdit, Verdict
+from gca.core.schema.memory import MemoryEdit
 from gca.core.schema.plan import Order
+from gca.core.schema.results import Verdict
 from gca.core.state.generation import State
 from gca.core.text import one_line
 from gca.reports.outcomes import explain
 from gca.util.formatting import duration
-from gca.vault.handoffs import AUTHORS, CAUSES
+from gca.vault.handoffs import AUTHORS
 
 _SHADOW = {"look": "reads the work so far", "audit": "audits the final thought", "rescue": "writes the handoff"}
 _SURVIVED = ("busy", "unreachable", "broken", "overflow", "stale")  # any other fault is told once, as the run's end
@@ -45,20 +47,20 @@ def _work(state: State, record: r.Record) -> _Described | None:
     match record:
         case r.ModelReplied(agent, reply):
             context = state.contexts[agent]
-            data = {"role": r.ROLES[context.purpose], "text": reply.text, "cost": state.mission.spend.cost}
+            data = {"role": r.ROLE_OF_PURPOSE[context.purpose], "text": reply.text, "cost": state.mission.spend.cost}
             text = one_line(reply.text, 160) if context.purpose == "work" else ""
             text = f"The model declined: {why_refused(reply)}" if reply.stop == "refusal" else text
             return "reply", text, data | {"stop": reply.stop}
         case r.RunTool(call):
             size = state.primary.meter.size
             data = {"name": call.name, "arguments": call.arguments, "context": size, "lifespan": state.lifespan}
-            return "tool_call", summarise(call, 120), data
-        case r.AppendMessage(message) if message.sender == "tool" and not state.retired:
-            step = state.steps[-1]
-            problem = f"exit {step.exit_code}" if step.exit_code else one_line(step.result, 120) if step.failed else ""
-            data = {"name": step.call.name, "result": step.result, "exit_code": step.exit_code, "failed": step.failed}
+            return "tool_call", summarise_call(call, 120), data
+        case r.AppendMessage(message) if message.sender == "tool" and not state.ending:
+            call, result, failed, output = state.work.calls[-1]
+            problem = f"exit {output.exit_code}" if output.exit_code else one_line(result, 120) if failed else ""
+            data = {"name": call.name, "result": result, "exit_code": output.exit_code, "failed": failed}
             return "tool_result", problem, data
-        case r.RunChecks() if record.order or state.mission.objective.verify:
+        case r.RunChecks() if record.order_commands or state.mission.objective.verify:
             return "checking", "", {}
         case r.ChecksRan(verdict, of_order) if verdict.results or verdict.tampered:
             return (
@@ -77,7 +79,7 @@ def _work(state: State, record: r.Record) -> _Described | None:
             return (
                 "fault",
                 f"The {agent.title()}'s request failed: {fault.message}",
-                {"kind": fault.kind, "role": r.ROLES[state.contexts[agent].purpose]},
+                {"kind": fault.kind, "role": r.ROLE_OF_PURPOSE[state.contexts[agent].purpose]},
             )
         case r.WaitToRetry(_, seconds):
             return "retry", f"Trying again in {duration(seconds)}", {"seconds": seconds}
@@ -100,7 +102,7 @@ def _lifecycle(state: State, record: r.Record) -> _Described | None:
         case r.StartHandoff(cause, size) if cause != "finished":
             return (
                 "handoff_started",
-                f"Handing off at {size:,} tokens: {CAUSES[cause]}",
+                f"Handing off at {size:,} tokens: {STRATEGIES[cause].explanation}",
                 {"cause": cause, "context": size},
             )
         case r.SaveHandoff(handoff) if handoff.cause != "finished":
@@ -126,7 +128,7 @@ def _lifecycle(state: State, record: r.Record) -> _Described | None:
 
 def _planned(state: State, record: r.Record) -> _Described | None:
     match record:
-        case r.OpenOrder(order) if not order.rolls_up:
+        case r.OpenOrder(order) if not order.done_by_children:
             return "order_dispatched", f"Order {order.id}: {one_line(order.item.title, 120)}", _order(order)
         case r.OrderClosed() if last := state.mission.last_order:
             return (
@@ -136,14 +138,14 @@ def _planned(state: State, record: r.Record) -> _Described | None:
             )
         case r.StartHelper(helper, role):
             return "helper_started", f"A {_HELPERS[role]} starts", {"helper": helper, "role": role}
-        case r.HelperDecision(helper, r.EndRun(reason, detail)) if seat := state.helpers[helper].seat:
+        case r.HelperDecision(helper, r.EndRun(reason, detail)) if seat := state.helpers[helper].assignment:
             text = f"The {_HELPERS[seat.role]} ends, {reason}: {one_line(detail, 120)}"
             return "helper_ended", text, {"helper": helper, "role": seat.role, "reason": reason, "report": detail}
         case r.HelperDecision(helper, inner) | r.HelperEvent(helper, inner) if described := _work(
             state.helpers[helper], inner
         ):
             kind, text, data = described
-            seat = state.helpers[helper].seat
+            seat = state.helpers[helper].assignment
             return (
                 kind,
                 text and f"({seat and _HELPERS[seat.role]}) {text}",

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from functools import cached_property
 
-from gca.core.schema.mission import Change
+from gca.core.schema.results import Change
 from gca.core.state.generation import State
 from gca.errors import BadInput
 from gca.reports.events import Event, describe
@@ -14,12 +14,12 @@ from gca.vault.handoffs import history_note
 from gca.vault.layout import Vault
 from gca.vault.settings import read_settings
 from gca.workspace.checkpoints import Checkpoints
-from gca.workspace.location import find_store, find_workspace, hidden_paths, require_same_workspace
+from gca.workspace.location import find_workspace, hidden_paths, require_same_workspace
 
 
 class History:
     def __init__(self, vault: Vault, mission: int | None = None) -> None:
-        self.vault, self.store = vault, find_store(vault.require())
+        self.vault, self.store = vault, vault.require().store
         self.journal = Journal(self.store, mission)
         state = self.journal.load()
         if state is None:
@@ -48,7 +48,7 @@ class History:
 
     def transcript(self, generation: int | None) -> str:
         state = self.generation(generation)
-        if "primary" not in state.contexts:
+        if not state.is_born:
             return "It has no transcript."
         blocks = [f"=== system ===\n{state.primary.system}"]
         for message in state.primary.messages:
@@ -66,7 +66,7 @@ class History:
     def span(self, generation: int | None) -> tuple[str, str]:
         """The checkpoints before and after one generation's work, or the whole mission's."""
         state = self.generation(generation)
-        before = state.mission.origin if generation is None else state.gathered and state.gathered.checkpoint
+        before = state.mission.first_checkpoint if generation is None else state.loaded and state.loaded.checkpoint
         try:
             closed = state.handoff if generation or state.done else None
             after = closed.checkpoint if closed else self.checkpoints.peek()

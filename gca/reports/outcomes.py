@@ -52,7 +52,7 @@ OUTCOMES: dict[Reason, Outcome] = {
     "rejected": Outcome(
         4,
         "The provider rejected the request ({detail}).",
-        "To go on, mend that, choose another --model, or get a fresh context with `gca steer --handoff`, then: {run}",
+        "To go on, fix that, choose another --model, or get a fresh context with `gca steer --handoff`, then: {run}",
     ),
     "refused": Outcome(
         4,
@@ -72,18 +72,18 @@ OUTCOMES: dict[Reason, Outcome] = {
 
 def explain(state: State) -> str:
     verified = "and verified" if is_verified(state) else "but not verified: the objective has no `verify`"
-    return OUTCOMES[state.reason].what.format(detail=state.end and state.end.detail, verified=verified)
+    return OUTCOMES[state.stop_reason].what.format(detail=state.run.end and state.run.end.detail, verified=verified)
 
 
 def advise(state: State, vault: Vault, run: str) -> str:
     """`run` is the command that resumes `vault`."""
     settings, mission = state.setup.settings, state.mission
-    return OUTCOMES[state.reason].advice.format(
+    return OUTCOMES[state.stop_reason].advice.format(
         run=run,
         inbox=vault.inbox,
-        more_cost=round(2 * max(settings.max_cost or 0, mission.spend.cost - mission.budget_from.cost, 0.01), 2),
-        more_time=duration(2 * max(settings.max_time or 0, state.seconds - mission.budget_from.seconds, 1)),
-        more_generations=2 * (mission.generation - mission.budget_from.generation),
+        more_cost=round(2 * max(settings.max_cost or 0, mission.spend.cost - mission.budget_start.cost, 0.01), 2),
+        more_time=duration(2 * max(settings.max_time or 0, state.seconds - mission.budget_start.seconds, 1)),
+        more_generations=2 * (mission.generation - mission.budget_start.generation),
     )
 
 

@@ -10,7 +10,7 @@ from gca.reports.outcomes import OUTCOMES, advise, explain, is_verified
 from gca.store.journal import Journal
 from gca.store.lock import is_locked
 from gca.vault.layout import Vault
-from gca.workspace.location import find_store, last_workspace
+from gca.workspace.location import last_workspace
 
 WAITING = "gca is waiting. A note in Runtime/Inbox, or `gca steer`, resumes it."
 
@@ -44,7 +44,7 @@ class Status:
 
 def read_status(vault: Vault) -> Status:
     running = is_locked(vault.require().root)
-    return status_of(vault, Journal(find_store(vault)).load(), running=running)
+    return status_of(vault, Journal(vault.store).load(), running=running)
 
 
 def status_of(vault: Vault, state: State | None, *, running: bool = False) -> Status:
@@ -52,12 +52,14 @@ def status_of(vault: Vault, state: State | None, *, running: bool = False) -> St
     if state is None:
         return Status("running" if running else "new", str(vault.root), advice="" if running else f"To start: {run}")
     spend = state.mission.spend
-    waiting = running and state.end is not None and OUTCOMES[state.reason].exit_status == NeedsPerson.exit_status
-    running = running and not state.done and not state.end
+    waiting = (
+        running and state.run.end is not None and OUTCOMES[state.stop_reason].exit_status == NeedsPerson.exit_status
+    )
+    running = running and not state.done and not state.run.end
     return Status(
         state="running" if running else "done" if state.done else "paused",
         vault=str(vault.root),
-        reason=None if running else state.reason,
+        reason=None if running else state.stop_reason,
         message="" if running else explain(state),
         advice="" if running else WAITING if waiting else advise(state, vault, run),
         generation=state.mission.generation,

@@ -1,1 +1,1 @@
-"""The supervisor: it asks the core what to do, does it, and records what came of it."""
+"""Carries out what the core decides. `loop.py` is the main loop, and `session.py` wires its parts together."""

@@ -5,7 +5,8 @@ import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-# Each holds sleep off while `cat` lives, and `cat` lives until our end of its pipe closes, however we exit.
+# Each of these prevents sleep for as long as `cat` runs. `cat` ends when gca's end of its pipe closes, which happens
+# however gca exits.
 INHIBITORS = (
     ("caffeinate", "-i", "-s", "cat"),
     ("systemd-inhibit", "--what=idle:sleep", "--who=gca", "--why=A mission is running", "cat"),

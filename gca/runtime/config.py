@@ -1,4 +1,4 @@
-"""A launch: as a person asked for it, and once it has been cleared."""
+"""The description of a run: as a person asked for it, and after `commands/preflight` has validated it."""
 
 import threading
 import time
@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gca.core.schema.mission import Objective
-from gca.core.schema.setup import Settings
+from gca.core.schema.settings import Settings
 from gca.models import Model
 from gca.reports.events import Event
 from gca.runtime.recorder import Listener, now
@@ -28,13 +28,13 @@ class RunRequest:
     listener: Listener = lambda event: None
     stop: threading.Event = field(default_factory=threading.Event)
     model: Model | None = None
-    """The caller's own, in place of the one in the settings."""
+    """A model that was given to `gca.run`, which is used in place of the one in the settings."""
     tools: tuple[Tool, ...] = ()
     wait: bool = False
     time: float = field(default_factory=time.time)
 
     def warn(self, text: str) -> None:
-        """For what happens outside any run, and so goes in no journal."""
+        """Give a warning outside a run. It is not recorded in the journal."""
         self.listener(Event("warning", 0, now(), text))
 
 
@@ -46,7 +46,7 @@ class Models(NamedTuple):
 
 @dataclass(frozen=True)
 class RunConfig:
-    """A launch that has passed every check."""
+    """A request that has passed every check, with its files read and its models connected."""
 
     flags: Mapping[str, object]
     settings: Settings

@@ -1,4 +1,4 @@
-"""A model call on a thread of its own, so that the supervisor can stop waiting for it."""
+"""Calls a model on a thread of its own, so that the supervisor can stop waiting, and checks what comes back."""
 
 import threading
 from collections.abc import Mapping
@@ -8,6 +8,7 @@ from typing import TypeVar
 import msgspec
 from msgspec.structs import replace
 
+from gca.core.schema import records as r
 from gca.core.schema.messages import Fault, Reply, Request
 from gca.errors import BadInput
 from gca.models import Model
@@ -16,20 +17,20 @@ from gca.util.waiting import in_background, wait_for
 T = TypeVar("T")
 
 
-class Call:
+class BackgroundCall:
     def __init__(self, model: Model, request: Request) -> None:
         self._result: Future[Reply | Fault] = Future()
         self._done = threading.Event()
         self._result.add_done_callback(lambda _: self._done.set())
         in_background(lambda: self._make(model, request))
 
-    def result(self, stop: threading.Event, seconds: float = float("inf")) -> Reply | Fault | None:
-        """None if `stop` or the deadline comes first."""
+    def result(self, stop: threading.Event, seconds: float) -> Reply | Fault | None:
+        """Wait for the result. It is None if `stop` is set, or `seconds` pass, before it comes."""
         return self._result.result() if wait_for(self._done, seconds, stop) else None
 
     @staticmethod
-    def first_done(calls: Mapping[str, "Call"], stop: threading.Event, seconds: float) -> str:
-        """The name of one that has ended, or of any if `stop` or the deadline comes first."""
+    def first_to_end(calls: Mapping[str, "BackgroundCall"], stop: threading.Event, seconds: float) -> str:
+        """Wait until a call ends, and return its name. If the wait is cut short, the first call's name is returned."""
         any_done = threading.Event()
         for call in calls.values():
             call._result.add_done_callback(lambda _: any_done.set())
@@ -44,20 +45,20 @@ class Call:
 
 
 def complete(model: Model, request: Request) -> Reply | Fault:
-    """A script, or a caller's own model, may leave its calls without ids."""
+    """Call the model, and give an id to each tool call that has none. A script's calls, for one, have none."""
     result = model.complete(request)
     if isinstance(result, Fault):
-        return checked(result, Fault)
-    result = checked(result, Reply)
-    used, calls = {call.id for message in request.messages for call in message.calls}, []
+        return require_storable(result, Fault)
+    result = require_storable(result, Reply)
+    used_ids, calls = {call.id for message in request.messages for call in message.calls}, []
     for call in result.calls:
-        calls.append(call if call.id else replace(call, id=f"gca{len(used):06d}"))
-        used.add(calls[-1].id)
+        calls.append(call if call.id else replace(call, id=f"gca{len(used_ids):06d}"))
+        used_ids.add(calls[-1].id)
     return replace(result, calls=tuple(calls))
 
 
-def checked(value: object, kind: type[T]) -> T:
-    """A caller's own model can return anything, and the journal has to be able to read it back."""
+def require_storable(value: object, kind: type[T]) -> T:
+    """`value` as the journal would read it back. A model that was given to `gca.run` can return anything."""
     try:
         if not isinstance(value, kind):
             raise TypeError(f"got {type(value).__name__}")
@@ -66,3 +67,7 @@ def checked(value: object, kind: type[T]) -> T:
         raise BadInput(
             f"The model gave no valid gca.{kind.__name__}: {error}. See its fields in docs/api.md."
         ) from error
+
+
+def as_event(agent: r.Agent, result: Reply | Fault) -> r.ModelReplied | r.ModelFailed:
+    return r.ModelReplied(agent, result) if isinstance(result, Reply) else r.ModelFailed(agent, result)

@@ -1,4 +1,4 @@
-"""Writes each record to the journal, folds it into the state, and tells whoever is watching."""
+"""Writes each record to the journal, applies it to the state, and tells the listener about it."""
 
 import threading
 import time
@@ -9,7 +9,7 @@ from datetime import datetime
 
 from gca.core.reducer import apply
 from gca.core.schema import records as r
-from gca.core.state.context import seal
+from gca.core.schema.fingerprints import checksum
 from gca.core.state.generation import State
 from gca.errors import DISK_FULL
 from gca.reports.events import Event, describe
@@ -19,57 +19,45 @@ Listener = Callable[[Event], None]
 
 
 class Recorder:
-    def __init__(self, journal: Journal, start: State | r.OpenGeneration, listener: Listener) -> None:
-        """Go on from a loaded state, or begin a mission."""
-        self.journal, self.listener = journal, listener
+    state: State
+    """It exists once `start_mission` or `continue_from` has been called."""
+
+    def __init__(self, journal: Journal, listener: Listener = lambda event: None) -> None:
+        self._journal, self._listener = journal, listener
         self.disk_full = False
-        self.lock = threading.Lock()
-        """Held while the state changes, for a reader on another thread."""
-        self._deferred: deque[str] = deque()
+        self.state_lock = threading.Lock()
+        """It is held while the state changes, so that another thread can read a consistent state."""
+        self._deferred_warnings: deque[str] = deque()
         self._warned: set[str] = set()
-        self._frozen: float | None = None
-        # The monotonic clock stands still while a laptop sleeps.
-        self._zero = time.monotonic() - (start.seconds if isinstance(start, State) else 0)
-        if isinstance(start, r.OpenGeneration):
-            self.state = State.open(self._entry(start))
-            self.record(start)
-            return
-        self.state = start
-        if torn := journal.reopen(start.mission.generation):
-            path = journal.path(start.mission.generation)
-            self.warn(f"The last line of {path} was torn by a crash, and its {torn} bytes were dropped.")
+        # The mission's running time comes from the monotonic clock, which stands still while a laptop sleeps.
+        self._clock_started_at = time.monotonic()
+        self._clock_stopped_at: float | None = None
+
+    def start_mission(self, opening: r.OpenGeneration) -> None:
+        self._clock_started_at = time.monotonic()
+        self.state = State.open(self._entry(opening))
+        self.record(opening)
+
+    def continue_from(self, state: State) -> None:
+        """Go on from the state that the journal was loaded into."""
+        self._clock_started_at, self.state = time.monotonic() - state.seconds, state
+        if torn_bytes := self._journal.reopen(state.mission.generation):
+            path = self._journal.path(state.mission.generation)
+            self.warn(f"The last line of {path} was torn by a crash, and its {torn_bytes} bytes were dropped.")
 
     def record(self, record: r.Record) -> None:
         entry = self._entry(record)
         try:
-            self.journal.append(entry)
+            self._journal.append(entry)
         except OSError as error:
-            self.survive(error)
-            self.journal.append(entry)
-        with self.lock:
+            self.handle_full_disk(error)
+            self._journal.append(entry)
+        with self.state_lock:
             self.state = apply(self.state, entry)
         if event := describe(self.state, entry):
-            self.listener(event)
-        while self._deferred:
-            self.warn(self._deferred.popleft())
-
-    def defer_warning(self, text: str) -> None:
-        """For another thread: it is recorded after the next record."""
-        self._deferred.append(text)
-
-    @contextmanager
-    def paused(self) -> Iterator[None]:
-        """Stop the mission's clock."""
-        self._frozen = time.monotonic()
-        yield
-        self._zero, self._frozen = self._zero + time.monotonic() - self._frozen, None
-
-    def survive(self, error: OSError) -> None:
-        """The first time that the disk is full, make room to stop in. Any other error is raised."""
-        if error.errno not in DISK_FULL or self.disk_full:
-            raise error
-        self.disk_full = True
-        self.journal.release()
+            self._listener(event)
+        while self._deferred_warnings:
+            self.warn(self._deferred_warnings.popleft())
 
     def warn(self, text: str) -> None:
         self.record(r.WarningIssued(text.encode(errors="replace").decode()))
@@ -79,8 +67,28 @@ class Recorder:
             self._warned.add(text)
             self.warn(text)
 
+    def warn_from_other_thread(self, text: str) -> None:
+        """Only the main thread writes the journal, so this warning is recorded after its next record."""
+        self._deferred_warnings.append(text)
+
+    @contextmanager
+    def clock_stopped(self) -> Iterator[None]:
+        """The time spent inside this block does not count toward the mission's running time."""
+        stopped_at = self._clock_stopped_at = time.monotonic()
+        yield
+        self._clock_started_at += time.monotonic() - stopped_at
+        self._clock_stopped_at = None
+
+    def handle_full_disk(self, error: OSError) -> None:
+        """The first time that the disk is full, free enough space to record a clean stop. Otherwise raise `error`."""
+        if error.errno not in DISK_FULL or self.disk_full:
+            raise error
+        self.disk_full = True
+        self._journal.release_reserved_space()
+
     def _entry(self, record: r.Record) -> r.Entry:
-        return r.Entry(now(), round((self._frozen or time.monotonic()) - self._zero, 3), record, seal(record))
+        seconds = (self._clock_stopped_at or time.monotonic()) - self._clock_started_at
+        return r.Entry(now(), round(seconds, 3), record, checksum(record))
 
 
 def now() -> str:

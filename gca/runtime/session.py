@@ -1,152 +1,209 @@
-"""One process's hold on a mission: its journal, tools and models, wired together."""
+"""Builds the parts of a run and wires them together. No other module constructs them."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from gca.commands.preflight.objective import has_started
+from gca.core.policy import POLICY_VERSION
 from gca.core.schema import records as r
-from gca.core.schema.mission import Mission, Output
-from gca.core.schema.setup import ModelInfo, Settings, Setup
+from gca.core.schema.mission import Mission
+from gca.core.schema.setup import ModelInfo, Setup, lifespan_of
 from gca.core.state.generation import State
-from gca.errors import BadInput
+from gca.core.templates import result_renderer
+from gca.errors import ToolError
 from gca.models import Model, prices
+from gca.models.tokens import token_counter
 from gca.runtime.awake import kept_awake
 from gca.runtime.config import RunConfig, RunRequest
-from gca.runtime.executor import World
-from gca.runtime.handlers.handoff import Scribe
-from gca.runtime.handlers.tools import Workbench
-from gca.runtime.operator.inbox_reader import Desk
+from gca.runtime.executor import Executor
+from gca.runtime.handlers.checks import CheckRunner
+from gca.runtime.handlers.curation import MemoryEditor
+from gca.runtime.handlers.handoff_writer import HandoffWriter
+from gca.runtime.handlers.model_caller import ModelCaller
+from gca.runtime.handlers.plan import PlanKeeper
+from gca.runtime.handlers.tool_runner import ToolRunner
+from gca.runtime.handlers.vault_loader import VaultLoader
+from gca.runtime.operator.file_watcher import watching_operator_files
+from gca.runtime.operator.inbox_reader import InboxReader
+from gca.runtime.output_clipper import OutputClipper
 from gca.runtime.recorder import Recorder
-from gca.sandbox.access import Access
+from gca.runtime.startup import pin_protected_files, setup_warnings
 from gca.sandbox.guard import Guard
-from gca.sandbox.mission_rules import OFF, sandbox_warnings
+from gca.sandbox.mission_rules import command_environment, mission_access, start_sandbox
 from gca.sandbox.protected import Protected
+from gca.shell.jobs import Jobs
+from gca.shell.runner import Shell
+from gca.shell.secrets import Secrets
 from gca.store.journal import Journal
+from gca.store.layout import move_store
+from gca.store.outputs import Outputs
+from gca.store.snapshots import NoteSnapshots
+from gca.tools import Tool
+from gca.tools.builtin import builtin_tools
+from gca.tools.toolbox import Toolbox
+from gca.vault.inbox import CurrentState
+from gca.vault.knowledge import Knowledge
 from gca.vault.layout import Vault
-from gca.vault.plan import Plan
 from gca.version import __version__
-from gca.workspace.location import (
-    find_store,
-    find_workspace,
-    last_workspace,
-    note_place,
-    remove_temp_folder,
-    settle_store,
-)
+from gca.workspace.checkpoints import Checkpoints
+from gca.workspace.committer import Committer
+from gca.workspace.location import record_location, remove_temp_folder
+from gca.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True)
 class Session:
-    recorder: Recorder
-    world: World
-    setup: Setup
-    desk: Desk
+    """One process's hold on a mission."""
 
-    def resume(self) -> None:
-        """Record that a run begins, and take in what happened since the last."""
-        recorder, bench = self.recorder, self.world.bench
+    setup: Setup
+    vault: Vault
+    workspace: Workspace
+    recorder: Recorder
+    executor: Executor
+    inbox: InboxReader
+    stop: threading.Event
+    server_warnings: list[str]
+    """One warning for each MCP server that did not start."""
+
+    def start_run(self) -> None:
+        """Record that a run begins, warn of anything odd in its setup, and take in the notes that are waiting."""
+        recorder = self.recorder
         missing = {tool.name for tool in recorder.state.setup.tools} - {tool.name for tool in self.setup.tools}
         recorder.record(r.RunStarted(self.setup))
         if missing:
             recorder.warn(f"The last run had tools that this one lacks: {', '.join(sorted(missing))}.")
-        for warning in (*_warnings(recorder.state, bench.access), *bench.absent_servers):
+        for warning in (*setup_warnings(recorder.state, self.vault, self.workspace.access), *self.server_warnings):
             recorder.warn(warning)
-        self.desk.collect(at_start=True)
-        if recorder.state.asked and not (recorder.state.mission.inbox or recorder.state.amended):
+        self.inbox.collect(at_start=True)
+        state = recorder.state
+        if state.call.question_asked and not (state.mission.pending_notes or state.work.objective_amended):
             recorder.warn("The agent's question has no answer, and it is told so. `gca steer` can still give one.")
 
 
 @contextmanager
-def open_session(launch: RunRequest, cleared: RunConfig, state: State | None, held: ExitStack) -> Iterator[Session]:
-    vault, settings, workspace = launch.vault, cleared.settings, cleared.workspace
-    store = settle_store(vault, settings)
-    bench = Workbench(vault, store, cleared, launch.stop, lambda text: recorder.warn(text), held)
-    _pin(bench.guard, state)
-    setup = _setup(launch, cleared, bench)
-    with closing(Journal(store)) as journal, journal.reserve():
-        recorder: Recorder = Recorder(
-            journal, state or r.OpenGeneration(Mission(cleared.objective), setup), launch.listener
-        )
-        if recorder.state.mission.objective != cleared.objective:
-            recorder.record(r.ObjectiveAmended(cleared.objective))
-        desk = Desk(vault, store, bench, recorder, launch)
-        world = World(cleared.models, bench, Scribe(vault, store, bench, desk), launch.stop)
-        with world.scribe.committer.working():
-            with closing(bench.jobs), kept_awake():
-                yield Session(recorder, world, setup, desk)
-            if recorder.state.reason != "disk":
-                bench.settle()
-                note_place(vault, store, workspace)
-        if recorder.state.done or not has_started(recorder.state):
+def open_session(request: RunRequest, config: RunConfig, state: State | None, held: ExitStack) -> Iterator[Session]:
+    """`state` is None for a new mission. The MCP servers run until `held` is closed."""
+    vault, settings = request.vault, config.settings
+    store = move_store(vault.root, vault.resolve(settings.store) if settings.store else None)
+    journal = Journal(store)
+    recorder = Recorder(journal, request.listener)
+    workspace = _build_workspace(request, config, recorder)
+    server_tools, server_warnings = _start_mcp_servers(request, config, workspace.secrets, held)
+    lifespan = lifespan_of(settings, config.models.primary.info)
+    toolbox = Toolbox(builtin_tools(lifespan, config.templates), [*config.tools, *server_tools])
+    pin_protected_files(workspace.guard, state)
+    setup = _build_setup(request, config, workspace, toolbox)
+
+    with closing(journal), journal.reserving_space():
+        if state:
+            recorder.continue_from(state)
+        else:
+            recorder.start_mission(r.OpenGeneration(Mission(config.objective), setup))
+        if recorder.state.mission.objective != config.objective:
+            recorder.record(r.ObjectiveAmended(config.objective))
+        inbox = InboxReader(request, workspace, recorder, result_renderer(config.templates))
+        executor = _build_executor(request, config, workspace, toolbox, inbox, recorder, journal)
+        with workspace.committer.working():
+            with closing(workspace.jobs), kept_awake(), watching_operator_files(vault, inbox.mark_changed):
+                yield Session(setup, vault, workspace, recorder, executor, inbox, request.stop, server_warnings)
+            if recorder.state.stop_reason != "disk":
+                workspace.undo_tampering()
+                record_location(vault, workspace.root)
+        if recorder.state.done or not recorder.state.work_has_begun:
             remove_temp_folder(store)
 
 
-def recover(launch: RunRequest, state: State) -> None:
-    """If the last run died inside a command, undo what that did to protected files before any of them is believed."""
-    in_call = state.running and not state.output
-    if not (in_call or state.exposed):
-        return
-    vault = launch.vault
-    workspace = find_workspace(vault, Settings(workspace=last_workspace(vault) or state.setup.workspace))
-    guard = Guard(vault, find_store(vault), Protected(workspace, state.mission.objective.protect, vault.root))
-    if not state.setup.sandbox.startswith(OFF):
-        guard.system.pin()
-    with closing(Journal(find_store(vault))) as journal:
-        recorder = Recorder(journal, state, launch.listener)
-        if guard.system.load() and guard.protected.load():
-            guard.undo(recorder.warn)
-        recorder.record(r.ToolRan(Output(stopped="unknown", failed=True)) if in_call else r.StopRequested())
-
-
-def _setup(launch: RunRequest, cleared: RunConfig, bench: Workbench) -> Setup:
-    def info(model: Model) -> ModelInfo:
-        price = cleared.settings.price if model is launch.model else None  # any other was priced as it connected
-        return replace(model.info, rates=prices.given(price, "")) if price else model.info
-
-    return Setup(
-        version=__version__,
-        settings=cleared.settings,
-        primary=info(cleared.models.primary),
-        shadow=info(cleared.models.shadow),
-        delegate=info(cleared.models.delegate),
-        own_model=bool(launch.model),
-        tools=bench.toolbox.specs,
-        templates=cleared.templates,
-        workspace=str(cleared.workspace),
-        vault=str(launch.vault.root),
-        sandbox=bench.sandbox,
+def _build_workspace(request: RunRequest, config: RunConfig, recorder: Recorder) -> Workspace:
+    vault, store, settings, root = request.vault, request.vault.store, config.settings, config.workspace
+    render_result = result_renderer(config.templates)
+    secrets = Secrets([settings.api_key_env, settings.shadow_api_key_env, settings.delegate_api_key_env])
+    protected = Protected(root, config.objective.protect, vault.root)
+    access = mission_access(vault, store, settings, protected)
+    shell = Shell(root, command_environment(vault, access, secrets), render_result, secrets.mask, request.stop)
+    sandbox = start_sandbox(shell, access, store, settings)
+    protected.find_covering()
+    checkpoints = Checkpoints(store, root, vault.root, access.hidden)
+    return Workspace(
+        root=root,
+        access=access,
+        sandbox=sandbox,
+        shell=shell,
+        jobs=Jobs(shell, store.last_job_id, render_result),
+        secrets=secrets,
+        guard=Guard(vault, protected, recorder.warn),
+        checkpoints=checkpoints,
+        committer=Committer(store, checkpoints, recorder.warn),
+        warn_once=recorder.warn_once,
     )
 
 
-def _pin(guard: Guard, state: State | None) -> None:
-    guard.system.pin()
-    if not (state and has_started(state) and guard.protected.load()):
-        guard.protected.pin()
-    elif changed := guard.protected.changed():
-        raise BadInput(
-            f"Protected files have changed since the mission began: {', '.join(changed[:10])}. "
-            "Accept them with `gca amend`, or put them back."
-        )
+def _build_executor(
+    request: RunRequest,
+    config: RunConfig,
+    workspace: Workspace,
+    toolbox: Toolbox,
+    inbox: InboxReader,
+    recorder: Recorder,
+    journal: Journal,
+) -> Executor:
+    vault, store, stop = request.vault, request.vault.store, request.stop
+    knowledge = Knowledge(vault, workspace.root, recorder.warn)
+    outputs = Outputs(store, config.settings.output_quota)
+    clipper = OutputClipper(workspace.secrets, workspace.jobs, outputs, token_counter())
+    checks = CheckRunner(workspace, clipper, inbox, recorder, stop)
+    return Executor(
+        models=ModelCaller(config.models, recorder, stop),
+        tools=ToolRunner(toolbox, workspace, vault, knowledge, result_renderer(config.templates), clipper),
+        checks=checks,
+        vault_loader=VaultLoader(vault, workspace, knowledge, NoteSnapshots(store, vault.root), recorder),
+        handoffs=HandoffWriter(vault, workspace, knowledge, CurrentState(vault), inbox, recorder),
+        plan=PlanKeeper(vault, workspace),
+        memory=MemoryEditor(vault, knowledge, checks, journal, stop),
+        stop=stop,
+    )
 
 
-def _warnings(state: State, access: Access) -> Iterator[str]:
-    setup, protect = state.setup, state.mission.objective.protect
-    for info in dict.fromkeys((setup.primary, setup.shadow, setup.delegate or setup.primary)):
-        if info.price_estimated:
-            yield f"No price is known for {info.name}, so its cost is an estimate at a flagship's. --price sets it."
-    if setup.sandbox.startswith(OFF) and setup.settings.sandbox != OFF:
-        yield (
-            f"The sandbox is {setup.sandbox}. Commands can change anything that you can. "
-            "On Linux, install bubblewrap. --sandbox required refuses to run like this."
-        )
-    yield from () if setup.sandbox.startswith(OFF) else sandbox_warnings(access)
-    if not setup.primary.window:
-        yield f"The window of {setup.primary.name} is not known, and is taken to be the lifespan of {setup.lifespan:,}."
-    if any(map(str.strip, (plan := Plan(Vault(access.vault).plan)).lines)) and not plan.tasks:
-        yield f"{plan.path} has no items, so it is ignored. Start each with `- [ ] `."
-    for glob in protect:
-        if not glob.startswith("!") and not Protected(access.workspace, (glob,), access.vault).files():
-            yield f"`protect` matches no file: {glob}."
+def _start_mcp_servers(
+    request: RunRequest, config: RunConfig, secrets: Secrets, held: ExitStack
+) -> tuple[list[Tool], list[str]]:
+    """The tools of the servers that started, and a warning for each that did not."""
+    tools: list[Tool] = []
+    warnings, log = [], request.vault.store.mcp_log
+    for server_config in config.servers:
+        from gca.tools.mcp import Server  # It is imported only when it is needed, because asyncio is slow to load.
+
+        server = Server(server_config, config.workspace, log, config.settings.mcp_timeout, request.stop)
+        try:
+            tools += held.enter_context(closing(server)).tools()
+        except ToolError as error:
+            warnings.append(
+                f"The MCP server {server_config.name} did not start, so its tools are left out: "
+                f"{secrets.mask(str(error.values['error']))}. See {log}."
+            )
+    return tools, warnings
+
+
+def _build_setup(request: RunRequest, config: RunConfig, workspace: Workspace, toolbox: Toolbox) -> Setup:
+    def info(model: Model) -> ModelInfo:
+        # `--price` is applied when a model is connected, which a model that was given in Python never is.
+        price = config.settings.price if model is request.model else None
+        return replace(model.info, rates=prices.rates_from_price(price, "")) if price else model.info
+
+    return Setup(
+        version=__version__,
+        policy_version=POLICY_VERSION,
+        settings=config.settings,
+        primary=info(config.models.primary),
+        shadow=info(config.models.shadow),
+        delegate=info(config.models.delegate),
+        model_given_in_python=bool(request.model),
+        tools=toolbox.specs,
+        tool_rules=toolbox.rules,
+        templates=config.templates,
+        workspace=str(workspace.root),
+        vault=str(request.vault.root),
+        sandbox=workspace.sandbox.description,
+    )

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from gca.errors import ToolError
 from gca.sandbox.protected import Protected
-from gca.tools import ToolError
 from gca.util.git import git_path
 
 Rule = Literal["write", "read", "hide"]

@@ -10,11 +10,13 @@ from pathlib import Path
 
 import msgspec
 
+from gca.core.schema.mission import Mission
 from gca.errors import DamagedStore
 from gca.sandbox.protected import Protected, first_link
 from gca.store.blobs import Blobs
 from gca.util.files import write_atomically
 from gca.vault.layout import Vault
+from gca.vault.plan import Plan
 
 MAX_COPY = 50_000_000
 
@@ -29,8 +31,8 @@ class Pin(msgspec.Struct, frozen=True):
 class Pins:
     """The pinned state of some files under `top`."""
 
-    def __init__(self, top: Path, files: Callable[[], Iterable[Path]], store: Path, name: str) -> None:
-        self.top, self.files, self.blobs, self.manifest = top, files, Blobs(store), store / name
+    def __init__(self, top: Path, files: Callable[[], Iterable[Path]], blobs: Blobs, manifest: Path) -> None:
+        self.top, self.files, self.blobs, self.manifest = top, files, blobs, manifest
         self.pins: dict[str, Pin] = {}
         self._seen: dict[Path, tuple[tuple[int, ...], Pin]] = {}
 
@@ -107,15 +109,26 @@ class Pins:
 
 
 class Guard:
-    def __init__(self, vault: Vault, store: Path, protected: Protected) -> None:
-        self.vault = vault
-        self.system = Pins(vault.root, self._system_files, store, "system.json")
-        self.protected = Pins(protected.workspace, protected.files, store, "protected.json")
+    def __init__(self, vault: Vault, protected: Protected, warn: Callable[[str], None]) -> None:
+        self.vault, self.warn, store = vault, warn, vault.store
+        self.system = Pins(vault.root, self._system_files, Blobs(store), store.system_pins)
+        self.protected = Pins(protected.workspace, protected.files, Blobs(store), store.protected_pins)
 
-    def accept_operator(self) -> None:
+    def has_pinned(self, name: str) -> bool:
+        """Whether this file of the workspace was among the protected ones when they were pinned."""
+        return name in self.protected.pins
+
+    def save_plan(self, plan: Plan, mission: Mission) -> None:
+        """Give new items their ids, and save the plan in such a way that the change is not taken for tampering."""
+        plan.assign_ids(set(mission.orders_opened))
+        if plan.save():
+            self.accept_operator_edits()
+
+    def accept_operator_edits(self) -> None:
+        """Pin `System/` and the plan as they are now. The objective is left out, since only `gca amend` changes it."""
         self.system.pin(keep=[str(self.vault.objective.relative_to(self.vault.root))])
 
-    def undo(self, warn: Callable[[str], None]) -> list[str]:
+    def undo_changes(self) -> list[str]:
         """Undo every change, and name the files."""
         undone = []
         for pins in (self.system, self.protected):
@@ -123,10 +136,10 @@ class Guard:
                 try:
                     copy = pins.restore(name, self.vault.set_aside)
                 except OSError as error:
-                    warn(f"{name} is protected and was changed. It could not be put back: {error}.")
+                    self.warn(f"{name} is protected and was changed. It could not be put back: {error}.")
                 else:
                     kept = f" If it was yours, it is in {copy}: make it again between runs." if copy else ""
-                    warn(f"{name} is protected and was changed. The change was undone.{kept}")
+                    self.warn(f"{name} is protected and was changed. The change was undone.{kept}")
                 undone.append(name.encode(errors="replace").decode())
         return undone
 

@@ -30,11 +30,11 @@ def engage(shell: Shell, access: Access, probes: Path, *, network: bool) -> str:
     def confine(command: list[str]) -> list[str]:
         return [path, *build(access, network), *command]
 
-    shell.confine = confine
+    shell.wrap_in_sandbox = confine
     try:
         _self_test(shell, access, probes, network)
     except NoSandbox:
-        shell.confine = list
+        shell.wrap_in_sandbox = None
         raise
     access.private_temp = name == "bubblewrap"
     return name

@@ -1,60 +1,45 @@
 """Background jobs. They outlive a generation, and end with the run."""
 
-import dataclasses
 from pathlib import Path
+from typing import NamedTuple
 
+from gca.core.templates import RenderResult
 from gca.core.text import one_line
 from gca.shell.process import Process
-from gca.shell.runner import DEFAULT_TIMEOUT, MAX_TIMEOUT, Shell
-from gca.tools import RawOutput, ToolError
+from gca.shell.runner import Shell
 from gca.util.files import write_atomically
 
-MAX_JOBS = 8
+
+class Job(NamedTuple):
+    command: str
+    process: Process
 
 
 class Jobs:
-    def __init__(self, shell: Shell, counter: Path) -> None:
-        """`counter` keeps ids unique across runs, so that an old id never names a new job."""
-        self.shell, self.counter, self.say = shell, counter, shell.say
-        self.jobs: dict[int, tuple[str, Process]] = {}
-        """A job stays here until its end has been reported."""
+    def __init__(self, shell: Shell, last_id_file: Path, render_result: RenderResult) -> None:
+        """`last_id_file` keeps ids unique across runs, so that an id from an earlier run never names a new job."""
+        self._shell, self._last_id_file, self._render_result = shell, last_id_file, render_result
+        self.by_id: dict[int, Job] = {}
+        """A job stays here until an agent has been told of its end."""
 
-    def bash(self, command: str, timeout: float = DEFAULT_TIMEOUT, background: bool = False) -> RawOutput:
-        if not background:
-            return self.shell.bash(command, timeout)
-        if len(self.jobs) >= MAX_JOBS:
-            raise ToolError("too_many_jobs", jobs=self.listed())
-        last = self.counter.read_text() if self.counter.exists() else ""
-        number = int(last) + 1 if last.isdecimal() else 1
-        write_atomically(self.counter, str(number))
-        self.jobs[number] = (command, self.shell.start(command))
-        return RawOutput(self.say("job_started", id=number))
+    def start(self, command: str) -> int:
+        """Start a job, and return its id."""
+        last_id = self._last_id_file.read_text() if self._last_id_file.exists() else ""
+        job_id = int(last_id) + 1 if last_id.isdecimal() else 1
+        write_atomically(self._last_id_file, str(job_id))
+        self.by_id[job_id] = Job(command, self._shell.start(command))
+        return job_id
 
-    def job(self, id: int | None = None, wait: float = 0, stop: bool = False) -> RawOutput:
-        if id is None:
-            return RawOutput("\n".join(self.listed()) or self.say("no_jobs"))
-        if id not in self.jobs:
-            raise ToolError("no_such_job", id=id, jobs=self.listed())
-        process = self.jobs[id][1]
-        if stop:
-            process.kill()
-        ended = process.wait(self.shell.within_limit(min(wait, MAX_TIMEOUT)), self.shell.stop)
-        printed = RawOutput(self.say("job", id=id, ended=ended, stopped=stop, output=self.shell.text(process.take())))
-        if not ended:
-            return printed
-        del self.jobs[id]
-        return dataclasses.replace(printed, exit_code=None if stop else process.exit_code)
+    def count_running(self) -> int:
+        return sum(job.process.exit_code is None for job in self.by_id.values())
 
-    @property
-    def running(self) -> int:
-        return sum(process.exit_code is None for _, process in self.jobs.values())
-
-    def listed(self) -> tuple[str, ...]:
+    def describe(self) -> tuple[str, ...]:
+        """One line for each job, as an agent is told of it."""
         return tuple(
-            self.say("job_line", id=number, command=one_line(command, 200), exit_code=process.exit_code)
-            for number, (command, process) in self.jobs.items()
+            self._render_result("job_line", id=job_id, command=one_line(command, 200), exit_code=process.exit_code)
+            for job_id, (command, process) in self.by_id.items()
         )
 
     def close(self) -> None:
-        for _, process in self.jobs.values():
-            process.kill()
+        for job in self.by_id.values():
+            job.process.kill()

@@ -45,7 +45,7 @@ class Secrets:
             text = text.replace(key, f"[{name}]")
         return text
 
-    def environment(self) -> dict[str, str]:
+    def environment_without_keys(self) -> dict[str, str]:
         """Return this process's environment without the secret variables, or any other variable that contains a key."""
         return {
             name: value

@@ -1,15 +1,15 @@
 """Content stored once, under its hash."""
 
 import hashlib
-from pathlib import Path
 
 from gca.errors import DamagedStore
+from gca.store.layout import Store
 from gca.util.files import write_atomically
 
 
 class Blobs:
-    def __init__(self, store: Path) -> None:
-        self.folder = store / "blobs"
+    def __init__(self, store: Store) -> None:
+        self.folder = store.blobs
 
     def put(self, data: bytes) -> str:
         name = hashlib.sha256(data).hexdigest()

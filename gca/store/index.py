@@ -11,6 +11,7 @@ from pathlib import Path
 import msgspec
 
 from gca.core.text import clean
+from gca.store.layout import Store
 
 CHUNK = 1_200
 MAX_TERMS = 24
@@ -36,9 +37,9 @@ class Hit:
 
 
 class Index:
-    def __init__(self, store: Path, notes: Path) -> None:
-        self.path = store / "index.sqlite"
-        self.folders = [notes, *(store / name for name in ("journal", "outputs", "missions"))]
+    def __init__(self, store: Store, notes: Path) -> None:
+        self.path = store.search_index
+        self.folders = [notes, store.journal, store.outputs, store.archived_missions]
 
     def search(self, query: str, limit: int) -> list[Hit]:
         """Any text is a safe query. The best matches hold it whole, the next all of its words, the rest some."""

@@ -9,12 +9,14 @@ from typing import Any
 
 import msgspec
 
-from gca.core.reducer import apply
+from gca.core.replay import apply_if_it_follows
 from gca.core.schema import records as r
-from gca.core.state.context import seal
+from gca.core.schema.fingerprints import checksum
 from gca.core.state.generation import State
 from gca.errors import BadInput, DamagedStore
 from gca.store.blobs import Blobs
+from gca.store.layout import Store
+from gca.util.encoding import decode
 from gca.util.files import write_atomically
 
 FORMAT = 1
@@ -25,16 +27,16 @@ _REPAIR = "Restore the file from a backup, or delete that line and all after it 
 
 
 class Journal:
-    def __init__(self, store: Path, mission: int | None = None) -> None:
+    def __init__(self, store: Store, mission: int | None = None) -> None:
         """`mission` is the number of an archived one."""
-        self.folder, self.blobs = (archive_of(store, mission) if mission else store) / "journal", Blobs(store)
+        self.folder, self.blobs = (store.archive(mission) if mission else store).journal, Blobs(store)
         if mission and not self.folder.is_dir():
-            known = ", ".join(path.name.lstrip("0") for path in archives(store))
+            known = ", ".join(path.name.lstrip("0") for path in store.archives())
             raise BadInput(
                 f"There is no archived mission {mission}. Leave out --mission, or choose from: {known or 'none'}."
             )
         self._file: int | None = None
-        self._reserve = store / "reserve"
+        self._reserve = store.reserved_space
 
     def path(self, generation: int) -> Path:
         return self.folder / f"{generation:04d}.jsonl"
@@ -49,20 +51,14 @@ class Journal:
 
     def follow(self, generation: int) -> Iterator[tuple[State, r.Entry]]:
         """Each entry, with the state just after it."""
-        entries = self.read(generation)
-        state = State.open(entries[0])
-        for number, entry in enumerate(entries, 1):
-            try:
-                state = apply(state, entry)
-                ask = entry.record
-                fits = not isinstance(ask, r.CallModel) or ask.fingerprint == state.contexts[ask.agent].fingerprint
-            except (LookupError, AssertionError):
-                fits = False
-            if entry.seal != seal(entry.record):
+        state = None
+        for number, entry in enumerate(self.read(generation), 1):
+            state = apply_if_it_follows(state, entry)
+            if entry.checksum != checksum(entry.record):
                 raise DamagedStore(
                     f"{self.path(generation)}, line {number}, was changed after it was written. {_REPAIR}"
                 )
-            if not fits:
+            if not state:
                 raise DamagedStore(
                     f"{self.path(generation)}, line {number}, does not follow from the lines before it: "
                     "one of them was changed or lost. Restore the file from a backup."
@@ -102,15 +98,15 @@ class Journal:
             raise
 
     @contextmanager
-    def reserve(self) -> Iterator[None]:
+    def reserving_space(self) -> Iterator[None]:
         """Hold some disk space, so that on a full disk there is room to record the last result and the pause."""
         try:
             self._reserve.write_bytes(os.urandom(RESERVE))
             yield
         finally:
-            self.release()
+            self.release_reserved_space()
 
-    def release(self) -> None:
+    def release_reserved_space(self) -> None:
         self._reserve.unlink(missing_ok=True)
 
     def close(self) -> None:
@@ -119,20 +115,12 @@ class Journal:
             self._file = None
 
 
-def archive_of(store: Path, mission: int) -> Path:
-    return store / "missions" / f"{mission:03d}"
-
-
-def archives(store: Path) -> list[Path]:
-    """Those that are whole: the journal is the last thing to be moved."""
-    return sorted(path.parent for path in store.glob("missions/*/journal"))
-
-
 def read_entries(path: Path, blobs: Blobs | None = None) -> list[r.Entry]:
     """With `blobs` it is a live journal, whose last line may be torn or half-written. Without, it is a fixture."""
     data = path.read_bytes()
     if not blobs:  # a shell's redirection, or git, may have changed the encoding or the line ends
-        data = data.decode(json.detect_encoding(data), "replace").strip().encode() + b"\n"
+        decoded = decode(data)
+        data = (decoded.text.encode() if decoded else data).strip() + b"\n"
     lines = data.split(b"\n")[:-1]
     entries = [_decode(line, f"{path}, line {number}", blobs) for number, line in enumerate(lines, 1)]
     if not entries or not isinstance(entries[0].record, r.OpenGeneration):

@@ -3,10 +3,12 @@
 from collections import deque
 from pathlib import Path
 
+from gca.store.layout import Store
+
 
 class Outputs:
-    def __init__(self, store: Path, quota: int) -> None:
-        self.folder, self.quota = store / "outputs", quota
+    def __init__(self, store: Store, quota: int) -> None:
+        self.folder, self.quota = store.outputs, quota
         self.folder.mkdir(parents=True, exist_ok=True)
         self.files = deque(sorted((path for path in self.folder.glob("*-*.txt")), key=_number))
         self.size = sum(path.stat().st_size for path in self.files)

@@ -5,6 +5,7 @@ import stat
 import time
 from pathlib import Path
 
+from gca.store.layout import Store
 from gca.util.git import GitFailed, git
 
 Files = dict[bytes, os.stat_result]
@@ -74,8 +75,8 @@ class Snapshots:
 class NoteSnapshots(Snapshots):
     """Of the notes that a birth reads, so that a fork can start from them."""
 
-    def __init__(self, store: Path, vault: Path) -> None:
-        super().__init__(store / "checkpoints", vault, "notes-index")
+    def __init__(self, store: Store, vault: Path) -> None:
+        super().__init__(store.checkpoints, vault, "notes-index")
 
     def of(self, *paths: Path) -> str:
         found = (

@@ -7,7 +7,7 @@ from typing import Any
 
 from gca import api
 from gca.commands.replay import Recording, what_if
-from gca.core.replay import first_difference
+from gca.core import replay as core_replay
 from gca.core.schema import records as r
 from gca.core.schema.messages import Request
 from gca.core.state.generation import State
@@ -37,10 +37,13 @@ class Generation:
     """Its History note."""
 
 
-def replay(source: str | Path, generation: int | None = None, **settings: object) -> Generation:
+def replay(
+    source: str | Path, generation: int | None = None, *, strict: bool = False, **settings: object
+) -> Generation:
     """Replay a fixture, or one generation of a vault (by default its last), and fail with the first difference.
 
-    `settings`, such as `prompts` or `handoff_at`, are used in place of the recorded ones.
+    `settings`, such as `prompts` or `handoff_at`, are used in place of the recorded ones. A recording that
+    was made under another version of gca's policy is only checked for damage, unless `strict` is set.
     """
     origin = Vault(Path(source).resolve()) if Path(source).is_dir() else Path(source)
     recording = Recording.open(origin, generation or max(Recording.open(origin).files))
@@ -56,10 +59,11 @@ def replay(source: str | Path, generation: int | None = None, **settings: object
         elif isinstance(entry.record, r.HelperDecision) and isinstance(entry.record.decision, r.CallModel):
             requests.append(state.helper_request(entry.record.helper, entry.record.decision))
 
-    if difference := first_difference(recording.entries(), what_if(settings), watch):
-        raise AssertionError(recording.explain(difference))
+    result = core_replay.replay(recording.entries(), what_if(settings), watch, strict=strict)
+    if not result.passed:
+        raise AssertionError(recording.explain_failure(result))
     state = states[-1]
-    birth = f"{state.primary.system}\n\n{state.primary.messages[0].text}" if "primary" in state.contexts else ""
+    birth = f"{state.primary.system}\n\n{state.primary.messages[0].text}" if state.is_born else ""
     known = (state.mission.generation, birth, requests, events)
     if not (handoff := state.handoff):
         return Generation(*known)

@@ -1,46 +1,53 @@
-"""Makes a tool of a typed function."""
+"""Makes a tool from a typed function. The function's signature gives the tool's schema."""
 
 import inspect
 import typing
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Collection
+from typing import Any, NamedTuple
 
 import msgspec
 
 from gca.core.schema.messages import Json, ToolSpec
-from gca.tools import RawOutput, ToolError
+from gca.errors import ToolError
+from gca.shell.output import RawOutput
+from gca.tools.context import ToolContext
 
 
-class FunctionTool:
-    """The signature gives the schema. A built-in, which has its description in the prompts, may ask for `room`."""
+class Parameters(NamedTuple):
+    types: dict[str, Any]
+    required: list[str]
 
-    def __init__(self, function: Callable[..., object], description: str = "") -> None:
-        self.function = function
-        parameters = dict(inspect.signature(function).parameters)
-        if any(p.kind not in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY) for p in parameters.values()):
+    @classmethod
+    def of_function(cls, function: Callable[..., object], leave_out: Collection[str] = ()) -> "Parameters":
+        parameters = [p for p in inspect.signature(function).parameters.values() if p.name not in leave_out]
+        if any(p.kind not in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY) for p in parameters):
             raise TypeError("each parameter needs a name of its own")
-        self.wants_room = "room" in parameters and not description
-        if self.wants_room:
-            del parameters["room"]
         hints = typing.get_type_hints(function)
-        self.types = {name: hints.get(name, str) for name in parameters}
-        self.required = [name for name, parameter in parameters.items() if parameter.default is parameter.empty]
-        properties = {name: _schema(kind) for name, kind in self.types.items()}
-        schema = {"type": "object", "properties": properties, "required": self.required}
-        self.spec = ToolSpec(function.__name__, schema, description)
+        return cls(
+            {p.name: hints.get(p.name, str) for p in parameters}, [p.name for p in parameters if p.default is p.empty]
+        )
 
-    def run(self, arguments: Json, room: int) -> RawOutput:
+    @classmethod
+    def of_struct(cls, struct: type[msgspec.Struct]) -> "Parameters":
+        fields = msgspec.structs.fields(struct)
+        return cls({field.name: field.type for field in fields}, [field.name for field in fields if field.required])
+
+    def schema(self) -> Json:
+        properties = {name: _schema_of(kind) for name, kind in self.types.items()}
+        return {"type": "object", "properties": properties, "required": self.required}
+
+    def convert(self, arguments: Json) -> dict[str, Any]:
+        """The model's arguments as the declared types. A null for an optional one counts as leaving it out."""
         given = {
-            name: self._convert(name, value)
+            name: self._convert_one(name, value)
             for name, value in arguments.items()
             if value is not None or name in self.required
         }
         if missing := [name for name in self.required if name not in given]:
             raise ToolError("missing_argument", name=missing[0])
-        result = self.function(**given, **({"room": room} if self.wants_room else {}))
-        return result if isinstance(result, RawOutput) else RawOutput("" if result is None else str(result))
+        return given
 
-    def _convert(self, name: str, value: object) -> Any:
+    def _convert_one(self, name: str, value: object) -> Any:
         if name not in self.types:
             raise ToolError("unknown_argument", name=name[:60], parameters=list(self.types))
         if self.types[name] is str and isinstance(value, int) and not isinstance(value, bool):
@@ -51,8 +58,23 @@ class FunctionTool:
             raise ToolError("bad_argument", name=name, problem=error) from error
 
 
-def _schema(kind: Any) -> Json:
-    """The plainest form, since every request pays for it and some providers refuse unions."""
+class FunctionTool:
+    """A function that was given to `gca.run`."""
+
+    def __init__(self, function: Callable[..., object], description: str) -> None:
+        self._function, self._parameters = function, Parameters.of_function(function)
+        self.spec = ToolSpec(function.__name__, self._parameters.schema(), description)
+
+    def run(self, arguments: Json, context: ToolContext) -> RawOutput:
+        return as_output(self._function(**self._parameters.convert(arguments)))
+
+
+def as_output(returned: object) -> RawOutput:
+    return returned if isinstance(returned, RawOutput) else RawOutput("" if returned is None else str(returned))
+
+
+def _schema_of(kind: Any) -> Json:
+    """The plainest schema for a type, because every request pays for its tokens and some providers refuse unions."""
     if "$defs" in (schema := msgspec.json.schema(kind)):
         raise TypeError(f"{kind} is not a plain JSON type")
     options = [option for option in schema.get("anyOf", [schema]) if option != {"type": "null"}]

@@ -14,7 +14,9 @@ from typing import Any, TypeVar
 
 from gca.core.schema.messages import Json, ToolSpec
 from gca.core.text import clip, one_line
-from gca.tools import RawOutput, ToolError
+from gca.errors import ToolError
+from gca.shell.output import RawOutput
+from gca.tools.context import ToolContext
 from gca.tools.mcp_config import ServerConfig
 from gca.util.waiting import wait_for
 
@@ -144,5 +146,5 @@ class McpTool:
     name: str
     spec: ToolSpec
 
-    def run(self, arguments: Json, room: int) -> RawOutput:
+    def run(self, arguments: Json, context: ToolContext) -> RawOutput:
         return self.server.call(self.name, arguments)

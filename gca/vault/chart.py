@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 
-from gca.core.state.generation import ChartPoint
+from gca.core.state.parts import ChartPoint
 from gca.util.formatting import count, dollars
 
 # Positions are in pixels, from the top left. The panel for context size is above the panel for cost.
@@ -26,7 +26,7 @@ Scale = Callable[[float], float]
 """A function from a value to its position in pixels."""
 
 
-def chart(traces: Sequence[Sequence[ChartPoint]], lifespan: int, handoff_at: float) -> str:
+def draw_chart(traces: Sequence[Sequence[ChartPoint]], lifespan: int, handoff_at: float) -> str:
     """Return the SVG. `traces` holds the points of each generation. The cost panel is left out if nothing was spent."""
     traces = [trace for trace in traces if trace]
     points = [point for trace in traces for point in trace] or [ChartPoint(0, 0, 0)]

@@ -2,25 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from gca.core.schema.mission import Cause, Handoff, Ledger, Verdict
+from gca.core.policy.handoff_strategies import STRATEGIES
+from gca.core.schema.handoff import Handoff, Ledger
+from gca.core.schema.results import Verdict
 from gca.core.state.generation import State
-from gca.vault.markdown import code, code_block, frontmatter, prose
+from gca.vault.markdown import code_block, code_span, escape_prose, frontmatter
 
-CAUSES: dict[Cause, str] = {
-    "lifespan": "its context was full",
-    "overflow": "the model's window overflowed",
-    "repeating": "it kept making the same call with the same result",
-    "silent": "it stopped calling tools",
-    "refused": "the model kept declining",
-    "stale": "the provider would no longer take its context",
-    "script": "its script ended",
-    "order": "a work order closed past the soft limit",
-    "reset": "each work order gets a clean slate",
-    "operator": "the operator asked for a handoff",
-    "amended": "the objective was amended",
-    "restored": "the operator rewound the mission",
-    "finished": "it finished the mission",
-}
 AUTHORS = {"primary": "the Primary", "shadow": "the Shadow", "supervisor": "the supervisor"}
 MAX_CHANGES = 200
 
@@ -60,7 +47,7 @@ def link(generation: int) -> str:
 def _document(title: str, handoff: Handoff) -> str:
     summary = (
         f"Generation {handoff.generation} ended at {handoff.size:,} of {handoff.lifespan:,} tokens because "
-        f"{CAUSES[handoff.cause]}. The handoff is by {AUTHORS[handoff.by]}."
+        f"{STRATEGIES[handoff.cause].explanation}. The handoff is by {AUTHORS[handoff.by]}."
     )
     blocks = [f"# {title}", summary, *_reported(handoff), *_observed(handoff.ledger)]
     if handoff.orders:
@@ -72,20 +59,20 @@ def _document(title: str, handoff: Handoff) -> str:
 
 def _reported(handoff: Handoff) -> Iterator[str]:
     thought = handoff.thought
-    facts = "\n\n".join(f"{code(fact.name)} ({fact.basis})\n\n{code_block(fact.value)}" for fact in handoff.facts)
+    facts = "\n\n".join(f"{code_span(fact.name)} ({fact.basis})\n\n{code_block(fact.value)}" for fact in handoff.facts)
     sections = {
-        "State": prose(thought.state),
-        "Roadblocks": prose(thought.roadblocks),
-        "Next steps": prose(thought.next_steps),
+        "State": escape_prose(thought.state),
+        "Roadblocks": escape_prose(thought.roadblocks),
+        "Next steps": escape_prose(thought.next_steps),
         "Facts": facts,
-        "The Primary's last words": prose(handoff.last_words),
-        "What the audit asked": prose(handoff.gaps),
-        "What the audit recovered": prose(handoff.answer),
-        "The Shadow's notes": prose(handoff.shadow_notes),
-        "Scratch note": prose(handoff.scratch),
+        "The Primary's last words": escape_prose(handoff.last_words),
+        "What the audit asked": escape_prose(handoff.gaps),
+        "What the audit recovered": escape_prose(handoff.answer),
+        "The Shadow's notes": escape_prose(handoff.shadow_notes),
+        "Scratch note": escape_prose(handoff.scratch),
     }
     yield "## Reported by models"
-    if handoff.by == "supervisor" and handoff.cause != "reset":
+    if handoff.by == "supervisor" and not STRATEGIES[handoff.cause].clean_slate:
         carried = f" The state and next steps are from {link(thought.generation)}." if thought.generation else ""
         yield f"No usable final thought came.{carried}"
     yield from (f"### {title}\n\n{text}" for title, text in sections.items() if text)
@@ -97,7 +84,7 @@ def _observed(ledger: Ledger) -> Iterator[str]:
     if ledger.changes is None:
         yield "Not known: there was no checkpoint."
     else:
-        lines = [f"- {code(c.path)} {c.status}, +{c.added} -{c.removed}" for c in ledger.changes[:MAX_CHANGES]]
+        lines = [f"- {code_span(c.path)} {c.status}, +{c.added} -{c.removed}" for c in ledger.changes[:MAX_CHANGES]]
         more = [f"- and {len(ledger.changes) - MAX_CHANGES:,} more"] if len(ledger.changes) > MAX_CHANGES else []
         yield "\n".join(lines + more) or "None."
     if ledger.verdict and (ledger.verdict.results or ledger.verdict.tampered):
@@ -105,11 +92,11 @@ def _observed(ledger: Ledger) -> Iterator[str]:
         yield from _checks(ledger.verdict)
     if ledger.jobs:
         yield "### Background jobs"
-        yield "\n".join(f"- {code(job)}" for job in ledger.jobs)
+        yield "\n".join(f"- {code_span(job)}" for job in ledger.jobs)
     if ledger.actions:
         yield "### Calls"
         yield "\n".join(
-            f"{number}. {code(action.summary)}"
+            f"{number}. {code_span(action.summary)}"
             + (f" exit {action.exit_code}" if action.exit_code is not None else " failed" * action.failed)
             for number, action in enumerate(ledger.actions, 1)
         )
@@ -121,6 +108,6 @@ def _observed(ledger: Ledger) -> Iterator[str]:
 def _checks(verdict: Verdict) -> Iterator[str]:
     when = f"in generation {verdict.generation}" if verdict.generation else "before the work began"
     for result in verdict.results:
-        yield f"{code(result.command)} {'passed' if result.passed else 'failed'} {when}."
+        yield f"{code_span(result.command)} {'passed' if result.passed else 'failed'} {when}."
     if verdict.tampered:
-        yield "Protected files had changed: " + ", ".join(map(code, verdict.tampered))
+        yield "Protected files had changed: " + ", ".join(map(code_span, verdict.tampered))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from gca.core.schema.mission import OperatorNote
+from gca.core.schema.handoff import OperatorNote
 from gca.core.text import clean, one_line
 from gca.errors import BadInput
 from gca.util.files import unused_path, write_atomically
@@ -110,9 +110,9 @@ def _notes(folder: Path) -> list[Path]:
 class CurrentState:
     """The note, and two copies against which a person's edit shows: as gca wrote it, and as last passed on."""
 
-    def __init__(self, vault: Vault, store: Path) -> None:
+    def __init__(self, vault: Vault) -> None:
         self.path = vault.current_state
-        self.written, self.seen = store / "Current_State.written", store / "Current_State.seen"
+        self.written, self.seen = vault.store.current_state_as_written, vault.store.current_state_as_last_seen
         if not self.written.exists():
             blank = vault.template(self.path).read_bytes()
             for copy in (self.seen, self.written):

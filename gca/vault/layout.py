@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gca.errors import BadInput
+from gca.store.layout import DEFAULT_FOLDER, Store
 from gca.util.files import unused_path, write_atomically
 from gca.util.git import GitFailed, git, git_path
 from gca.util.resources import resource
@@ -31,7 +32,11 @@ class Vault:
 
     @property
     def exists(self) -> bool:
-        return self.objective.is_file() or (self.root / ".gca").is_dir() or self.settings.is_file()
+        return self.objective.is_file() or (self.root / DEFAULT_FOLDER).is_dir() or self.settings.is_file()
+
+    @property
+    def store(self) -> Store:
+        return Store.of_vault(self.root)
 
     @property
     def system(self) -> Path:
@@ -107,6 +112,10 @@ class Vault:
 
     def template(self, path: Path) -> Path:
         return resource("vault_template") / path.relative_to(self.root)
+
+    def resolve(self, setting: str) -> Path:
+        """The path that a setting names. A relative one starts from the vault."""
+        return (self.root / os.path.expanduser(setting)).resolve()  # noqa: PTH111  (pathlib's raises on an unknown user)
 
     def require(self) -> "Vault":
         if not self.exists:

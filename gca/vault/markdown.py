@@ -43,15 +43,15 @@ _EXACT_BLOCK = re.compile(
 )
 
 
-def visible(text: str) -> str:
+def escape_controls(text: str) -> str:
     """Replace control characters by escapes such as `\\x1b`, so that neither a terminal nor an editor obeys them."""
     text = text.replace("\r\n", "\n")
     return _CONTROL_CHARACTER.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
-def prose(text: str) -> str:
+def escape_prose(text: str) -> str:
     """Escape `text` for the body of a note. Lists, emphasis and code are still shown as such."""
-    text = visible(text).strip()
+    text = escape_controls(text).strip()
     blocks, position = [], 0
     for fenced in _FENCED_BLOCK.finditer(text):
         blocks.append(_escape_lines(text[position : fenced.start()]))
@@ -72,13 +72,13 @@ def unescape(line: str) -> str:
 def code_block(text: str, language: str = "text") -> str:
     """Put `text` in a fenced block, with a fence that is longer than any run of backticks in it."""
     fence = "`" * max(3, _longest_backtick_run(text) + 1)
-    content = _disable_plugins_in_code(visible(text)).rstrip("\n")
+    content = _disable_plugins_in_code(escape_controls(text)).rstrip("\n")
     return f"{fence}{language}\n{content}\n{fence}"
 
 
-def code(text: str) -> str:
+def code_span(text: str) -> str:
     """Put `text` in an inline code span, on one line."""
-    line = _disable_plugins_in_code(visible(text).replace("\n", " ").strip()) or " "
+    line = _disable_plugins_in_code(escape_controls(text).replace("\n", " ").strip()) or " "
     fence = "`" * (_longest_backtick_run(line) + 1)
     padding = " " if "`" in line else ""  # it keeps a backtick at either end from joining the fence
     return f"{fence}{padding}{line}{padding}{fence}"
@@ -89,7 +89,7 @@ def exact_block(text: str) -> str:
 
     The block holds the text itself if that is safe, and otherwise the text as a JSON string.
     """
-    if text == text.strip() and _disable_plugins_in_code(visible(text)) == text and "\ufeff" not in text:
+    if text == text.strip() and _disable_plugins_in_code(escape_controls(text)) == text and "\ufeff" not in text:
         return code_block(text)
     return code_block(quoted(text), "json-string")
 
@@ -126,7 +126,7 @@ def _escape_line(line: str) -> str:
     # Every backtick outside a simple span is escaped, so a Markdown parser finds exactly the spans that are found here.
     pieces = _CODE_SPAN.split(line)
     pieces[::2] = [_NEEDS_BACKSLASH.sub(r"\\\g<0>", _disable_plugins(outside_code)) for outside_code in pieces[::2]]
-    pieces[1::2] = [code(span.strip("`")) for span in pieces[1::2]]
+    pieces[1::2] = [code_span(span.strip("`")) for span in pieces[1::2]]
     text = "".join(pieces)
     if _HEADING_UNDERLINE.fullmatch(text):
         return re.sub("[-=]", r"\\\g<0>", text, count=1)  # a backslash before the first sign is enough

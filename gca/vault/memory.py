@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from gca.core.schema.mission import Fact
+from gca.core.schema.memory import Fact
 from gca.core.text import clean
 from gca.util.files import unused_path, write_atomically
 from gca.vault.layout import Vault
@@ -67,7 +67,7 @@ class Memory:
         stems = (path.stem for path in paths if path.parent == self.folder)
         return [f"[[Memory/{stem}|{stem}]]" for stem in stems if _UNLINKABLE_CHARACTERS.isdisjoint(stem)]
 
-    def change(self, changes: Mapping[str, Mapping[str, object]]) -> None:
+    def set_properties(self, changes: Mapping[str, Mapping[str, object]]) -> None:
         """Set properties in the notes of facts. `changes` maps a fact's name to its new properties."""
         known = self._by_name("context")
         for name in changes.keys() & known.keys():

@@ -53,7 +53,7 @@ def check_globs(globs: tuple[str, ...], place: str) -> None:
             )
 
 
-def new_objective(objective: Objective) -> str:
+def format_objective(objective: Objective) -> str:
     """Return the text of a new `Objective.md`."""
     return frontmatter({"verify": list(objective.verify), "protect": list(objective.protect)}) + objective.text + "\n"
 
@@ -75,7 +75,7 @@ def with_changes(text: str, path: Path, objective: Objective) -> str:
 
 def describe_change(old: Objective, new: Objective) -> str:
     """Return a unified diff of the two objectives."""
-    before, after = new_objective(old).splitlines(), new_objective(new).splitlines()
+    before, after = format_objective(old).splitlines(), format_objective(new).splitlines()
     return "\n".join(difflib.unified_diff(before, after, "pinned", "now", lineterm="", n=1))
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gca.core.schema.plan import OrderResult
 from gca.vault.layout import Vault
-from gca.vault.markdown import code, code_block, frontmatter, prose
+from gca.vault.markdown import code_block, code_span, escape_prose, frontmatter
 from gca.vault.notes import read_note
 
 
@@ -39,15 +39,15 @@ def order_note(closing: OrderResult, issued: Mapping[str, int], commit: str | No
     }
     output_heading = "What the check printed" if item.check else "What the reviewer said"
     sections = {
-        "Artifact": code(item.artifact) if item.artifact else "",
-        "Evidence": prose(closing.evidence),
+        "Artifact": code_span(item.artifact) if item.artifact else "",
+        "Evidence": escape_prose(closing.evidence),
         "Evidence rolled up": "\n".join(f"- {link}" for link in child_links),
         "Check": code_block(item.check) if item.check else "",
-        output_heading: code_block(closing.prints) if closing.prints else "",
+        output_heading: code_block(closing.feedback) if closing.feedback else "",
     }
     blocks = [
         f"# Order {order.id}",
-        prose(item.title),
+        escape_prose(item.title),
         *(f"## {name}\n\n{text}" for name, text in sections.items() if text),
     ]
     return frontmatter(properties) + "\n\n".join(blocks) + "\n"

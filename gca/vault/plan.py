@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gca.util.encoding import Decoded, decode
 from gca.util.files import write_atomically
-from gca.vault.markdown import code, prose
+from gca.vault.markdown import code_span, escape_prose
 from gca.vault.notes import read_text
 from gca.vault.plan_parser import Task, parse_tasks
 
@@ -30,7 +30,7 @@ class Plan:
     def find(self, id: str) -> Task | None:
         return next((task for task in self.tasks if task.id == id), None)
 
-    def number(self, used: set[str]) -> None:
+    def assign_ids(self, used: set[str]) -> None:
         """Give a new id to each task that has none, or has the id of an earlier task. No id in `used` is given."""
         taken = used | {task.id for task in self.tasks}
         highest = max((int(id) for id in taken if _NUMERIC_ID.fullmatch(id)), default=0)
@@ -43,7 +43,7 @@ class Plan:
                 self.lines[task.line] = f"{without_id} ^{task.id}"
             seen.add(task.id)
 
-    def tick(self, task: Task, box: str = "[x]") -> None:
+    def set_box(self, task: Task, box: str = "[x]") -> None:
         """Replace the task's box by `box`."""
         self.lines[task.line] = _BOX.sub(box, self.lines[task.line], count=1)
 
@@ -80,8 +80,8 @@ class Plan:
 def _task_lines(task: Task, base_indent: str, indent_step: str) -> list[str]:
     """Write one task as an open item, with its fields and details but without its children."""
     indent = base_indent + indent_step * task.depth
-    title = prose(task.title).replace("^", "\\^")  # a caret in the title could be read back as an id
-    below = [f"artifact: {code(task.artifact)}"] if task.artifact else []
-    below += [f"check: {code(check)}" for check in task.checks]
-    below += [prose(detail) for detail in task.details]
+    title = escape_prose(task.title).replace("^", "\\^")  # a caret in the title could be read back as an id
+    below = [f"artifact: {code_span(task.artifact)}"] if task.artifact else []
+    below += [f"check: {code_span(check)}" for check in task.checks]
+    below += [escape_prose(detail) for detail in task.details]
     return [f"{indent}- [ ] {title}", *(indent + indent_step + line for line in below)]

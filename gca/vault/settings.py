@@ -1,152 +1,47 @@
-"""`System/gca.toml`, and the flags that override it."""
+"""Reads and writes `System/gca.toml`, and applies flags over it. `core/schema/settings.py` declares the settings."""
 
 import difflib
-import math
+import os
 import re
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
-from gca.core.schema.setup import MIN_LIFESPAN, Settings
+from gca.core.schema import setting_parsers
+from gca.core.schema.settings import SCRIPT_PREFIX, SETTINGS, Settings
 from gca.errors import BadInput
 from gca.util.files import write_atomically
 from gca.vault.notes import read_text
 
-# Each of these describes one model or server, and goes when that changes.
-BELONGS_TO = {
-    "model": ("base_url", "api_key_env", "price", "effort", "max_output"),
-    "delegate_model": ("delegate_base_url", "delegate_api_key_env"),
-    "delegate_base_url": ("delegate_api_key_env",),
-    "base_url": ("api_key_env",),
-    "shadow_base_url": ("shadow_api_key_env",),
-    "shadow_model": ("shadow_base_url", "shadow_api_key_env"),
-}
-_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
-_SCALE = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9}
+Flags = Mapping[str, object]
+"""Values of settings by the names of their fields, as a command or `gca.run` was given them. They are not parsed."""
 
 
-def _text(value: object) -> str:
-    if not isinstance(value, str) or not value.strip() or not value.isprintable():
-        raise ValueError("give a string, in quotes")
-    return value.strip()
+def key_of(name: str) -> str:
+    """A setting's key in `gca.toml`, which is also its flag without the dashes."""
+    return name.replace("_", "-")
 
 
-def _texts(value: object) -> tuple[str, ...]:
-    return tuple(map(_text, value if isinstance(value, list | tuple) else [value]))
-
-
-def _variable(value: object) -> str:
-    if not re.fullmatch(r"[A-Za-z_]\w{0,63}", name := str(value)):
-        raise ValueError("give the name of an environment variable, not the key")
-    return name
-
-
-def _switch(value: object) -> bool:
-    if str(value).lower() not in ("true", "false"):
-        raise ValueError("give true or false")
-    return str(value).lower() == "true"
-
-
-def _number(value: object, advice: str, *, zero: bool = False) -> float:
-    try:
-        number = float(str(value).strip().removeprefix("$"))
-    except ValueError:
-        number = math.nan
-    if not (0 <= number < 1e15) or not (number or zero):
-        raise ValueError(advice)
-    return number
-
-
-def _count(value: object) -> int:
-    match = re.fullmatch(r"(\d{1,3}(?:[,_]\d{3})+|\d{1,15}(?:\.\d+)?) ?([kmg]?)b?", str(value).strip().lower())
-    number = float(re.sub("[,_]", "", match[1])) * _SCALE[match[2]] if match else 0
-    if number < 1 or abs(number - round(number)) > 1e-6:
-        raise ValueError("give a whole number above zero, such as 50 or 64k")
-    return round(number)
-
-
-def _lifespan(value: object) -> int:
-    if (tokens := _count(value)) < MIN_LIFESPAN:
-        raise ValueError(f"give at least {MIN_LIFESPAN:,} tokens, such as 64k")
-    return tokens
-
-
-def _fraction(value: object) -> float:
-    text, advice = str(value).strip(), "give a share of the lifespan between 0 and 1, such as 0.85"
-    if (share := _number(text.removesuffix("%"), advice) / (100 if text.endswith("%") else 1)) >= 1:
-        raise ValueError(advice)
-    return share
-
-
-def _duration(value: object) -> float:
-    text, advice = str(value).strip().lower(), "give a time such as 90s, 45m or 1h30m"
-    if not re.fullmatch(r"\d+(\.\d+)?|(\d+(\.\d+)? ?[smhd] ?)+", text):
-        raise ValueError(advice)
-    return _number(sum(float(n) * _SECONDS[unit] for n, unit in re.findall(r"([\d.]+) ?([smhd]?)", text)), advice)
-
-
-def _price(value: object) -> tuple[float, ...]:
-    advice = "give dollars per million tokens as INPUT,OUTPUT or INPUT,OUTPUT,CACHED"
-    parts = value if isinstance(value, list | tuple) else re.split("[,/]", str(value))
-    if len(parts) not in (2, 3):
-        raise ValueError(advice)
-    return tuple(_number(part, advice, zero=True) for part in parts)
-
-
-def _choice(*choices: str) -> Callable[[object], str]:
-    def parse(value: object) -> str:
-        if str(value).lower() not in choices:
-            raise ValueError(f"give one of {', '.join(choices)}")
-        return str(value).lower()
-
-    return parse
-
-
-PARSERS: dict[str, Callable[[object], object]] = {
-    **dict.fromkeys(("model", "base_url", "effort", "shadow_model", "shadow_base_url"), _text),
-    **dict.fromkeys(("delegate_model", "delegate_base_url", "workspace", "store", "prompts", "mcp", "notify"), _text),
-    **dict.fromkeys(("api_key_env", "shadow_api_key_env", "delegate_api_key_env"), _variable),
-    **dict.fromkeys(("shadow", "network", "commit"), _switch),
-    **dict.fromkeys(("shadow_at", "soft_at", "handoff_at"), _fraction),
-    **dict.fromkeys(("max_output", "max_generations", "output_quota"), _count),
-    **dict.fromkeys(
-        ("shadow_timeout", "verify_timeout", "stall_timeout", "retry_for", "mcp_timeout", "max_time"), _duration
-    ),
-    **dict.fromkeys(("writable", "hidden"), _texts),
-    "price": _price,
-    "lifespan": _lifespan,
-    "max_cost": lambda value: _number(value, "give dollars above zero, such as 25, or none"),
-    "mode": _choice("relay", "clean-slate", "orchestrator"),
-    "sandbox": _choice("auto", "required", "off"),
-}
-
-
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
-def read_settings(path: Path, flags: Mapping[str, object] | None = None) -> Settings:
-    """The file's settings, with `flags` over them."""
+def read_settings(path: Path, flags: Flags | None = None) -> Settings:
+    """The settings in the file, with `flags` applied over them."""
     text, flags = read_text(path) if path.exists() else "", flags or {}
     values = {}
-    for key, value in _load(text, path).items():
-        line = next((n for n, line in enumerate(text.split("\n"), 1) if re.match(rf"\W*{re.escape(key)}\b", line)
-                     and not line.lstrip().startswith("#")), 1)  # fmt: skip
-        if (name := _name(key)) in values:
-            raise BadInput(f"{path}, line {line}: `{key}` is given twice. Remove one.")
-        values[name] = parse_setting(name, value, f"{path}, line {line}: `{key}`")
-    for name in _orphans(values, flags):
+    for key, value in _load_toml(text, path).items():
+        source = f"{path}, line {_line_of(key, text)}: `{key}`"
+        if (name := _name_of(key)) in values:
+            raise BadInput(f"{source} is given twice. Remove one.")
+        values[name] = parse_setting(name, value, source)
+    for name in _outdated_by(flags, values):
         values.pop(name, None)
-    return over(Settings(**_stated(values)), flags)
+    return with_flags(Settings(**_with_defaults_for_cleared(values)), flags)
 
 
-def over(settings: Settings, flags: Mapping[str, object]) -> Settings:
-    settings = replace(
-        settings, **_stated({name: parse_setting(name, value, flag(name)) for name, value in flags.items()})
-    )
+def with_flags(settings: Settings, flags: Flags) -> Settings:
+    parsed = {name: parse_setting(name, value, f"--{key_of(name)}") for name, value in flags.items()}
+    settings = replace(settings, **_with_defaults_for_cleared(parsed))
     if settings.shadow and settings.shadow_at >= settings.handoff_at:
         raise BadInput(
             f"shadow-at ({settings.shadow_at}) must be below handoff-at ({settings.handoff_at}). "
@@ -155,71 +50,106 @@ def over(settings: Settings, flags: Mapping[str, object]) -> Settings:
     return settings
 
 
-def remember(path: Path, flags: Mapping[str, object]) -> None:
-    """Write `flags` into the file, keeping its comments."""
-    if str(flags.get("sandbox")).lower() == "off":
+def save_flags(path: Path, flags: Flags) -> None:
+    """Write `flags` into the file, and keep its comments. `--sandbox off` is never saved."""
+    if turns_sandbox_off(flags):
         flags = {name: value for name, value in flags.items() if name != "sandbox"}
     if not flags:
         return
-    import tomlkit
+    import tomlkit  # It is imported here so that the commands which only read start quickly.
 
     text = read_text(path) if path.exists() else ""
     document = tomlkit.parse(text)
-    keys = {_name(key): key for key in document}
-    for name in _orphans({name: document[key] for name, key in keys.items()}, flags):
+    keys = {_name_of(key): key for key in document}
+    for name in _outdated_by(flags, {name: document[key] for name, key in keys.items()}):
         document.pop(keys.pop(name, ""), None)
     for name, value in flags.items():
-        key = keys.get(name, name.replace("_", "-"))
-        if parse_setting(name, value, flag(name)) is None and name != "max_cost":
+        key = keys.get(name, key_of(name))
+        if parse_setting(name, value, f"--{key_of(name)}") is None and not SETTINGS[name].none_means_unlimited:
             document.pop(key, None)
         else:
-            document[key] = _typed(value)
+            document[key] = _as_toml_value(value)
     if (changed := tomlkit.dumps(document)) != text:
         write_atomically(path, changed)
 
 
-def _stated(values: Mapping[str, Any]) -> dict[str, Any]:
-    """`none` lifts the cost limit, and returns any other setting to its default."""
-    defaults = replace(Settings(), max_cost=None)
-    return {name: getattr(defaults, name) if value is None else value for name, value in values.items()}
+def turns_sandbox_off(flags: Flags) -> bool:
+    return str(flags.get("sandbox")).lower() == "off"
 
 
-def _typed(value: object) -> object:
+def with_absolute_paths(flags: Flags) -> dict[str, object]:
+    """Make the paths absolute, since a flag's path starts from the current folder and a saved one from the vault."""
+    result = dict(flags)
+    for name, value in flags.items():
+        prefix = path_prefix(name)
+        if prefix is not None and value not in (None, "none", prefix) and str(value).startswith(prefix):
+            path = os.path.expanduser(str(value).removeprefix(prefix))  # noqa: PTH111  (pathlib's can raise)
+            result[name] = prefix + os.path.realpath(path)
+    return result
+
+
+def path_prefix(name: str) -> str | None:
+    """The text that comes before the path in this setting's value, or None if the value never holds a single path."""
+    kind = SETTINGS[name].path if name in SETTINGS else None
+    return {"plain": "", "after_script_prefix": SCRIPT_PREFIX}.get(kind or "")
+
+
+def parse_setting(name: str, value: object, source: str) -> Any:
+    """The parsed value, or None if it clears the setting. An error message starts with `source`."""
+    if name in ("verify", "protect"):
+        raise BadInput(f"{source} would be ignored here. Move it to the frontmatter of Objective.md.")
+    if name not in SETTINGS:
+        advice = "Settings are in no [section]." if isinstance(value, dict) else "Remove it."
+        if similar := difflib.get_close_matches(name, SETTINGS, 1):
+            advice = f"Did you mean `{key_of(similar[0])}`?"
+        raise BadInput(f"{source} is not a setting. {advice}")
+    setting = SETTINGS[name]
+    if value is None or (isinstance(value, str) and value.lower() == setting.cleared_by):
+        return None
+    try:
+        return setting.parse(value)
+    except ValueError as error:
+        # A person may paste a key where its variable's name belongs, and it must not be printed.
+        shown = "that" if setting.parse is setting_parsers.variable_name else repr(value)
+        raise BadInput(f"{source} cannot be {shown}: {error}.") from error
+
+
+def _with_defaults_for_cleared(values: Mapping[str, Any]) -> dict[str, Any]:
+    defaults = Settings()
+    return {
+        name: getattr(defaults, name) if value is None and not SETTINGS[name].none_means_unlimited else value
+        for name, value in values.items()
+    }
+
+
+def _outdated_by(flags: Flags, saved: Mapping[str, object]) -> list[str]:
+    """The settings that describe a saved model or server which `flags` replace, such as the price of the old model."""
+    changed = {name for name, value in flags.items() if saved.get(name) not in (None, value)}
+    return [name for name, setting in SETTINGS.items() if changed.intersection(setting.belongs_to)]
+
+
+def _as_toml_value(value: object) -> object:
     if isinstance(value, str) and re.fullmatch(r"(0|[1-9]\d*)(\.\d+)?", value):
         return float(value) if "." in value else int(value)
-    return "none" if value is None else list(value) if isinstance(value, tuple) else value
+    if isinstance(value, tuple):
+        return list(value)
+    return "none" if value is None else value
 
 
-def _orphans(saved: Mapping[str, object], flags: Mapping[str, object]) -> list[str]:
-    changed = [model for model in BELONGS_TO if model in flags and saved.get(model) not in (None, flags[model])]
-    return [name for model in changed for name in BELONGS_TO[model]]
-
-
-def _name(key: str) -> str:
+def _name_of(key: str) -> str:
     return key.strip().lower().replace("-", "_")
 
 
-def _load(text: str, path: Path) -> dict[str, Any]:
+def _line_of(key: str, text: str) -> int:
+    for number, line in enumerate(text.split("\n"), 1):
+        if re.match(rf"\W*{re.escape(key)}\b", line) and not line.lstrip().startswith("#"):
+            return number
+    return 1
+
+
+def _load_toml(text: str, path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         problem = "it nests too deep" if isinstance(error, RecursionError) else error
         raise BadInput(f'{path} is not valid TOML: {problem}. Write each setting as name = "value".') from error
-
-
-def parse_setting(name: str, value: object, place: str) -> Any:
-    if name in ("verify", "protect"):
-        raise BadInput(f"{place} would be ignored here. Move it to the frontmatter of Objective.md.")
-    if name not in PARSERS:
-        near = difflib.get_close_matches(name, PARSERS, 1)
-        advice = "Settings are in no [section]." if isinstance(value, dict) else "Remove it."
-        advice = f"Did you mean `{near[0].replace('_', '-')}`?" if near else advice
-        raise BadInput(f"{place} is not a setting. {advice}")
-    # `none` is also a real level of effort.
-    if value is None or (isinstance(value, str) and value.lower() == ("default" if name == "effort" else "none")):
-        return None
-    try:
-        return PARSERS[name](value)
-    except ValueError as error:
-        shown = "" if name.endswith("key_env") else f" {value!r}"
-        raise BadInput(f"{place} cannot be{shown or ' that'}: {error}.") from error

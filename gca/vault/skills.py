@@ -10,12 +10,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from gca.core.schema.mission import Skill
+from gca.core.schema.memory import Skill
 from gca.core.text import clean, one_line
 from gca.errors import BadInput
 from gca.util.files import unused_path, write_atomically
 from gca.vault.layout import Vault
-from gca.vault.markdown import exact_block, frontmatter, prose
+from gca.vault.markdown import escape_prose, exact_block, frontmatter
 from gca.vault.note_folder import NoteFolder
 from gca.vault.notes import Note
 
@@ -47,7 +47,7 @@ class Draft:
             write_atomically(folder / "scripts" / file_name, content, 0o755)
         instructions = self.instructions.strip()
         # An agent reads this file back, so instructions that would need escaping go in a code block instead.
-        body = instructions if prose(instructions) == instructions else exact_block(instructions)
+        body = instructions if escape_prose(instructions) == instructions else exact_block(instructions)
         properties = {"name": self.name, "description": one_line(self.description, MAX_DESCRIPTION)}
         check = f"## Check\n\nIn the workspace, with SKILL_DIR set to this folder:\n\n{exact_block(self.check)}"
         write_atomically(folder / "SKILL.md", f"{frontmatter(properties)}{body}\n\n{check}\n")
@@ -61,7 +61,7 @@ class Skills:
             NoteFolder(workspace / WORKSPACE_SKILLS, _SKILL_GLOB, _read_skill, warn) if workspace else None
         )
 
-    def listed(self) -> list[Skill]:
+    def list_all(self) -> list[Skill]:
         """Return the vault's skills, and then each of the workspace's skills whose name the vault does not have."""
         skills = {skill.name: skill for skill in self._in_vault.read().values()}
         in_workspace = self._in_workspace.read().values() if self._in_workspace else ()
@@ -72,7 +72,7 @@ class Skills:
         ]
         return [*skills.values(), *others]
 
-    def admit(self, draft: Draft) -> Path:
+    def save(self, draft: Draft) -> Path:
         """Save a draft as a skill, and return its folder. An older skill of that name moves to History."""
         # The draft is written to a hidden folder and then renamed, so that a half-written skill is never listed.
         folder, staged = self.folder / draft.name, self.folder / ".staged"

@@ -1,1 +1,1 @@
-"""x"""
+"""The folder that agents work in: finding it, checkpointing it, and committing its changes."""

@@ -12,7 +12,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePath
 from typing import Any
 
-from gca.core.schema.mission import Change
+from gca.core.schema.results import Change
+from gca.store.layout import DEFAULT_FOLDER, Store
 from gca.store.snapshots import Files, Snapshots, is_storable
 from gca.util.files import CACHES, write_atomically
 from gca.util.git import GitFailed, git, git_path
@@ -22,18 +23,18 @@ MAX_BYTES = 1_000_000_000
 MAX_FILE_BYTES = 50_000_000
 MAX_LEFT_OUT = 1_000  # past this, whole folders are listed
 _STATUS: dict[str, Any] = {"A": "added", "D": "removed"}
-_NOISE = {name.encode() for name in (*CACHES, ".git", ".gca", "node_modules", ".venv")}
+_NOISE = {name.encode() for name in (*CACHES, ".git", DEFAULT_FOLDER, "node_modules", ".venv")}
 
 
 class Checkpoints:
-    def __init__(self, store: Path, workspace: Path, vault: Path, hidden: Iterable[Path] = ()) -> None:
-        self.workspace, self.snapshots = workspace, Snapshots(store / "checkpoints", workspace, "index")
+    def __init__(self, store: Store, workspace: Path, vault: Path, hidden: Iterable[Path] = ()) -> None:
+        self.workspace, self.snapshots = workspace, Snapshots(store.checkpoints, workspace, "index")
         self.ours = tuple(
-            os.fsencode(p.relative_to(workspace)) + b"/" for p in (vault, store, *hidden) if workspace in p.parents
+            os.fsencode(p.relative_to(workspace)) + b"/" for p in (vault, store.root, *hidden) if workspace in p.parents
         )
         self.skipped: list[str] = []
         """Files that the latest checkpoint left out, as too large or unreadable."""
-        self.unseen = ""
+        self.ignored_fingerprint = ""
         """A fingerprint of the sizes and times of all that it left out: work may be done there too."""
 
     def take(self) -> str:
@@ -148,7 +149,7 @@ class Checkpoints:
     def _listed(self, folder: Path, prefix: bytes) -> Iterator[bytes]:
         """What the ignore rules leave. A repository knows them best, and which ignored files it tracks anyway."""
         listing = ("ls-files", "-z", "--others", "--exclude-standard", *(f"--exclude={name}" for name in CACHES))
-        if prefix and (folder / ".gca").is_dir():  # another mission's vault, which a restore must never rewind
+        if prefix and (folder / DEFAULT_FOLDER).is_dir():  # another mission's vault, which a restore must never rewind
             return
         if in_repository(folder):
             names = git(*listing, "--cached", cwd=folder)
@@ -183,7 +184,7 @@ class Checkpoints:
                         info = entry.stat(follow_symlinks=False)
                         digest.update(b"%s %d %d" % (name, info.st_size, info.st_mtime_ns))
                         names.append(name)
-        self.unseen = digest.hexdigest()[:16]
+        self.ignored_fingerprint = digest.hexdigest()[:16]
         paths = [PurePath(os.fsdecode(name)) for name in (*names, *folders)]
         if len(paths) > MAX_LEFT_OUT:
             in_use = {folder for name in files for folder in PurePath(os.fsdecode(name)).parents} | {PurePath()}

@@ -3,9 +3,9 @@
 import contextlib
 import json
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 from gca.core.state.generation import State
+from gca.store.layout import Store
 from gca.util.files import write_atomically
 from gca.util.git import GitFailed
 from gca.workspace.checkpoints import Checkpoints, in_repository
@@ -13,9 +13,9 @@ from gca.workspace.commits import commit, unknown_to_repository
 
 
 class Committer:
-    def __init__(self, store: Path, checkpoints: Checkpoints, warn: Callable[[str], None]) -> None:
+    def __init__(self, store: Store, checkpoints: Checkpoints, warn: Callable[[str], None]) -> None:
         self.checkpoints, self.warn = checkpoints, warn
-        self.paused_at, self.theirs = store / "paused-at", store / "changed-between-runs.json"
+        self.paused_at, self.theirs = store.checkpoint_at_pause, store.changed_between_runs
 
     @contextlib.contextmanager
     def working(self) -> Iterator[None]:
@@ -37,7 +37,9 @@ class Committer:
 
     def commit(self, state: State, message: str) -> tuple[str | None, str | None]:
         """The checkpoint that has now been committed, and the commit's id."""
-        if not state.setup.settings.commit or not (base := state.mission.committed or state.mission.origin):
+        if not state.setup.settings.commit or not (
+            base := state.mission.committed_checkpoint or state.mission.first_checkpoint
+        ):
             return None, None
         try:
             made = commit(self.checkpoints, base, now := self.checkpoints.take(), message, self._theirs())

@@ -1,4 +1,4 @@
-"""Finds a vault's store and workspace, also after the vault has moved."""
+"""Finds a vault's workspace, even after the two have been moved, and makes the mission's temporary folder."""
 
 import glob
 import os
@@ -9,16 +9,15 @@ from pathlib import Path
 
 import msgspec
 
-from gca.core.schema.setup import Settings
+from gca.core.schema.settings import Settings
 from gca.errors import BadInput
+from gca.store.layout import Store
 from gca.util.files import write_atomically
 from gca.vault.layout import Vault
-from gca.vault.settings import remember
-
-PLACE = "place.json"
+from gca.vault.settings import save_flags
 
 
-class Place(msgspec.Struct):
+class Location(msgspec.Struct):
     """Where the last run was."""
 
     vault: str
@@ -26,46 +25,10 @@ class Place(msgspec.Struct):
     landmarks: list[str]
 
 
-def resolve(vault: Vault, setting: str) -> Path:
-    """A path in the settings file is relative to the vault."""
-    return (vault.root / os.path.expanduser(setting)).resolve()  # noqa: PTH111  (pathlib's raises on an unknown user)
-
-
 def hidden_paths(vault: Vault, settings: Settings) -> list[Path]:
     patterns = (os.path.expanduser(pattern) for pattern in settings.hidden)  # noqa: PTH111
     found = (glob.glob(p, root_dir=vault.root, recursive=True, include_hidden=True) or [p] for p in patterns)  # noqa: PTH207
-    return [resolve(vault, path) for paths in found for path in paths]
-
-
-def find_store(vault: Vault) -> Path:
-    pointer = vault.root / ".gca" / "moved-to"
-    if not pointer.is_file():
-        return pointer.parent
-    if not (store := Path(pointer.read_text().strip())).is_dir():
-        raise BadInput(f"This vault's store was moved to {store}, which is missing. Put it back, or mend {pointer}.")
-    return store
-
-
-def settle_store(vault: Vault, settings: Settings) -> Path:
-    """Move the store to where the settings want it."""
-    home, store = vault.root / ".gca", find_store(vault)
-    wanted = resolve(vault, settings.store) if settings.store else home
-    if wanted != store:
-        if wanted != home and (store in wanted.parents or (wanted.exists() and any(wanted.iterdir()))):
-            raise BadInput(f"The store cannot move to {wanted}. Name a new or empty folder in `store`.")
-        moving = [path for path in store.iterdir() if path.name != "moved-to"] if store.is_dir() else []
-        wanted.mkdir(parents=True, exist_ok=True)
-        # Copy, point, then delete: a crash at any moment leaves one whole store that the vault can find.
-        if moving:
-            shutil.copytree(store, wanted, symlinks=True, dirs_exist_ok=True)
-        if wanted == home:
-            (home / "moved-to").unlink()
-        else:
-            write_atomically(home / "moved-to", f"{wanted}\n")
-        for path in moving:
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
-    wanted.mkdir(parents=True, exist_ok=True)
-    return wanted
+    return [vault.resolve(path) for paths in found for path in paths]
 
 
 def find_workspace(vault: Vault, settings: Settings, *, named: bool = False) -> Path:
@@ -76,7 +39,7 @@ def find_workspace(vault: Vault, settings: Settings, *, named: bool = False) -> 
             kind = "an Obsidian vault" if (workspace / ".obsidian").is_dir() else "your home or root folder"
             raise BadInput(f"{workspace} is {kind}, which an agent could rewrite. Name a folder with --workspace.")
     else:
-        workspace = resolve(vault, settings.workspace)
+        workspace = vault.resolve(settings.workspace)
         workspace = workspace if named else _moved_with(vault, workspace) or workspace
     if workspace.is_relative_to(vault.root):
         raise BadInput(f"The workspace {workspace} is in the vault. Name the folder to work in with --workspace.")
@@ -85,22 +48,24 @@ def find_workspace(vault: Vault, settings: Settings, *, named: bool = False) -> 
     return workspace
 
 
-def note_place(vault: Vault, store: Path, workspace: Path) -> None:
-    if (last := _last_place(vault)) and last.workspace != str(workspace):
-        remember(vault.settings, {"workspace": str(workspace)})  # once this is noted, nothing else shows the move
+def record_location(vault: Vault, workspace: Path) -> None:
+    if (last := _last_location(vault)) and last.workspace != str(workspace):
+        save_flags(vault.settings, {"workspace": str(workspace)})  # once this is noted, nothing else shows the move
     names = sorted(entry.name for entry in workspace.iterdir() if not vault.root.is_relative_to(entry))
     landmarks = [name for name in names if name.isprintable() and name != ".git"][:50]
-    write_atomically(store / PLACE, msgspec.json.encode(Place(str(vault.root), str(workspace), landmarks)))
+    write_atomically(
+        vault.store.last_location, msgspec.json.encode(Location(str(vault.root), str(workspace), landmarks))
+    )
 
 
 def last_workspace(vault: Vault) -> str | None:
-    last = _last_place(vault)
+    last = _last_location(vault)
     return str(_moved_with(vault, Path(last.workspace)) or last.workspace) if last else None
 
 
 def require_same_workspace(vault: Vault, workspace: Path) -> None:
     """A mission's checkpoints are of one folder, and restoring them into another would destroy it."""
-    last = _last_place(vault)
+    last = _last_location(vault)
     if last and last.workspace != str(workspace) and last.landmarks and not _resembles(workspace, last):
         raise BadInput(
             f"This mission works in {last.workspace}, and {workspace} does not look like that folder. "
@@ -110,40 +75,40 @@ def require_same_workspace(vault: Vault, workspace: Path) -> None:
 
 def _moved_with(vault: Vault, workspace: Path) -> Path | None:
     """The workspace's new path, if it was moved or copied together with the vault."""
-    last = _last_place(vault)
+    last = _last_location(vault)
     if not last or last.vault == str(vault.root) or last.workspace != str(workspace):
         return None
     candidate = (vault.root / os.path.relpath(last.workspace, last.vault)).resolve()
     return candidate if _resembles(candidate, last) or not (last.landmarks or workspace.exists()) else None
 
 
-def _last_place(vault: Vault) -> Place | None:
+def _last_location(vault: Vault) -> Location | None:
     try:
-        return msgspec.json.decode((find_store(vault) / PLACE).read_bytes(), type=Place)
+        return msgspec.json.decode(vault.store.last_location.read_bytes(), type=Location)
     except (OSError, ValueError):
         return None
 
 
-def _resembles(folder: Path, last: Place) -> bool:
+def _resembles(folder: Path, last: Location) -> bool:
     return 2 * sum(os.path.lexists(folder / name) for name in last.landmarks) > len(last.landmarks)
 
 
-def temp_folder(store: Path) -> Path:
+def temp_folder(store: Store) -> Path:
     """The mission's own. It is outside the vault, so that it is in no repository and no synced folder."""
     if not (folder := _known_temp(store)):
         folder = Path(tempfile.mkdtemp(prefix="gca-tmp-")).resolve()
-        write_atomically(store / "temp", str(folder))
+        write_atomically(store.temp_pointer, str(folder))
     return folder
 
 
-def remove_temp_folder(store: Path) -> None:
+def remove_temp_folder(store: Store) -> None:
     if folder := _known_temp(store):
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _known_temp(store: Path) -> Path | None:
+def _known_temp(store: Store) -> Path | None:
     try:
-        folder = Path((store / "temp").read_text())
+        folder = Path(store.temp_pointer.read_text())
         info = folder.lstat()
     except (OSError, ValueError):
         return None

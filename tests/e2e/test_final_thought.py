@@ -4,8 +4,8 @@ import pytest
 
 from gca.commands.preflight.prompts import load_templates
 from gca.core.policy.reply_parser import read_final_thought
+from gca.core.schema.handoff import FinalThought
 from gca.core.schema.messages import Reply
-from gca.core.schema.mission import FinalThought
 
 FORM = load_templates()["final_thought_form"]
 

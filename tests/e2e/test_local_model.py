@@ -49,6 +49,6 @@ def test_two_handoffs_complete(gca, start):
     records = start("openai-chat", "--shadow-at", 0.15, "--handoff-at", 0.2, "--max-generations", 2)
     assert all("handoff_by" in gca.history(generation) for generation in (1, 2))
     assert not any(isinstance(record, r.ModelFailed) for record in records)
-    first = records[: next(index for index, record in enumerate(records) if isinstance(record, r.Retire))]
+    first = records[: next(index for index, record in enumerate(records) if isinstance(record, r.StartHandoff))]
     working = [record.reply for record in first if isinstance(record, r.ModelReplied) and record.agent == "primary"]
     assert all(0 < reply.usage.input < 0.2 * WINDOW for reply in working)

@@ -8,7 +8,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gca.core.schema.mission import Fact
+from gca.core.schema.memory import Fact
 from gca.vault.layout import Vault
 from gca.vault.memory import Memory
 from tests.support.brains import bash, by_role, call, fill, final_thought, finish, plays

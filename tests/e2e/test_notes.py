@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from gca.core.state.generation import ChartPoint
-from gca.vault.chart import chart
-from gca.vault.markdown import prose
+from gca.core.state.parts import ChartPoint
+from gca.vault.chart import draw_chart
+from gca.vault.markdown import escape_prose
 from tests.support.brains import by_role, call, fill, final_thought, finish
 from tests.support.wire import Say
 
@@ -46,7 +46,7 @@ def assert_inert(markdown):
     ).map("".join)
 )
 def test_any_text_is_inert_and_leaves_the_note_around_it_alone(text):
-    note = f"## Before\n\n{prose(text)}\n\n## After\n"
+    note = f"## Before\n\n{escape_prose(text)}\n\n## After\n"
     assert_inert(note)
     assert [token.type for token in tokens(note)].count("heading_open") == 2
 
@@ -118,6 +118,6 @@ def test_the_chart_at_any_size():
         traces = [
             [ChartPoint(60 * g + s, 3_000 + 6_000 * s, g + s / 16) for s in range(16)] for g in range(generations)
         ]
-        svg = chart(traces, 128_000, 0.85)
+        svg = draw_chart(traces, 128_000, 0.85)
         assert len(ElementTree.fromstring(svg)) < 50
         assert len(svg) < 50_000

@@ -11,9 +11,10 @@ ROOT = Path(__file__).parent.parent.parent
 SHARED = {"errors", "util", "version"}
 MAY_IMPORT = {
     "core": {"errors"},
-    **{layer: {"core", *SHARED} for layer in ("models", "vault", "store")},
+    **{layer: {"core", *SHARED} for layer in ("models", "store")},
+    "vault": {"core", "store", *SHARED},
 }
-PURE = {"collections", "dataclasses", "functools", "hashlib", "jinja2", "math", "msgspec", "re", "typing"}
+PURE = {"collections", "dataclasses", "enum", "functools", "hashlib", "jinja2", "math", "msgspec", "re", "typing"}
 
 
 def test_the_wheel_runs_the_demo_outside_the_checkout(gca, tmp_path):
@@ -41,6 +42,6 @@ def test_the_core_is_pure():
     assert {name.split(".")[0] for name in imports("core")} <= {"gca", *PURE}
 
 
-def test_the_command_reference_is_current():
-    page = subprocess.check_output([sys.executable, ROOT / "scripts" / "reference.py"], text=True)
-    assert page == (ROOT / "docs" / "commands.md").read_text()
+def test_the_generated_docs_are_current():
+    check = subprocess.run([sys.executable, ROOT / "scripts" / "reference.py", "--check"], capture_output=True)
+    assert check.returncode == 0, check.stderr

@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from gca.errors import BadInput
-from gca.vault.plan import parse_tasks
+from gca.vault.plan_parser import parse_tasks
 from tests.support.brains import bash, by_role, call, finish, plays
 from tests.support.harness import FINISH, git, needs_bubblewrap, wait_for
 from tests.support.provider import Error

@@ -11,17 +11,21 @@ from gca.commands.preflight.prompts import load_templates
 from gca.core.policy.decide import decide
 from gca.core.policy.reply_parser import read_facts, read_final_thought
 from gca.core.reducer import apply
-from gca.core.replay import first_difference
+from gca.core.replay import replay
 from gca.core.schema import records as r
+from gca.core.schema.fingerprints import checksum
+from gca.core.schema.handoff import FinalThought, OperatorNote
 from gca.core.schema.messages import Fault, Reply, ToolCall, ToolSpec, Usage
-from gca.core.schema.mission import CheckResult, FinalThought, Mission, Objective, OperatorNote, Output, Verdict
-from gca.core.schema.setup import ModelInfo, Settings, Setup
-from gca.core.state.context import seal
+from gca.core.schema.mission import Mission, Objective
+from gca.core.schema.results import CheckResult, Output, Verdict
+from gca.core.schema.settings import Settings
+from gca.core.schema.setup import ModelInfo, Setup
 from gca.core.state.generation import State
-from gca.core.text import estimate, split
+from gca.core.text import estimate, head_and_tail
 from gca.errors import BadInput, DamagedStore
 from gca.store.journal import Journal
-from gca.vault.objective import new_objective, parse_objective
+from gca.store.layout import Store
+from gca.vault.objective import format_objective, parse_objective
 
 TEMPLATES = load_templates()
 TOOLS = tuple(ToolSpec(name, {"properties": {}}) for name in ("bash", "finish", "ask_operator"))
@@ -41,14 +45,14 @@ class Chaos:
         self.state, self.shadow = State.open(self.entries[0]), None
 
     def record(self, record):
-        self.entries.append(r.Entry("", len(self.entries), record, seal(record)))
+        self.entries.append(r.Entry("", len(self.entries), record, checksum(record)))
         self.state = apply(self.state, self.entries[-1])
 
     def run(self, on_ask):
-        while not (self.state.end and self.state.end.reason in ("finished", "max_generations")):
+        while not (self.state.run.end and self.state.run.end.reason in ("finished", "max_generations")):
             assert len(self.entries) < 5_000, "it does not end"
             luck = self.chance.random()
-            if self.state.end or luck < 0.01:
+            if self.state.run.end or luck < 0.01:
                 self.record(r.RunStarted(self.setup))
             elif luck < 0.02:
                 self.record(self.chance.choice([r.StopRequested(), r.NoteReceived(OperatorNote("Mind.", "note"))]))
@@ -117,7 +121,7 @@ def check_request(ask, state):
 def test_any_order_of_events_keeps_calls_paired_stays_in_the_window_and_ends(seed):
     chaos = Chaos(seed)
     chaos.run(check_request)
-    assert first_difference(chaos.entries) is None
+    assert replay(chaos.entries).passed
 
 
 def soup(*pieces):
@@ -181,19 +185,19 @@ def test_any_frontmatter_is_read_or_refused(text):
 @given(st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\0")).map(lambda text: f"a{text}b")))
 def test_any_command_survives_the_objective_file(commands):
     objective = Objective("Work.", tuple(commands))
-    assert parse_objective(new_objective(objective), Path("o.md")) == objective
+    assert parse_objective(format_objective(objective), Path("o.md")) == objective
 
 
 @given(st.text(), st.integers(0, 40))
 def test_clipping_keeps_a_head_and_a_tail_that_fit(text, tokens):
-    head, tail = split(text * 5, tokens)
+    head, tail = head_and_tail(text * 5, tokens)
     assert (text * 5).startswith(head)
     assert (text * 5).endswith(tail)
     assert estimate(head) + estimate(tail) <= tokens
 
 
 def test_a_journal_cut_anywhere_loads_and_one_damaged_anywhere_never_rolls_back(tmp_path):
-    chaos, journal = Chaos(3), Journal(tmp_path)
+    chaos, journal = Chaos(3), Journal(Store(tmp_path))
     chaos.run(check_request)
     for entry in chaos.entries:
         journal.append(entry)

@@ -5,7 +5,6 @@ import random
 import shutil
 import signal
 import time
-from pathlib import Path
 
 import pytest
 
@@ -16,8 +15,6 @@ from tests.support.provider import Error
 from tests.support.wire import Say
 
 pytestmark = pytest.mark.unsandboxed
-
-SAMPLE = Path(__file__).parent.parent / "data" / "format-1"
 
 
 @pytest.fixture
@@ -178,22 +175,6 @@ def test_a_fork_stands_as_at_that_birth_and_goes_its_own_way(gca, provider, reco
     assert "+Try the other way." in birth.last
     assert (tmp_path / "fork" / "work.txt").read_text() == "one\nother\n"
     assert tree(workspace) == original
-
-
-def test_a_vault_of_format_1_opens_shows_replays_and_resumes(gca):
-    shutil.copytree(SAMPLE, gca.workspace, dirs_exist_ok=True)
-    assert gca.status().items() >= {"state": "paused", "reason": "question", "generation": 3}.items()
-    assert "08123" in gca("show", 1).out
-    assert "Which colour?" in gca("log").out
-    assert [event["data"]["outcome"] for event in gca.events("order_closed")] == ["passed", "unmet", "passed"]
-    assert [event["data"]["role"] for event in gca.events("helper_ended")] == ["review", "delegate"]
-    assert "+one" in gca("diff", 1).out
-    assert "Identical" in gca("replay").out
-
-    gca("run")
-
-    assert gca.status()["verified"]
-    assert (gca.workspace / "log.txt").read_text().split() == ["one", "two", "three"]
 
 
 def test_an_archived_mission_can_still_be_read_and_replayed(gca, provider, recorded):

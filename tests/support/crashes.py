@@ -10,9 +10,10 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from gca.core.replay import first_difference
+from gca.core.replay import replay
 from gca.core.schema import records as r
 from gca.store.journal import Journal
+from gca.store.layout import Store
 from tests.support.brains import Chain, bash, final_thought, finish
 from tests.support.harness import long_sleep, running, tree, wait_for
 from tests.support.provider import Provider
@@ -23,7 +24,7 @@ def crash_mission(folder, seed, kills, sandbox):
     """Run one mission to its end. The result counts the last record before each kill."""
     chance, nonces, sleep = random.Random(seed), itertools.count(), long_sleep()
     chain = Chain(folder, 4 * kills + 8)
-    journal = Journal(folder / "GCA_Vault" / ".gca")
+    journal = Journal(Store.of_vault(folder / "GCA_Vault"))
 
     def primary(seen):
         step = chain.position(seen)
@@ -82,7 +83,7 @@ def crash_mission(folder, seed, kills, sandbox):
     assert len(calls) == len(set(calls)), "a call ran twice"
     assert len(results) == len(set(results)), "a step with a recorded result was asked for again"
     assert not provider.refused
-    assert first_difference(entries) is None
+    assert replay(entries).passed
     knowledge, generations = folder / "GCA_Vault" / "Knowledge", len(journal.generations())
     assert len(list(knowledge.glob("History/Generation *.md"))) == generations
     assert len(list(knowledge.glob("Memory/*.md"))) == generations - 1

@@ -16,6 +16,7 @@ import yaml
 
 from gca.cli import main
 from gca.store.journal import Journal
+from gca.store.layout import Store
 
 FINISH = {"finish": {"summary": "Done."}}
 needs_bubblewrap = pytest.mark.skipif(
@@ -91,7 +92,7 @@ class Gca:
         return self.vault / ".gca" / "journal" / f"{generation:04d}.jsonl"
 
     def entries(self):
-        journal = Journal(self.vault / ".gca")
+        journal = Journal(Store.of_vault(self.vault))
         return [entry for generation in journal.generations() for entry in journal.read(generation)]
 
     def close(self):

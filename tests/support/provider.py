@@ -118,7 +118,7 @@ class Provider:
         role, generation = headers["x-gca-call"], int(headers["x-gca-generation"])
         return Seen(role, generation, blocks, sum(sizes), sum(sizes[: hit + 1]), max_output, body, headers), prefix
 
-    def events(self, wire, seen, say, seal):
+    def events(self, wire, seen, say, checksum):
         calls = [(f"call_{next(self._ids)}", name, a if isinstance(a, str) else json.dumps(a)) for name, a in say.calls]
         self._sealed.update((seen.body["model"], call[0]) for call in calls)
         output = self.count(say.text + "".join(name + arguments for _, name, arguments in calls)) + 4
@@ -128,7 +128,7 @@ class Provider:
             calls = [(call_id, name, arguments[: len(arguments) // 2]) for call_id, name, arguments in calls]
         usage = wire.usage(seen.tokens, seen.cached, output) if say.usage is None else say.usage
         seen.output = output
-        return list(wire.stream(say, calls, seal, usage))
+        return list(wire.stream(say, calls, checksum, usage))
 
     def _crashed(self, request, address):
         if not isinstance(error := sys.exc_info()[1], ConnectionError):
@@ -188,7 +188,7 @@ class Handler(BaseHTTPRequestHandler):
         if not self.authorised():
             return
         try:
-            seen, seal = provider.admit(wire, body, {key.lower(): value for key, value in self.headers.items()})
+            seen, checksum = provider.admit(wire, body, {key.lower(): value for key, value in self.headers.items()})
         except Refused as refusal:
             provider.refused.append(str(refusal))
             self.send(400, wire.error("invalid_request_error", str(refusal)))
@@ -204,9 +204,9 @@ class Handler(BaseHTTPRequestHandler):
             case Raw(status, data):
                 self.send(status, data, kind="text/event-stream" if status == 200 else "application/json")
             case Broken(how, say):
-                self.break_stream(wire, how, provider.events(wire, seen, say, seal))
+                self.break_stream(wire, how, provider.events(wire, seen, say, checksum))
             case _:
-                self.send(200, sse(provider.events(wire, seen, answer, seal)), kind="text/event-stream")
+                self.send(200, sse(provider.events(wire, seen, answer, checksum)), kind="text/event-stream")
 
     def authorised(self):
         key = self.headers.get("authorization", "").removeprefix("Bearer ")

@@ -73,8 +73,8 @@ class Anthropic:
             "output_tokens": output,
         }
 
-    def stream(self, say, calls, seal, usage):
-        parts = [({"type": "thinking", "thinking": "", "signature": ""}, "signature_delta", "signature", seal)]
+    def stream(self, say, calls, checksum, usage):
+        parts = [({"type": "thinking", "thinking": "", "signature": ""}, "signature_delta", "signature", checksum)]
         parts.append(({"type": "text", "text": ""}, "text_delta", "text", say.text))  # even when it is empty
         for call_id, name, arguments in calls:
             block = {"type": "tool_use", "id": call_id, "name": name, "input": {}}
@@ -140,8 +140,8 @@ class Responses(OpenAI):
     def usage(self, total, cached, output):
         return {"input_tokens": total, "input_tokens_details": {"cached_tokens": cached}, "output_tokens": output}
 
-    def stream(self, say, calls, seal, usage):
-        items = [{"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": seal}]
+    def stream(self, say, calls, checksum, usage):
+        items = [{"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": checksum}]
         if say.text:
             content = [{"type": "output_text", "text": say.text, "annotations": []}]
             items.append({"type": "message", "id": "m", "role": "assistant", "phase": "commentary", "content": content})
@@ -176,8 +176,8 @@ class Chat(OpenAI):
     def usage(self, total, cached, output):
         return {"prompt_tokens": total, "prompt_tokens_details": {"cached_tokens": cached}, "completion_tokens": output}
 
-    def stream(self, say, calls, seal, usage):
-        deltas = [{"role": "assistant", "content": None}, *({"reasoning_content": piece} for piece in pieces(seal))]
+    def stream(self, say, calls, checksum, usage):
+        deltas = [{"role": "assistant", "content": None}, *({"reasoning_content": piece} for piece in pieces(checksum))]
         deltas += [{"content": piece} for piece in pieces(say.text)]
         for index, (call_id, name, arguments) in enumerate(calls):
             deltas.append({"tool_calls": [{"index": index, "id": call_id, "function": {"name": name}}]})

@@ -7,7 +7,7 @@ from gca.errors import BadInput
 from gca.util.files import write_atomically
 from gca.vault.layout import Vault
 from gca.vault.notes import read_text
-from gca.vault.objective import check_globs, describe_change, new_objective, parse_objective, with_changes
+from gca.vault.objective import check_globs, describe_change, format_objective, parse_objective, with_changes
 
 FOLLOW_UP = "\n\n## Follow-up"
 
@@ -25,9 +25,9 @@ def given_objective(text: str | None, verify: tuple[str, ...], protect: tuple[st
 
 def choose_objective(vault: Vault, given: Objective, state: State | None, *, new: bool = False) -> str:
     """The text that Objective.md should have. Nothing is written."""
-    path, started = vault.objective, state is not None and has_started(state)
+    path, started = vault.objective, state is not None and state.work_has_begun
     if (new and given.text) or not (path.exists() or started):
-        return new_objective(given)
+        return format_objective(given)
     text = read_text(path)
     written = parse_objective(text, path)
     if given.text and written.text and given.text not in (written.text, written.text.partition(FOLLOW_UP)[0]):
@@ -62,8 +62,3 @@ def require_objective(text: str, vault: Vault) -> Objective:
 def save_objective(vault: Vault, text: str) -> None:
     if not vault.objective.is_file() or read_text(vault.objective) != text:
         write_atomically(vault.objective, text)
-
-
-def has_started(state: State) -> bool:
-    """Until a model has answered, no agent can have touched anything, so nothing needs to stay pinned."""
-    return state.mission.generation > 1 or bool(state.answers["work"])

@@ -29,7 +29,7 @@ def read_overrides(folder: Path, known: dict[str, str]) -> dict[str, str]:
         try:
             compile_template(source)
         except jinja2.TemplateSyntaxError as error:
-            raise BadInput(f"The prompt {name!r} in {folder}, line {error.lineno}: {error.message} Mend it.") from error
+            raise BadInput(f"The prompt {name!r} in {folder}, line {error.lineno}: {error.message} Fix it.") from error
     return overrides
 
 

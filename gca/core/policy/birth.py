@@ -1,29 +1,35 @@
-"""Builds a Primary's first context, within its budget."""
+"""Builds a birth, which is an agent's first context, and trims it to fit its share of the lifespan."""
 
 from dataclasses import dataclass
 
 import msgspec
 from msgspec.structs import replace
 
-from gca.core.policy.budget import MAX_RESULT, RESULT_SHARE
-from gca.core.policy.ledger import summarise
-from gca.core.policy.modes import MODES, tools_for
-from gca.core.policy.stuck import IDLE_WARNING
-from gca.core.policy.wording import fit_notes, say, show_verdict
+from gca.core.policy import budget
+from gca.core.policy.handoff_strategies import STRATEGIES
+from gca.core.policy.ledger import summarise_call
+from gca.core.policy.modes import mode_rules, offered_tools
+from gca.core.policy.stuck import IDLE_GENERATIONS_BEFORE_WARNING
+from gca.core.policy.wording import fit_notes, render, render_verdict
+from gca.core.schema import records as r
+from gca.core.schema.handoff import Handoff
 from gca.core.schema.messages import ToolSpec
-from gca.core.schema.mission import Handoff
-from gca.core.schema.records import EndRun, PlanRead, StartContext, VaultLoaded
 from gca.core.state.generation import State
 from gca.core.state.meter import Meter
 from gca.core.text import clip, estimate
 
-SHARE = 0.3
-CEILING = 0.45
-HANDOFF_SHARE = 0.1  # kept for the handoff even when the objective is long
+# These four are shares of the lifespan.
+USUAL_SHARE = 0.3  # A birth is trimmed to this size.
+MIN_HANDOFF_SHARE = 0.1  # A birth grows past its usual size if that is needed to leave the handoff this much.
+MAX_SHARE = 0.45  # A birth never grows past this. If what cannot be trimmed is larger, the run ends.
 MEMORY_SHARE = 0.1
-LISTED = 15
-SYSTEM_PROMPTS = {"delegate": "delegate", "review": "reviewer"}
 
+MAX_ACTIONS = 15
+MAX_CHANGES = 30
+CHARACTERS_PER_TOKEN_OF_CODE = 3
+SYSTEM_TEMPLATES = {None: "system", "delegate": "delegate", "review": "reviewer"}  # The key is the helper's role.
+
+# The sections that may be trimmed, from the first to go to the last.
 TRIM_ORDER = (
     "actions",
     "fact_names",
@@ -34,7 +40,7 @@ TRIM_ORDER = (
     "skills",
     "plan",
     "guide",
-    "scratch",  # agents are told that it is passed on, and so leave its contents out of the final thought
+    "scratch",  # This goes late, because agents are told that it is passed on and so do not repeat its contents.
     "last_words",
     "facts",
     "audit",
@@ -45,130 +51,138 @@ TRIM_ORDER = (
 
 
 @dataclass
-class Part:
-    """Something that may be trimmed. Prose loses its middle; a list loses whole items, from its end."""
+class Section:
+    """A part of a birth that may be trimmed. The templates read its `items` and `missing`."""
 
     items: list[str]
     missing: int = 0
-    prose: bool = False
+    """How many items were left out or shortened."""
+    clip_items: bool = False
+    """Whether an item may lose its middle. Otherwise only whole items are dropped."""
 
     def trim(self, tokens: float) -> None:
+        """Remove at least `tokens` from the end."""
         while self.items and tokens > 0:
             item = self.items.pop()
             self.missing += 1
             tokens -= estimate(item)
-            if self.prose and tokens < -40:
-                self.items.append(clip(item, int(-tokens) - 5))
+            spare = -tokens
+            if self.clip_items and spare > 40:  # A smaller remnant would say nothing.
+                self.items.append(clip(item, int(spare) - 5))
 
 
 def memory_tokens(state: State) -> int:
-    return int(MEMORY_SHARE * state.lifespan / state.mission.density)
+    return budget.share_of_lifespan(state, MEMORY_SHARE)
 
 
-def birth(state: State) -> StartContext | EndRun:
-    assert state.gathered
-    lifespan = Meter(state.mission.density).unscale(state.lifespan)
-    parts = _parts(state, state.gathered)
-    fixed = _begin(state, {name: Part([], len(part.items) + part.missing) for name, part in parts.items()}).tokens
-    if fixed > CEILING * lifespan:
-        return EndRun("too_large", f"{fixed / lifespan:.0%} of the lifespan of {state.lifespan:,} tokens")
-    allowed = min(max(SHARE * lifespan, fixed + HANDOFF_SHARE * lifespan), CEILING * lifespan)
-    begin = _begin(state, parts)
+def build_birth(state: State) -> r.StartContext | r.EndRun:
+    loaded = state.loaded
+    assert loaded
+    lifespan = Meter(state.mission.token_ratio).to_estimated(state.lifespan)
+    sections = _sections(state, loaded)
+    emptied = {name: Section([], len(section.items) + section.missing) for name, section in sections.items()}
+    untrimmable = _render_birth(state, loaded, emptied).tokens
+    if untrimmable > MAX_SHARE * lifespan:
+        return r.EndRun("too_large", f"{untrimmable / lifespan:.0%} of the lifespan of {state.lifespan:,} tokens")
+    allowed = min(max(USUAL_SHARE * lifespan, untrimmable + MIN_HANDOFF_SHARE * lifespan), MAX_SHARE * lifespan)
+    birth = _render_birth(state, loaded, sections)
     for name in TRIM_ORDER:
-        while begin.tokens > allowed and parts[name].items:
-            parts[name].trim(begin.tokens - allowed)
-            begin = _begin(state, parts)
-    return begin
+        while birth.tokens > allowed and sections[name].items:
+            sections[name].trim(birth.tokens - allowed)
+            birth = _render_birth(state, loaded, sections)
+    return birth
 
 
-def _begin(state: State, parts: dict[str, Part]) -> StartContext:
-    assert state.gathered
-    mission, setup, seat = state.mission, state.setup, state.seat
-    tools = tuple(_described(state, tool) for tool in tools_for(setup, seat, has_plan=bool(mission.order)))
-    result_size = int(round(3 * min(RESULT_SHARE * state.lifespan, MAX_RESULT), -2))  # code runs to 3 a token
+def handoff_sections(state: State, handoff: Handoff) -> dict[str, Section]:
+    """The sections that come from a handoff. Calls and results are listed newest first, so the oldest are trimmed."""
+    ledger = handoff.ledger
+    all_changes = ledger.changes or ()
+    changes = [render(state, "lines.change", change=change) for change in all_changes[:MAX_CHANGES]]
+    if STRATEGIES[handoff.cause].clean_slate:
+        return {"state": _text(handoff.thought.state), "changes": Section(changes), "scratch": _text(handoff.scratch)}
+    steps = [
+        render(state, "lines.step", call=summarise_call(step.call, 600), step=step)
+        for step in reversed(ledger.last_steps)
+    ]
+    actions = [render(state, "lines.action", action=action) for action in reversed(ledger.actions[-MAX_ACTIONS:])]
+    audit = render(state, "lines.audit", gaps=handoff.gaps, answer=handoff.answer) if handoff.gaps else ""
+    return {
+        "state": _text(handoff.thought.state),
+        "roadblocks": _text(handoff.thought.roadblocks),
+        "last_words": _text(handoff.last_words),
+        "audit": _text(audit),
+        "shadow_notes": _text(handoff.shadow_notes),
+        "scratch": _text(handoff.scratch),
+        "actions": Section(actions, len(ledger.actions) - len(actions)),
+        "changes": Section(changes, len(all_changes) - len(changes)),
+        "earlier_steps": Section(steps[1:], clip_items=True),
+        "last_step": Section(steps[:1], clip_items=True),
+    }
+
+
+def _sections(state: State, loaded: r.VaultLoaded) -> dict[str, Section]:
+    handoff, verdict, plan = state.mission.handoff, state.mission.verdict, state.orders.plan
+    facts = [render(state, "lines.fact", fact=fact) for fact in loaded.facts]
+    skills = [render(state, "lines.skill", skill=skill) for skill in loaded.skills]
+    items = [render(state, "lines.item", item=item) for item in plan.items]
+    return {
+        **{name: Section([]) for name in TRIM_ORDER},
+        "guide": _text(loaded.guide),
+        "facts": Section(facts),
+        "fact_names": Section(list(loaded.fact_names), loaded.fact_count - len(facts) - len(loaded.fact_names)),
+        "skills": Section(skills, loaded.skill_count - len(skills)),
+        "plan": Section(items, plan.open - len(items)),
+        "checks": _text(render_verdict(state) if verdict and verdict.results else ""),
+        **(handoff_sections(state, handoff) if handoff else {}),
+    }
+
+
+def _text(text: str) -> Section:
+    return Section([text.strip()] if text.strip() else [], clip_items=True)
+
+
+def _render_birth(state: State, loaded: r.VaultLoaded, sections: dict[str, Section]) -> r.StartContext:
+    mission, setup = state.mission, state.setup
+    tools = tuple(_with_description(state, tool) for tool in offered_tools(state))
     shared = {
-        "result_size": result_size,
+        "result_size": int(round(CHARACTERS_PER_TOKEN_OF_CODE * budget.result_limit(state), -2)),
         "objective": mission.objective,
         "vault": setup.vault,
         "tools": [tool.name for tool in tools],
-        **parts,
+        **sections,
     }
-    system = say(
+    system = render(
         state,
-        SYSTEM_PROMPTS[seat.role] if seat else "system",
+        SYSTEM_TEMPLATES[state.helper_role],
         workspace=setup.workspace,
-        sandboxed=not setup.sandbox.startswith("off"),
-        guide_name=state.gathered.guide_name,
-        rules=state.gathered.rules,
+        sandboxed=setup.sandboxed,
+        guide_name=loaded.guide_name,
+        rules=loaded.rules,
         **shared,
     )
     carried = mission.handoff.operator_notes if mission.handoff else ()
-    notes = fit_notes(state, carried + mission.inbox)
-    text = say(
+    notes = fit_notes(state, carried + mission.pending_notes)
+    text = render(
         state,
         "birth",
         generation=mission.generation,
         handoff=mission.handoff,
-        restored=mission.restored,
-        idle=mission.idle >= IDLE_WARNING,
+        restored=mission.restored_to,
+        idle=mission.idle_generations >= IDLE_GENERATIONS_BEFORE_WARNING,
         carried=notes[: len(carried)],
         inbox=notes[len(carried) :],
-        task=seat.task if seat else "",
-        order=say(state, "order", order=mission.order) if mission.order else "",
-        needs_plan=MODES[setup.settings.mode].resets and not (state.board.plan and state.board.plan.total),
+        task=state.assignment.task if state.assignment else "",
+        order=render(state, "order", order=mission.order) if mission.order else "",
+        needs_plan=mode_rules(state).generation_per_order and not state.orders.plan.total,
         **shared,
     )
     tokens = estimate(system) + estimate(text) + estimate(msgspec.json.encode(tools).decode())
-    return StartContext("primary", "work", system, text, tokens, tools)
+    return r.StartContext("primary", "work", system, text, tokens, tools)
 
 
-def _described(state: State, tool: ToolSpec) -> ToolSpec:
+def _with_description(state: State, tool: ToolSpec) -> ToolSpec:
+    """A built-in tool gets its description from `prompts/tools.toml`. Other tools bring their own."""
     if tool.description:
         return tool
-    return replace(tool, description=say(state, f"tools.{tool.name}", parameters=list(tool.parameters["properties"])))
-
-
-def _parts(state: State, gathered: VaultLoaded) -> dict[str, Part]:
-    handoff, verdict = state.mission.handoff, state.mission.verdict
-    parts = {name: Part([]) for name in TRIM_ORDER}
-    plan = state.board.plan or PlanRead()
-    unlisted = gathered.fact_count - len(gathered.facts) - len(gathered.fact_names)
-    parts |= {
-        "guide": _prose(gathered.guide),
-        "facts": Part([say(state, "lines.fact", fact=fact) for fact in gathered.facts]),
-        "fact_names": Part(list(gathered.fact_names), unlisted),
-        "skills": Part(
-            [say(state, "lines.skill", skill=skill) for skill in gathered.skills],
-            gathered.skill_count - len(gathered.skills),
-        ),
-        "plan": Part([say(state, "lines.item", item=item) for item in plan.items], plan.open - len(plan.items)),
-        "checks": _prose(show_verdict(state, "checks") if verdict and verdict.results else ""),
-    }
-    return parts | handoff_parts(state, handoff) if handoff else parts
-
-
-def handoff_parts(state: State, handoff: Handoff) -> dict[str, Part]:
-    """Lists that grow with time run from the latest, so that trimming takes the oldest."""
-    ledger = handoff.ledger
-    steps = [say(state, "lines.step", call=summarise(s.call, 600), step=s) for s in reversed(ledger.last_steps)]
-    actions = [say(state, "lines.action", action=action) for action in ledger.actions[: -LISTED - 1 : -1]]
-    changes = [say(state, "lines.change", change=change) for change in (ledger.changes or ())[: 2 * LISTED]]
-    audit = say(state, "lines.audit", gaps=handoff.gaps, answer=handoff.answer) if handoff.gaps else ""
-    if handoff.cause == "reset":  # a clean slate
-        return {"state": _prose(handoff.thought.state), "changes": Part(changes), "scratch": _prose(handoff.scratch)}
-    return {
-        "state": _prose(handoff.thought.state),
-        "roadblocks": _prose(handoff.thought.roadblocks),
-        "last_words": _prose(handoff.last_words),
-        "audit": _prose(audit),
-        "shadow_notes": _prose(handoff.shadow_notes),
-        "scratch": _prose(handoff.scratch),
-        "actions": Part(actions, len(ledger.actions) - len(actions)),
-        "changes": Part(changes, len(ledger.changes or ()) - len(changes)),
-        "earlier_steps": Part(steps[1:], prose=True),
-        "last_step": Part(steps[:1], prose=True),
-    }
-
-
-def _prose(text: str) -> Part:
-    return Part([text.strip()] if text.strip() else [], prose=True)
+    description = render(state, f"tools.{tool.name}", parameters=list(tool.parameters["properties"]))
+    return replace(tool, description=description)

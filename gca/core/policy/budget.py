@@ -1,50 +1,75 @@
-"""How much room each thing gets, and when the mission's limits are reached."""
+"""How much of the context each thing may take, and when the mission's limits are reached."""
+
+import math
 
 from gca.core.schema.records import EndRun
 from gca.core.state.generation import State
 
-RESULT_SHARE = 0.1
-MAX_RESULT = 10_000
-MIN_REPLY = 256
-SQUEEZED = 40  # a result for which there is no room
+RESULT_SHARE = 0.1  # One tool result may take this share of the lifespan,
+MAX_RESULT_TOKENS = 10_000  # and never more than this.
+HANDOFF_SHARE = 0.07  # The Termination Prompt and the final thought get this share of the lifespan,
+MIN_HANDOFF_TOKENS = 850  # and never less than this.
+OVERTIME_SECONDS = 60  # A step that is under way at the time limit gets this much longer.
+MIN_REPLY_TOKENS = 256
+MIN_RESULT_TOKENS = 40  # Every call needs a result, and this is enough to say that there was no room for it.
 
 
-def threshold(state: State) -> int:
+def handoff_mark(state: State) -> int:
+    """The size of context at which the Primary must hand off."""
     return int(state.lifespan * state.setup.settings.handoff_at)
 
 
-def room(state: State) -> int:
-    """Tokens left in the Primary's real window."""
+def room_in_window(state: State) -> int:
+    """How many more tokens the Primary's model can take."""
     return state.window - state.primary.meter.size
 
 
-def working_room(state: State) -> int:
-    """Tokens that work may use and still leave enough for the Termination Prompt and its answer."""
-    return room(state) - max(int(0.07 * state.lifespan), int(850 * state.primary.meter.density))
+def room_for_work(state: State) -> int:
+    """How many more tokens the work can take, and still leave room in the window for the handoff."""
+    reserved = max(int(HANDOFF_SHARE * state.lifespan), int(MIN_HANDOFF_TOKENS * state.primary.meter.token_ratio))
+    return room_in_window(state) - reserved
 
 
 def is_full(state: State) -> bool:
-    return state.primary.meter.size >= threshold(state) or working_room(state) < MIN_REPLY
+    return state.primary.meter.size >= handoff_mark(state) or room_for_work(state) < MIN_REPLY_TOKENS
 
 
-def result_tokens(state: State) -> int:
-    """Estimated tokens for one result."""
-    return int(min(RESULT_SHARE * state.lifespan, MAX_RESULT) / state.primary.meter.density)
+def result_limit(state: State) -> float:
+    """The most tokens that one tool result may take."""
+    return min(RESULT_SHARE * state.lifespan, MAX_RESULT_TOKENS)
 
 
-def result_room(state: State) -> int:
-    """Estimated tokens that the next result can have in this window, with an answer for every call after it."""
-    later = len(state.primary.open_calls) - 1
-    return max(0, state.primary.meter.unscale(working_room(state)) - later * SQUEEZED)
+def estimated_result_limit(state: State) -> int:
+    """`result_limit` in estimated tokens, which is the unit that tools clip by."""
+    return int(result_limit(state) / state.primary.meter.token_ratio)
+
+
+def room_for_next_result(state: State) -> int:
+    """How many estimated tokens the next result can take, and still leave room to answer each call after it."""
+    later_calls = len(state.primary.open_calls) - 1
+    return max(0, state.primary.meter.to_estimated(room_for_work(state)) - later_calls * MIN_RESULT_TOKENS)
+
+
+def share_of_lifespan(state: State, share: float) -> int:
+    """A share of the lifespan, in estimated tokens."""
+    return int(share * state.lifespan / state.mission.token_ratio)
 
 
 def handoff_words(state: State) -> int:
+    """How many words a final thought is asked to keep to."""
     return min(max(state.lifespan // 100, 150), 600)
 
 
 def time_left(state: State) -> float | None:
+    """The seconds until `--max-time` is reached, or None if it is not set."""
     limit = state.setup.settings.max_time
-    return limit - (state.seconds - state.mission.budget_from.seconds) if limit else None
+    return limit - (state.seconds - state.mission.budget_start.seconds) if limit else None
+
+
+def max_step_seconds(state: State) -> float:
+    """The longest that the next command or request may take."""
+    left = time_left(state)
+    return math.inf if left is None else max(left, 0) + OVERTIME_SECONDS
 
 
 def out_of_time(state: State) -> EndRun | None:
@@ -53,13 +78,13 @@ def out_of_time(state: State) -> EndRun | None:
 
 
 def limit_reached(state: State) -> EndRun | None:
-    """Asked before every paid call."""
+    """The end of the run, if the limit on cost or time is reached. Policy asks this before every request to a model."""
     mission, max_cost = state.mission, state.setup.settings.max_cost
-    if max_cost and mission.spend.cost - mission.budget_from.cost >= max_cost:
+    if max_cost and mission.spend.cost - mission.budget_start.cost >= max_cost:
         return EndRun("max_cost")
     return out_of_time(state)
 
 
 def out_of_generations(state: State) -> EndRun | None:
-    limit, mission = state.setup.max_generations, state.mission
-    return EndRun("max_generations") if limit and mission.generation - mission.budget_from.generation >= limit else None
+    limit, used = state.setup.max_generations, state.mission.generation - state.mission.budget_start.generation
+    return EndRun("max_generations") if limit and used >= limit else None

@@ -1,102 +1,100 @@
-"""Curation: a fresh context reviews warm memory, a page at a time. It names moves, and code makes them."""
+"""The curating phase: a fresh context reviews memory, one page of facts at a time.
+
+The curator only proposes edits. This module checks them, and the runtime makes them.
+"""
 
 from collections.abc import Iterator
 
 from gca.core.policy import budget
-from gca.core.policy.model_calls import after_fault
-from gca.core.policy.reply_parser import elements, read_facts
-from gca.core.policy.wording import say
-from gca.core.schema.mission import MemoryEdit, MemoryEditKind
-from gca.core.schema.records import (
-    CallModel,
-    Decision,
-    EditMemory,
-    FactPageLoaded,
-    LoadFactPage,
-    StartContext,
-    WaitToRetry,
-)
+from gca.core.policy.model_calls import retry_or_pause
+from gca.core.policy.reply_parser import read_elements, read_facts
+from gca.core.policy.wording import render
+from gca.core.schema import records as r
+from gca.core.schema.memory import MemoryEdit, MemoryEditKind
+from gca.core.state.context import Context
 from gca.core.state.generation import State
 from gca.core.text import clip, estimate, one_line
 
-PAGE_SHARE = 0.25
-GROWTH = 1.25  # since the last curation, before another is worth its cost
-TRIES = 3
-VALUE_TOKENS = 120
-ACTIONS: tuple[MemoryEditKind, ...] = ("merge", "promote", "flag", "correction", "archive")
+PAGE_SHARE = 0.25  # One page of facts takes this share of the lifespan.
+MIN_GROWTH = 1.25  # Memory must have grown by this factor since the last curation, for another to be worth its cost.
+MAX_TRIES = 3
+VALUE_TOKENS = 120  # The curator sees this much of each fact's value.
+PROPOSABLE_EDITS: tuple[MemoryEditKind, ...] = ("merge", "promote", "flag", "correction", "archive")
+EDITS_THAT_REMOVE = ("merge", "correction", "archive")
 
 
 def is_due(state: State) -> bool:
-    gathered = state.gathered
-    return gathered is not None and gathered.overflow and gathered.fact_count > GROWTH * state.mission.curated
+    loaded, last_count = state.loaded, state.mission.facts_after_curation
+    return loaded is not None and loaded.memory_overflows and loaded.fact_count > MIN_GROWTH * last_count
 
 
-def curate(state: State) -> Decision:
+def next_step(state: State) -> r.Decision:
     curation = state.curation
     if not curation or not curation.page:
-        tokens = int(PAGE_SHARE * state.lifespan / state.mission.density)
-        return LoadFactPage(curation.after if curation else "", tokens)
-    page, context = curation.page, state.contexts.get("curator")
-    if page.facts and not context:
-        return _begin(state, page)
-    if context and not context.reply and not context.fault:
-        room = min(state.setup.primary.max_output, max(state.window - context.meter.size, budget.MIN_REPLY))
-        limit = None if curation.asked else budget.limit_reached(state)
-        return limit or CallModel("curator", "curate", context.meter.size, room, context.fingerprint)
-    if (
-        context
-        and context.fault
-        and context.failures < TRIES
-        and isinstance(wait := after_fault(state, "curator"), WaitToRetry)
-    ):
-        return wait
-    # Memory left untidy is no reason to stop a mission.
-    text = context.reply.text if context and context.reply else ""
-    return EditMemory((*_checked(page), *_proposed(text, page)), curation.dry_run)
+        return r.LoadFactPage(curation.after if curation else "", budget.share_of_lifespan(state, PAGE_SHARE))
+    page, curator = curation.page, state.contexts.get("curator")
+    if page.facts and not curator:
+        return _start_curator(state, page)
+    if curator and (decision := _get_reply(state, curator, within_limits=not curation.requested)):
+        return decision
+    # If the curator failed, the results of the checks are still applied. Untidy memory is no reason to stop a mission.
+    text = curator.reply.text if curator and curator.reply else ""
+    return r.EditMemory((*_edits_from_checks(page), *_edits_from_reply(text, page)), curation.dry_run)
 
 
-def _begin(state: State, page: FactPageLoaded) -> StartContext:
-    entries = [
-        (fact, clip(fact.value, VALUE_TOKENS), next((c for c in page.checks if c.command == fact.check), None))
-        for fact in page.facts
-    ]
-    system = say(state, "curator", objective=state.mission.objective)
-    text = say(state, "curate", entries=entries, history=page.history)
-    return StartContext("curator", "curate", system, text, estimate(system) + estimate(text))
+def _start_curator(state: State, page: r.FactPageLoaded) -> r.StartContext:
+    checks = {check.command: check for check in page.checks}
+    entries = [(fact, clip(fact.value, VALUE_TOKENS), checks.get(fact.check)) for fact in page.facts]
+    system = render(state, "curator", objective=state.mission.objective)
+    text = render(state, "curate", entries=entries, history=page.history)
+    return r.StartContext("curator", "curate", system, text, estimate(system) + estimate(text))
 
 
-def _checked(page: FactPageLoaded) -> Iterator[MemoryEdit]:
-    """What a check shows needs no model's opinion."""
+def _get_reply(state: State, curator: Context, *, within_limits: bool) -> r.Decision | None:
+    """The next step toward the curator's reply, or None once it has replied or has failed for good."""
+    if curator.fault:
+        retry = retry_or_pause(state, "curator")
+        return retry if curator.failures < MAX_TRIES and isinstance(retry, r.WaitToRetry) else None
+    if curator.reply:
+        return None
+    if within_limits and (end := budget.limit_reached(state)):
+        return end
+    room = min(state.setup.primary.max_output, max(state.window - curator.meter.size, budget.MIN_REPLY_TOKENS))
+    return r.CallModel("curator", "curate", curator.meter.size, room, curator.fingerprint)
+
+
+def _edits_from_checks(page: r.FactPageLoaded) -> Iterator[MemoryEdit]:
+    """Flag each fact whose own check failed, and confirm each doubted or inferred one whose check passed."""
     results = {result.command: result for result in page.checks if not result.output.stopped}
     for fact in page.facts:
         if (result := results.get(fact.check)) and not result.passed:
-            yield MemoryEdit("flag", fact.name, f"its check failed: {one_line(result.output.head, 120) or 'no output'}")
+            printed = one_line(result.output.head, 120) or "no output"
+            yield MemoryEdit("flag", fact.name, f"its check failed: {printed}")
         elif result and (fact.doubt or fact.basis != "observed"):
             yield MemoryEdit("confirm", fact.name, "its check passed")
 
 
-def _proposed(text: str, page: FactPageLoaded) -> Iterator[MemoryEdit]:
-    """One move for a fact, each with a reason, and only for facts on this page."""
+def _edits_from_reply(text: str, page: r.FactPageLoaded) -> Iterator[MemoryEdit]:
+    """The curator's valid proposals: at most one for each fact on this page, and each with a reason."""
     values = {fact.name: fact.value for fact in page.facts}
-    unmoved, kept = set(values), set[str]()
-    for action in ACTIONS:
-        for attributes, reason in elements(text, action)[0]:
-            name, target = attributes.get("name", ""), attributes.get("into" if action == "merge" else "skill", "")
-            leaves = action in ("merge", "correction", "archive")
-            if name not in unmoved or not reason.strip() or (leaves and name in kept):
+    unedited, merge_targets = set(values), set[str]()
+    for kind in PROPOSABLE_EDITS:
+        for attributes, reason in read_elements(text, kind)[0]:
+            name, target = attributes.get("name", ""), attributes.get("into" if kind == "merge" else "skill", "")
+            if name not in unedited or not reason.strip() or (kind in EDITS_THAT_REMOVE and name in merge_targets):
                 continue
-            if action == "merge":
-                if target not in unmoved - {name} or not _can_merge(values[name], values[target]):
+            if kind == "merge":
+                if target not in unedited - {name} or not _can_merge(values[name], values[target]):
                     continue
-                kept.add(target)
-            unmoved.remove(name)
-            yield MemoryEdit(action, name, one_line(reason, 300), target)
-    # A value is carried by code or not at all, so a new fact has to stand in the history word for word.
+                merge_targets.add(target)
+            unedited.remove(name)
+            yield MemoryEdit(kind, name, one_line(reason, 300), target)
+    # A new fact is accepted only if its value stands in the history word for word, so a model cannot garble a value.
     for fact in read_facts(text, 0)[0]:
         if fact.name not in values and fact.value in page.history:
             yield MemoryEdit("add", fact.name, "it stands in recent History, and will last", fact.value)
 
 
 def _can_merge(value: str, into: str) -> bool:
-    """Prose can take another line. An id or a number would no longer be exact."""
+    """Whether `value` may be appended to `into`. One or two words may be an id or a number, which must stay exact."""
     return value == into or len(into.split()) > 2

@@ -1,98 +1,114 @@
 """The lifecycle, as one function from a state to the next thing to do."""
 
+from typing import assert_never
+
 from msgspec.structs import replace
 
-from gca.core.policy import budget, curation, orders, shadow
-from gca.core.policy.birth import birth, memory_tokens
-from gca.core.policy.handoff import hand_off
-from gca.core.policy.stuck import stuck_mission
-from gca.core.policy.work import work
-from gca.core.schema.records import (
-    AwaitHelper,
-    AwaitShadow,
-    Decision,
-    EndRun,
-    HelperDecision,
-    LoadVault,
-    OpenGeneration,
-    PublishHandoff,
-    RestartHelper,
-    RunChecks,
-    StartHelper,
-    StopRequested,
-)
+from gca.core.policy import birth, budget, curation, handoff, orders, shadow, stuck, work
+from gca.core.policy.handoff_strategies import STRATEGIES
+from gca.core.schema import records as r
 from gca.core.state.generation import State
+from gca.core.state.phase import Phase
 
-BASELINE_TOKENS = 300
-HELPER_HANDOFFS = 5
-# These end a helper and leave the mission running. Any other reason pauses them both.
+BASELINE_OUTPUT_TOKENS = 300
+MAX_HELPER_RESTARTS = 5
+# A helper that ends for one of these reasons reports to the Primary. Any other reason pauses the whole mission.
 HELPER_ENDINGS = ("finished", "disapproved", "stuck", "rejected", "overflow", "too_large")
 
 
-def decide(state: State) -> Decision:
-    decision = EndRun(state.interrupted.reason) if state.interrupted and _can_stop(state) else _next(state)
-    # Nothing else goes ahead while a helper's request is out, or its answer could find the helper gone.
-    if isinstance(decision, AwaitHelper) or (state.awaited and not isinstance(decision, StartHelper | EndRun)):
-        decision = _direct(state)
-    if not isinstance(decision, EndRun):
-        return decision
-    # Answers on their way are paid for.
-    if state.in_flight:
-        return AwaitShadow(0) if state.interrupted else shadow.join(state)
-    if state.awaited:
-        return AwaitHelper()
-    return replace(decision, fingerprint=state.primary.fingerprint if "primary" in state.contexts else "")
+def decide(state: State) -> r.Decision:
+    """Name the next thing to do. It reads the state and changes nothing, so the same state gives the same answer."""
+    stop = state.run.stop_request
+    decision = r.EndRun(stop.reason) if stop and _can_stop(state) else _decide_in_phase(state)
+    # While a helper's request is in flight, only helpers go on. Any other step could remove the helper before its
+    # reply arrives.
+    helpers_come_first = state.helper_requests.in_flight and not isinstance(decision, r.StartHelper | r.EndRun)
+    if helpers_come_first or isinstance(decision, r.AwaitHelper):
+        decision = _decide_for_helpers(state)
+    return _end_run(state, decision) if isinstance(decision, r.EndRun) else decision
+
+
+def _decide_in_phase(state: State) -> r.Decision:
+    match phase := state.phase:
+        case Phase.LOADING:
+            return r.LoadVault(birth.memory_tokens(state))
+        case Phase.PREPARING:
+            return _prepare(state) or birth.build_birth(state)
+        case Phase.WORKING:
+            return work.next_step(state)
+        case Phase.HANDING_OFF:
+            return handoff.next_step(state)
+        case Phase.PUBLISHING:
+            return r.PublishHandoff()
+        case Phase.HANDED_OFF:
+            return _restart_helper(state) if state.assignment else _open_next_generation(state)
+        case Phase.CURATING:
+            return curation.next_step(state)
+        case _:
+            assert_never(phase)
+
+
+def _prepare(state: State) -> r.Decision | None:
+    """The next thing that has to happen before the Primary's birth, if anything does."""
+    verdict = state.mission.verdict
+    if state.assignment:
+        return None
+    if curation.is_due(state):
+        return curation.next_step(state)
+    if not verdict:
+        return r.RunChecks(BASELINE_OUTPUT_TOKENS, baseline=True)
+    if verdict.generation == 0 and verdict.tampered:  # The checks themselves change protected files.
+        return r.EndRun("conflict", ", ".join(verdict.tampered[:5]))
+    return orders.advance_plan(state)
+
+
+def _open_next_generation(state: State) -> r.OpenGeneration | r.EndRun:
+    assert state.handoff
+    if state.done:
+        return r.EndRun("finished", state.handoff.thought.state)
+    if end := stuck.end_if_mission_is_stuck(state) or budget.out_of_generations(state) or budget.limit_reached(state):
+        return end
+    mission = replace(
+        state.mission,
+        generation=state.mission.generation + 1,
+        handoff=state.handoff,
+        longest_wait=state.work.longest_wait,
+        idle_generations=stuck.idle_generations(state),
+        restored_to="",
+    )
+    if restore := state.pending_restore:
+        mission = replace(mission, handoff=restore.handoff, restored_to=restore.label, order=None, last_order=None)
+    return r.OpenGeneration(mission, state.setup)
+
+
+def _restart_helper(helper: State) -> r.RestartHelper | r.EndRun:
+    assert helper.handoff
+    if STRATEGIES[helper.handoff.cause].means_stuck or helper.restarts >= MAX_HELPER_RESTARTS:
+        return r.EndRun("stuck", "it stopped making progress")
+    return r.RestartHelper()
+
+
+def _decide_for_helpers(state: State) -> r.HelperDecision | r.AwaitHelper | r.EndRun:
+    """The next step of any helper that can take one. If all are waiting for their models, wait with them."""
+    for name, helper in state.helpers.items():
+        if not helper.run.end and name not in state.helper_requests.in_flight:
+            decision = _decide_in_phase(helper)
+            if isinstance(decision, r.EndRun) and decision.reason not in HELPER_ENDINGS:
+                return decision
+            return r.HelperDecision(name, decision)
+    return r.AwaitHelper()
 
 
 def _can_stop(state: State) -> bool:
-    """A committed handoff is first written into the vault, if there is room for it."""
-    unpublished = state.handoff is not None and state.published is None and not state.curation
-    return not state.done and (not unpublished or state.interrupted == StopRequested("disk"))
+    """Whether a request to stop can be granted now. A saved handoff is published first, unless the disk is full."""
+    must_publish = state.phase is Phase.PUBLISHING and not state.curation
+    return not state.done and (not must_publish or state.run.stop_request == r.StopRequested("disk"))
 
 
-def _next(state: State) -> Decision:
-    if state.curation and (state.curation.asked or not state.retired):
-        return curation.curate(state)
-    if state.handoff:
-        return _succeed(state) if state.published or state.seat else PublishHandoff()
-    if state.retired:
-        return hand_off(state)
-    if "primary" in state.contexts:
-        return work(state)
-    if not state.gathered:
-        return LoadVault(memory_tokens(state))
-    if curation.is_due(state):
-        return curation.curate(state)
-    if not state.mission.verdict:
-        return RunChecks(BASELINE_TOKENS, baseline=True)
-    if not state.mission.verdict.generation and state.mission.verdict.tampered:
-        return EndRun("conflict", ", ".join(state.mission.verdict.tampered[:5]))
-    return orders.settle(state) or birth(state)
-
-
-def _direct(state: State) -> HelperDecision | AwaitHelper | EndRun:
-    """The next step of any helper that is not waiting for its model."""
-    for name, helper in state.helpers.items():
-        if not helper.end and name not in state.awaited:
-            decision = _next(helper)
-            pauses = isinstance(decision, EndRun) and decision.reason not in HELPER_ENDINGS
-            return decision if isinstance(decision, EndRun) and pauses else HelperDecision(name, decision)
-    return AwaitHelper()
-
-
-def _succeed(state: State) -> OpenGeneration | RestartHelper | EndRun:
-    assert state.handoff
-    if state.seat:
-        aimless = state.handoff.cause in ("silent", "refused", "repeating") or state.handoffs >= HELPER_HANDOFFS
-        return EndRun("stuck", "it stopped making progress") if aimless else RestartHelper()
-    if state.done:
-        return EndRun("finished", state.handoff.thought.state)
-    if end := stuck_mission(state) or budget.out_of_generations(state) or budget.limit_reached(state):
-        return end
-    mission = state.mission
-    successor = replace(mission, generation=mission.generation + 1, handoff=state.handoff, gap=state.gap, restored="")
-    if state.rewind:
-        successor = replace(
-            successor, handoff=state.rewind.handoff, restored=state.rewind.label, order=None, last_order=None
-        )
-    return OpenGeneration(successor, state.setup)
+def _end_run(state: State, end: r.EndRun) -> r.Decision:
+    """End the run, but first collect the requests in flight, so that their replies and their cost are recorded."""
+    if state.shadow.request_in_flight:
+        return r.AwaitShadow(0) if state.run.stop_request else shadow.await_reply(state)
+    if state.helper_requests.in_flight:
+        return r.AwaitHelper()
+    return replace(end, fingerprint=state.primary.fingerprint if state.is_born else "")

@@ -1,37 +1,42 @@
-"""The Shadow's view of the Primary's stream. The raw stream would hand it the rot, and the bill."""
+"""Writes the digest: the Primary's work, shortened for the Shadow.
+
+The Shadow does not get the Primary's context as it stands. That would double the cost of the mission, and would give
+the Shadow the same overfull context that a handoff is meant to replace.
+"""
 
 from collections.abc import Iterator
 
 import msgspec
 
-from gca.core.policy.ledger import brief
-from gca.core.policy.wording import say
+from gca.core.policy.ledger import clip_arguments
+from gca.core.policy.wording import render
 from gca.core.schema.messages import Message
 from gca.core.state.generation import State
 from gca.core.text import clip, estimate, take
 
-# Tokens for a plain result. Words, commands, edits and errors get several times as many.
-DETAIL = (200, 100, 50, 24, 12)
-KEPT = 4
+RESULT_TOKENS = (200, 100, 50, 24, 12)  # These are the sizes tried for a successful result, from the most detailed.
+IMPORTANT_FACTOR = 4  # The Primary's words, its calls and failed results get this many times as much.
 
 
 def digest(state: State, start: int, tokens: int) -> str:
-    """The Primary's work from message `start` on, in the most detail that fits."""
-    messages = state.primary.messages[max(start, 1) : state.worked]
-    for detail in DETAIL:
-        lines = list(_lines(state, messages, detail))
+    """The Primary's work from message number `start` on, in the most detail that fits in `tokens`."""
+    end = state.ending.work_messages if state.ending else None
+    messages = state.primary.messages[max(start, 1) : end]  # The first message is the birth.
+    for result_tokens in RESULT_TOKENS:
+        lines = list(_lines(state, messages, result_tokens))
         if estimate("\n".join(lines)) <= tokens:
             return "\n".join(lines)
     latest = take(reversed(lines), tokens)
-    return "\n".join([say(state, "lines.digest_skipped", count=len(lines) - len(latest)), *reversed(latest)])
+    return "\n".join([render(state, "lines.digest_skipped", count=len(lines) - len(latest)), *reversed(latest)])
 
 
-def _lines(state: State, messages: list[Message], detail: int) -> Iterator[str]:
+def _lines(state: State, messages: list[Message], result_tokens: int) -> Iterator[str]:
+    important_tokens = IMPORTANT_FACTOR * result_tokens
     for message in messages:
-        plain = message.sender == "tool" and not message.failed
-        text = clip(message.text.strip(), detail if plain else KEPT * detail)
+        is_successful_result = message.sender == "tool" and not message.failed
+        text = clip(message.text.strip(), result_tokens if is_successful_result else important_tokens)
         calls = [
-            f"{call.name} {msgspec.json.encode(brief(call, KEPT * detail).arguments).decode()}"
+            f"{call.name} {msgspec.json.encode(clip_arguments(call, important_tokens).arguments).decode()}"
             for call in message.calls
         ]
-        yield say(state, "lines.digest", sender=message.sender, text=text, calls=calls)
+        yield render(state, "lines.digest", sender=message.sender, text=text, calls=calls)

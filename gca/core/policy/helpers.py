@@ -1,25 +1,30 @@
-"""Delegates and reviewers. Each is a small mission of its own, inside the Primary's state and run by the same loop."""
+"""Helpers: the delegates and reviewers that work beside the Primary, each in a fresh context of its own."""
 
 import re
 from typing import Literal, NamedTuple
 
 import msgspec
 
-from gca.core.policy.ledger import summarise
-from gca.core.policy.wording import answer, say
-from gca.core.schema.messages import Message, ToolCall, Value
-from gca.core.schema.mission import Step
-from gca.core.schema.records import AppendMessage, AwaitHelper, StartHelper
+from gca.core.policy import budget
+from gca.core.policy.ledger import summarise_call
+from gca.core.policy.wording import render, tool_result
+from gca.core.schema import records as r
+from gca.core.schema.messages import Message, ToolCall
+from gca.core.schema.results import Step
 from gca.core.state.generation import State
 from gca.core.text import clip, take
 
 REPORT_TOKENS = 500
-CONTEXT_SHARE = 0.15
+BACKGROUND_SHARE = 0.15  # The Primary's turns may take this share of a delegate's lifespan.
 RECENT_TURNS = 5
-PARALLEL = 4
+MAX_PARALLEL_DELEGATES = 4
+# These words show that a reviewer which never called `reject` meant to reject.
+_REJECTING_WORDS = re.compile(r"(?i)\breject|\bmissing\b|\bnot (met|done|complete)")
 
 
-class Delegation(Value, forbid_unknown_fields=True):
+class Delegation(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The arguments of the `delegate` tool."""
+
     task: str
     context_depth: Literal["none", "recent", "all"] = "none"
     context_scope: Literal["conversation", "agents", "full"] = "conversation"
@@ -27,79 +32,92 @@ class Delegation(Value, forbid_unknown_fields=True):
 
 
 class Report(NamedTuple):
+    """What a helper that has ended gives back."""
+
     text: str
     rejected: bool = False
+    """Whether a reviewer rejected the work."""
     complete: bool = True
+    """Whether the helper reached the end of its task."""
 
 
-def delegate(state: State, call: ToolCall) -> StartHelper | AwaitHelper | AppendMessage:
-    """Serve the first open call. Read-only delegates that follow it start with it; a writer waits its turn."""
-    first = _delegation(call)
-    if isinstance(first, str):
-        return answer(state, "results.bad_argument", name="delegate", problem=first)
-    batch = [(call, first)]
-    for later in state.primary.open_calls[1:PARALLEL] if first.read_only else ():
-        if later.name != "delegate" or isinstance(asked := _delegation(later), str) or not asked.read_only:
-            break
-        batch.append((later, asked))
-    for each, asked in batch:
-        if each.id not in state.helpers:
-            task = say(state, "delegation", task=asked.task, context=_context(state, asked))
-            return StartHelper(each.id, "delegate", task, asked.read_only)
-    if not state.helpers[call.id].end:
-        return AwaitHelper()
+def delegate(state: State, call: ToolCall) -> r.StartHelper | r.AwaitHelper | r.AppendMessage:
+    """The next step in answering a `delegate` call: start the delegate, wait for it, or pass on its report."""
+    delegation = _parse_delegation(call)
+    if isinstance(delegation, str):
+        return tool_result(state, "results.bad_argument", name="delegate", problem=delegation)
+    for name, each in ({call.id: delegation} | _parallel_with(state, delegation)).items():
+        if name not in state.helpers:
+            task = render(state, "delegation", task=each.task, context=_background(state, each))
+            return r.StartHelper(name, "delegate", task, each.read_only)
+    if not state.helpers[call.id].run.end:
+        return r.AwaitHelper()
     report = _report(state, state.helpers[call.id])
-    return answer(state, "results.delegated", failed=not report.complete, report=report)
+    return tool_result(state, "results.delegated", failed=not report.complete, report=report)
 
 
-def review(state: State, assignment: StartHelper) -> StartHelper | AwaitHelper | Report:
-    """A reviewer that reaches no verdict blocks nothing, and the result says so."""
+def review(state: State, assignment: r.StartHelper) -> r.StartHelper | r.AwaitHelper | Report:
+    """The next step in getting a review, or its report. A reviewer that reaches no verdict does not block the work."""
     if assignment.helper not in state.helpers:
         return assignment
-    if not (reviewer := state.helpers[assignment.helper]).end:
-        return AwaitHelper()
+    if not (reviewer := state.helpers[assignment.helper]).run.end:
+        return r.AwaitHelper()
     report = _report(state, reviewer)
     if report.complete:
         return report
-    words = next((reply.text for reply in reversed(reviewer.answers["work"]) if reply.text.strip()), "")
-    if re.search(r"(?i)\breject|\bmissing\b|\bnot (met|done|complete)", words):  # in words, for want of the tool
-        return Report(clip(words, REPORT_TOKENS), rejected=True)
-    return Report(say(state, "results.no_verdict"), complete=False)
+    last_words = next((reply.text for reply in reversed(reviewer.replies["work"]) if reply.text.strip()), "")
+    if _REJECTING_WORDS.search(last_words):
+        return Report(clip(last_words, REPORT_TOKENS), rejected=True)
+    return Report(render(state, "results.no_verdict"), complete=False)
 
 
-def _delegation(call: ToolCall) -> Delegation | str:
+def _parse_delegation(call: ToolCall) -> Delegation | str:
+    """The call's arguments, or what is wrong with them."""
     try:
         given = {name: value for name, value in call.arguments.items() if value is not None}
-        asked = msgspec.convert(given, Delegation, strict=False)
+        delegation = msgspec.convert(given, Delegation, strict=False)
     except msgspec.ValidationError as error:
         return str(error)
-    return asked if asked.task.strip() else "`task` is empty"
+    return delegation if delegation.task.strip() else "`task` is empty"
+
+
+def _parallel_with(state: State, first: Delegation) -> dict[str, Delegation]:
+    """The read-only delegations that directly follow a read-only one, by call id. They all run at the same time."""
+    parallel: dict[str, Delegation] = {}
+    for call in state.primary.open_calls[1:MAX_PARALLEL_DELEGATES] if first.read_only else ():
+        if call.name != "delegate" or isinstance(later := _parse_delegation(call), str) or not later.read_only:
+            break
+        parallel[call.id] = later
+    return parallel
 
 
 def _report(state: State, helper: State) -> Report:
-    assert helper.end
-    tokens = int(REPORT_TOKENS / state.mission.density)
-    if helper.end.reason in ("finished", "disapproved"):
-        return Report(clip(helper.end.detail, tokens), helper.end.reason == "disapproved")
+    end, tokens = helper.run.end, int(REPORT_TOKENS / state.mission.token_ratio)
+    assert end
+    if end.reason in ("finished", "disapproved"):
+        return Report(clip(end.detail, tokens), rejected=end.reason == "disapproved")
     handoff = helper.handoff or helper.mission.handoff
     progress = f"\n{handoff.thought.state}\n{handoff.thought.next_steps}" if handoff else ""
-    return Report(clip(f"{helper.end.reason}: {helper.end.detail}{progress}", tokens), complete=False)
+    return Report(clip(f"{end.reason}: {end.detail}{progress}", tokens), complete=False)
 
 
-def _context(state: State, asked: Delegation) -> str:
-    """The Primary's latest turns as plain text: no thinking, and nothing shaped like a call."""
+def _background(state: State, delegation: Delegation) -> str:
+    """The Primary's latest turns as plain text, with no thinking and nothing that looks like a tool call."""
     messages = state.primary.messages[1:]
-    starts = [index for index, message in enumerate(messages) if message.sender == "assistant"]
-    start = {"none": len(messages), "recent": starts[-RECENT_TURNS:][0], "all": 0}[asked.context_depth]
+    turn_starts = [index for index, message in enumerate(messages) if message.sender == "assistant"]
+    start = {"none": len(messages), "recent": turn_starts[-RECENT_TURNS:][0], "all": 0}[delegation.context_depth]
     calls = {call.id: call for message in messages for call in message.calls}
-    tokens = int(CONTEXT_SHARE * state.lifespan / state.mission.density)
-    lines = [_line(state, m, calls.get(m.call_id), asked.context_scope) for m in reversed(messages[start:])]
-    return "\n".join(reversed(take((clip(line, tokens // 2) for line in lines if line), tokens)))
+    tokens = budget.share_of_lifespan(state, BACKGROUND_SHARE)
+    newest_first = (
+        _background_line(state, message, calls.get(message.call_id), delegation.context_scope)
+        for message in reversed(messages[start:])
+    )
+    return "\n".join(reversed(take((clip(line, tokens // 2) for line in newest_first if line), tokens)))
 
 
-def _line(state: State, message: Message, call: ToolCall | None, scope: str) -> str:
-    if call is None:
-        return say(state, "lines.digest", sender=message.sender, text=message.text, calls=())
-    if scope == "full" or (scope == "agents" and call.name == "delegate"):
-        return say(state, "lines.step", call=summarise(call), step=Step(call, message.text))
+def _background_line(state: State, message: Message, answered_call: ToolCall | None, scope: str) -> str:
+    if answered_call is None:
+        return render(state, "lines.digest", sender=message.sender, text=message.text, calls=())
+    if scope == "full" or (scope == "agents" and answered_call.name == "delegate"):
+        return render(state, "lines.step", call=summarise_call(answered_call), step=Step(answered_call, message.text))
     return ""

@@ -1,101 +1,101 @@
-"""The work-order protocol. An order is dispatched, completed with evidence, checked apart from that, and closed."""
+"""Working through the plan, one order at a time.
+
+An order is opened for the next item, and announced to the Primary. The Primary hands it in with `complete`. The item's
+check, or failing that a reviewer, then judges the work without seeing the Primary's evidence, and the order is closed.
+An order that was not met is followed by another for the same item.
+"""
 
 from msgspec.structs import replace
 
 from gca.core.policy import budget, helpers
-from gca.core.policy.modes import MODES
-from gca.core.policy.wording import answer, say, show_output, tell
-from gca.core.schema.messages import ToolCall
-from gca.core.schema.plan import Item, Order, OrderResult, Outcome
-from gca.core.schema.records import (
-    AppendMessage,
-    CloseOrder,
-    Decision,
-    EndRun,
-    OpenOrder,
-    ReadPlan,
-    RunChecks,
-    StartHandoff,
-    StartHelper,
-)
+from gca.core.policy.modes import mode_rules
+from gca.core.policy.wording import render, render_output, tool_result, user_message
+from gca.core.schema import records as r
+from gca.core.schema.plan import Item, Order, OrderOutcome, OrderResult
 from gca.core.state.generation import State
 from gca.core.text import clip
 
-FOLLOW_UPS = 3
-CHECK_TOKENS = 600
+MAX_FOLLOW_UPS = 3
+CHECK_OUTPUT_TOKENS = 600
+EVIDENCE_TOKENS = 1_000
 
 
-def settle(state: State) -> Decision | None:
-    """What the supervisor has to do about the plan by itself, before the Primary goes on."""
-    board, order = state.board, state.mission.order
-    if state.seat:
+def advance_plan(state: State) -> r.Decision | None:
+    """The next step that the supervisor takes on the plan by itself, or None when it is the Primary's turn."""
+    progress, order = state.orders, state.mission.order
+    if state.assignment:
         return None
-    if board.closing:
-        return CloseOrder(board.closing)
-    if board.plan is None:
-        return ReadPlan(order.item.id if order else "")
+    if progress.attempt.result:  # The last run crashed while it closed this order.
+        return r.CloseOrder(progress.attempt.result)
+    if not progress.plan_is_fresh:
+        return r.ReadPlan(order.item.id if order else "")
     if not order:
-        return _dispatch(state, board.plan.next) if board.plan.next else None
-    if board.plan.next != order.item:
+        return _open(state, progress.plan.next) if progress.plan.next else None
+    if progress.plan.next != order.item:
         return _close(state, order, "superseded")
-    return _judge(state, order) if order.rolls_up or board.evidence is not None else None
+    if order.done_by_children or progress.attempt.evidence is not None:
+        return _judge(state, order)
+    return None
 
 
-def announce(state: State) -> AppendMessage | StartHandoff | None:
-    """Between orders a generation may end. Otherwise the Primary hears what is next."""
-    board, order, size = state.board, state.mission.order, state.size
+def announce_order(state: State) -> r.AppendMessage | r.StartHandoff | None:
+    """Tell the Primary of a new order or that the plan is done, or hand off if this is a good moment between orders."""
+    progress, order = state.orders, state.mission.order
     if not order:
-        return replace(tell(state, "plan_done"), order="") if board.closed else None
-    if order.id == board.told:
+        return replace(user_message(state, "plan_done"), announces_order="") if progress.just_closed else None
+    if order.id == progress.announced:
         return None
-    if MODES[state.setup.settings.mode].resets:
-        return StartHandoff("reset", size)
+    if mode_rules(state).generation_per_order:
+        return r.StartHandoff("reset", state.size)
+    # A Primary with a small lifespan that was born before there was a plan has no `complete`. Its successor will.
     can_complete = any(tool.name == "complete" for tool in state.primary.tools)
-    if not can_complete or (board.closed and size >= state.setup.settings.soft_at * state.lifespan):
-        return StartHandoff("order", size)
-    return replace(tell(state, "order", order=order), order=order.id)
+    past_soft_mark = state.size >= state.setup.settings.soft_at * state.lifespan
+    if not can_complete or (progress.just_closed and past_soft_mark):
+        return r.StartHandoff("order", state.size)
+    return replace(user_message(state, "order", order=order), announces_order=order.id)
 
 
-def complete(state: State, call: ToolCall) -> AppendMessage:
-    """The answer is a receipt, and says nothing of the work."""
-    order, evidence = state.mission.order, str(call.arguments.get("evidence") or "").strip()
-    if not order or order.id != state.board.told:
-        return answer(state, "results.no_order")
+def accept_evidence(state: State, evidence: str) -> r.AppendMessage:
+    """Answer a `complete` call with a receipt. The work is judged afterwards, in `advance_plan`."""
+    order = state.mission.order
+    if not order or order.id != state.orders.announced:
+        return tool_result(state, "results.no_order")
     if not evidence:
-        return answer(state, "results.missing_argument", name="evidence")
-    return replace(answer(state, "results.received", failed=False, order=order), evidence=evidence)
+        return tool_result(state, "results.missing_argument", name="evidence")
+    return replace(tool_result(state, "results.received", failed=False, order=order), evidence=evidence)
 
 
-def _dispatch(state: State, item: Item) -> OpenOrder | EndRun:
+def _open(state: State, item: Item) -> r.OpenOrder | r.EndRun:
     mission, last = state.mission, state.mission.last_order
-    number = f"{item.id}.{mission.issued.get(item.id, 0) + 1}"
-    if mission.unmet.get(item.id, 0) > FOLLOW_UPS:
-        return EndRun("order", f"{item.title} (order {item.id}.{mission.issued[item.id]})")
-    if not last or last.order.item.id != item.id or last.met:
-        return OpenOrder(Order(number, item))
-    return OpenOrder(Order(number, item, last.order.id, last.prints))
+    opened = mission.orders_opened.get(item.id, 0)
+    if mission.orders_unmet.get(item.id, 0) > MAX_FOLLOW_UPS:
+        return r.EndRun("order", f"{item.title} (order {item.id}.{opened})")
+    order = Order(f"{item.id}.{opened + 1}", item)
+    if last and last.order.item.id == item.id and not last.met:
+        order = replace(order, follows=last.order.id, feedback=last.feedback)
+    return r.OpenOrder(order)
 
 
-def _judge(state: State, order: Order) -> Decision:
-    verdict = state.board.verdict
-    if order.item.check and verdict is None:
-        return budget.out_of_time(state) or RunChecks(min(CHECK_TOKENS, state.lifespan // 20), order=order.item.check)
-    if verdict:
-        prints = "\n".join(show_output(state, result.output) for result in verdict.results)
-        undone = [say(state, "results.undone", paths=verdict.tampered)] if verdict.tampered else []
-        return _close(state, order, "passed" if verdict.passed else "unmet", "\n".join([prints, *undone]))
-    # A parent that only groups its children needs no more. One with work of its own must not escape its review.
-    if order.rolls_up and not order.item.artifact and state.mission.issued[order.item.id] == 1:
+def _judge(state: State, order: Order) -> r.Decision:
+    if verdict := state.orders.attempt.verdict:
+        printed = "\n".join(render_output(state, result.output) for result in verdict.results)
+        undone = [render(state, "results.undone", paths=verdict.tampered)] if verdict.tampered else []
+        return _close(state, order, "passed" if verdict.passed else "unmet", "\n".join([printed, *undone]))
+    if order.item.check:
+        tokens = min(CHECK_OUTPUT_TOKENS, state.lifespan // 20)
+        return budget.out_of_time(state) or r.RunChecks(tokens, order_commands=order.item.check)
+    # A parent that only groups its children passes with them. It needs a review if it names an artifact, or if it had
+    # an order of its own before it was broken down. Otherwise an agent could avoid a review by adding an easy child.
+    if order.done_by_children and not order.item.artifact and state.mission.orders_opened[order.item.id] == 1:
         return _close(state, order, "passed")
-    review = helpers.review(state, StartHelper(order.reviewer, "review", say(state, "review", order=order)))
+    review = helpers.review(state, r.StartHelper(order.reviewer, "review", render(state, "review", order=order)))
     if not isinstance(review, helpers.Report):
         return review
-    return _close(
-        state, order, "unmet" if review.rejected else "passed" if review.complete else "unreviewed", review.text
-    )
+    if review.rejected:
+        return _close(state, order, "unmet", review.text)
+    return _close(state, order, "passed" if review.complete else "unreviewed", review.text)
 
 
-def _close(state: State, order: Order, outcome: Outcome, prints: str = "") -> CloseOrder:
-    return CloseOrder(
-        OrderResult(order, outcome, state.mission.generation, clip(state.board.evidence or "", 1_000), prints)
-    )
+def _close(state: State, order: Order, outcome: OrderOutcome, feedback: str = "") -> r.CloseOrder:
+    evidence = clip(state.orders.attempt.evidence or "", EVIDENCE_TOKENS)
+    return r.CloseOrder(OrderResult(order, outcome, state.mission.generation, evidence, feedback))

@@ -1,41 +1,58 @@
-"""Reads the tags in a model's reply. They are not well-formed XML, so nothing is unescaped and little is required."""
+"""Reads the tags in a model's reply.
+
+Models do not write well-formed XML, so this is no XML parser. It unescapes nothing, and accepts tags that are left
+open, or spelt with another case or separator.
+"""
 
 import re
+from typing import Literal, NamedTuple
 
+from gca.core.schema.handoff import FinalThought
+from gca.core.schema.memory import Fact
 from gca.core.schema.messages import Reply
-from gca.core.schema.mission import Fact, FinalThought
 from gca.core.text import one_line
 
 SECTIONS = ("state", "roadblocks", "next_steps")
+Problem = Literal["cut", "refusal", "tool_call", "missing", "empty", "too_long"]
+"""Why a reply holds no usable final thought. `prompts/termination_retry.md.j2` tells the model."""
+
+# All the attributes of an opening tag, where a quoted value may hold `>`. The bounds keep matching fast on any text.
 _ATTRIBUTES = r"""((?:"[^"\n]{0,2000}"|'[^'\n]{0,2000}'|[^<>"']){0,400})"""
+# One attribute, with its value in double quotes, in single quotes or bare.
 _ATTRIBUTE = re.compile(r"""(\w+)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s"'/]+))""")
-_WRAPPER = re.compile(r"</?final[_ -]thought\s*>", re.IGNORECASE)
-# A section that says only one of these is no handoff.
-_FILLER = {"", "todo", "tbd", "n a", "state", "next steps", "value", "text", "placeholder"}
+_FINAL_THOUGHT_TAG = re.compile(r"</?final[_ -]thought\s*>", re.IGNORECASE)
+_END_OF_FINAL_THOUGHT = re.compile(r"</(next[_ -]?steps|final[_ -]thought)\s*>", re.IGNORECASE)
+_PLACEHOLDERS = {"", "todo", "tbd", "n a", "state", "next steps", "value", "text", "placeholder"}
 
 
-def elements(text: str, tag: str) -> tuple[list[tuple[dict[str, str], str]], str]:
-    """The attributes and content of each closed `tag`, and the text that remains without them."""
-    opening = re.compile(rf"<{tag}\s{_ATTRIBUTES}>", re.IGNORECASE)
-    closing = re.compile(rf"</{tag}\s*>", re.IGNORECASE)
-    found, rest, at = [], [], 0
-    while (start := opening.search(text, at)) and (end := closing.search(text, start.end())):
-        if opening.search(text, start.end(), end.start()):  # never closed: its text is not its value
-            rest.append(text[at : start.end()])
-            at = start.end()
-            continue
-        attributes = {key.lower(): "".join(value) for key, *value in _ATTRIBUTE.findall(start[1])}
-        found.append((attributes, text[start.end() : end.start()]))
-        # Taken out of the middle of a sentence, it would leave a hole.
-        before = text[text.rfind("\n", 0, start.start()) + 1 : start.start()].rstrip()
-        in_sentence = before.strip("-* ") and not before.endswith((">", ".", "!", "?"))
-        rest.append(text[at : start.start()] + f"[{tag} {attributes.get('name', '')}]" * bool(in_sentence))
-        at = end.end()
-    return found, "".join([*rest, text[at:]])
+class _Tag(NamedTuple):
+    name: str
+    is_closing: bool
+    start: int
+    end: int
+
+
+def read_final_thought(reply: Reply, generation: int, form: str) -> FinalThought | Problem:
+    """The final thought in `reply`. `form` is the example that the model was shown, and a copy of it does not count."""
+    if reply.stop != "end":
+        return reply.stop
+    _, text = read_facts(reply.text, generation)
+    sections = read_sections(_FINAL_THOUGHT_TAG.sub("", text), (*SECTIONS, "open"))
+    if not sections:
+        return "tool_call" if reply.calls else "missing"
+    # Some servers report a reply that was cut off as complete, so a closing tag has to show that it ended.
+    if not _END_OF_FINAL_THOUGHT.search(text):
+        return "cut" if "next_steps" in sections else "empty"
+    examples = read_sections(form, SECTIONS).values()
+    copied = {_only_words(part) for example in examples for part in (example, example.split(",")[0])}
+    if any(_only_words(sections.get(tag, "")) in copied | _PLACEHOLDERS for tag in ("state", "next_steps")):
+        return "empty"
+    return FinalThought(sections["state"], sections.get("roadblocks", ""), sections["next_steps"], generation)
 
 
 def read_facts(text: str, generation: int) -> tuple[list[Fact], str]:
-    found, rest = elements(text, "fact")
+    """The facts in `text`, and the text that remains without them."""
+    elements, rest = read_elements(text, "fact")
     facts = [
         Fact(
             one_line(attributes["name"], 200),
@@ -46,60 +63,72 @@ def read_facts(text: str, generation: int) -> tuple[list[Fact], str]:
             kind="correction" if attributes.get("kind", "").lower() == "correction" else "context",
             skill=attributes.get("skill", ""),
         )
-        for attributes, value in found
-        if _words(attributes.get("name", "")) and value.strip() not in ("", "…", "...")
+        for attributes, value in elements
+        if _only_words(attributes.get("name", "")) and value.strip() not in ("", "…", "...")
     ]
     return facts, rest
 
 
-def read_sections(text: str, tags: tuple[str, ...]) -> dict[str, str]:
-    """The content of each tag. One left open ends where the next begins; of two with one name, the later counts."""
-    names = "|".join(tag.replace("_", "[_ -]?") for tag in tags)
-    canonical = {tag.replace("_", ""): tag for tag in tags}
-    marks = [
-        (mark, bool(mark[1]), canonical[re.sub("[_ -]", "", mark[2]).lower()])
-        for mark in re.finditer(rf"(?<!`)<(/?)({names})\s*>", text, re.IGNORECASE | re.ASCII)
-    ]
-    sections, index = {}, 0
-    while index < len(marks):
-        mark, closes, tag = marks[index]
-        index += 1
-        if closes:
+def read_elements(text: str, tag: str) -> tuple[list[tuple[dict[str, str], str]], str]:
+    """The attributes and content of each closed `<tag ...>` element, and the text that remains without them."""
+    opening = re.compile(rf"<{tag}\s{_ATTRIBUTES}>", re.IGNORECASE)
+    closing = re.compile(rf"</{tag}\s*>", re.IGNORECASE)
+    elements, rest, position = [], [], 0
+    while (start := opening.search(text, position)) and (end := closing.search(text, start.end())):
+        if opening.search(text, start.end(), end.start()):  # The closing tag belongs to a later element.
+            rest.append(text[position : start.end()])
+            position = start.end()
             continue
-        # A section may mention other tags, so prefer its own closing tag to whichever tag comes next.
-        own = next((i for i in range(index, len(marks)) if marks[i][2] == tag), None)
-        if own is not None and marks[own][1]:
-            index = own
-        end = marks[index][0].start() if index < len(marks) else len(text)
-        sections[tag] = text[mark.end() : end].strip()
+        attributes = {key.lower(): "".join(value) for key, *value in _ATTRIBUTE.findall(start[1])}
+        elements.append((attributes, text[start.end() : end.start()]))
+        rest.append(text[position : start.start()])
+        if _is_inside_sentence(text, start.start()):  # A reference takes its place, so the sentence still reads.
+            rest.append(f"[{tag} {attributes.get('name', '')}]")
+        position = end.end()
+    return elements, "".join([*rest, text[position:]])
+
+
+def read_sections(text: str, names: tuple[str, ...]) -> dict[str, str]:
+    """The content of each named tag. One left open ends at the next tag. Of two with one name, the later counts."""
+    tags = _find_tags(text, names)
+    sections, index = {}, 0
+    while index < len(tags):
+        tag = tags[index]
+        index += 1
+        if tag.is_closing:
+            continue
+        # A section may mention other tags, so it runs to its own closing tag if it has one.
+        same_name = next((later for later in range(index, len(tags)) if tags[later].name == tag.name), None)
+        if same_name is not None and tags[same_name].is_closing:
+            index = same_name
+        end = tags[index].start if index < len(tags) else len(text)
+        sections[tag.name] = text[tag.end : end].strip()
     return sections
 
 
-def read_final_thought(reply: Reply, generation: int, prompt: str) -> FinalThought | str:
-    """The final thought in `reply`, or the name of what is wrong with it. `prompt` is what asked for it."""
-    if reply.stop != "end":
-        return reply.stop
-    _, text = read_facts(reply.text, generation)
-    sections = read_sections(_WRAPPER.sub("", text), (*SECTIONS, "open"))
-    if not sections:
-        return "tool_call" if reply.calls else "missing"
-    # Some servers report a cut reply as complete, so its end has to be seen.
-    if not re.search(r"</(next[_ -]?steps|final[_ -]thought)\s*>", text, re.IGNORECASE):
-        return "cut" if "next_steps" in sections else "empty"
-    examples = read_sections(prompt, SECTIONS).values()
-    placeholders = {_words(part) for example in examples for part in (example, example.split(",")[0])} | _FILLER
-    if any(_words(sections.get(tag, "")) in placeholders for tag in ("state", "next_steps")):
-        return "empty"
-    return FinalThought(sections["state"], sections.get("roadblocks", ""), sections["next_steps"], generation)
+def without_tags(text: str, names: tuple[str, ...]) -> str:
+    return re.sub(rf"</?({'|'.join(names)})\s*>", "", _FINAL_THOUGHT_TAG.sub("", text), flags=re.IGNORECASE).strip()
 
 
-def without_tags(text: str, tags: tuple[str, ...]) -> str:
-    return re.sub(rf"</?({'|'.join(tags)})\s*>", "", _WRAPPER.sub("", text), flags=re.IGNORECASE).strip()
+def says_nothing(text: str) -> bool:
+    return _only_words(text) in {"", "none", "no", "n a", "nothing", "nothing to add", "no gaps", "no questions"}
 
 
-def is_nothing(text: str) -> bool:
-    return _words(text) in {"", "none", "no", "n a", "nothing", "nothing to add", "no gaps", "no questions"}
+def _find_tags(text: str, names: tuple[str, ...]) -> list[_Tag]:
+    """Every opening and closing tag with one of these names. A tag that follows a backtick is only being quoted."""
+    spellings = "|".join(name.replace("_", "[_ -]?") for name in names)
+    name_of_letters = {name.replace("_", ""): name for name in names}
+    return [
+        _Tag(name_of_letters[re.sub("[_ -]", "", match[2]).lower()], bool(match[1]), match.start(), match.end())
+        for match in re.finditer(rf"(?<!`)<(/?)({spellings})\s*>", text, re.IGNORECASE | re.ASCII)
+    ]
 
 
-def _words(text: str) -> str:
+def _is_inside_sentence(text: str, position: int) -> bool:
+    line_so_far = text[text.rfind("\n", 0, position) + 1 : position].rstrip()
+    return bool(line_so_far.strip("-* ")) and not line_so_far.endswith((">", ".", "!", "?"))
+
+
+def _only_words(text: str) -> str:
+    """The text in lower case, with single spaces in place of all punctuation."""
     return " ".join(re.findall(r"[^\W_]+", text.lower()))

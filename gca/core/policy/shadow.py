@@ -1,116 +1,129 @@
-"""The Shadow: it reads a digest while the Primary works, and keeps notes and questions for taking over."""
+"""The Shadow: it reads a digest while the Primary works, and keeps notes and questions for when it takes over."""
 
 from typing import NamedTuple
 
 from gca.core.policy import budget
 from gca.core.policy.digest import digest
-from gca.core.policy.model_calls import ask
-from gca.core.policy.reply_parser import is_nothing, read_sections, without_tags
-from gca.core.policy.wording import say
-from gca.core.schema.records import AwaitShadow, Decision, Purpose, StartContext
+from gca.core.policy.model_calls import call_model
+from gca.core.policy.reply_parser import read_sections, says_nothing, without_tags
+from gca.core.policy.wording import render
+from gca.core.schema import records as r
 from gca.core.state.generation import State
 from gca.core.text import clip, estimate
 
 TAGS = ("notes", "questions", "gaps")
-SECOND_LOOK = 0.7  # of the way from shadow-at to handoff-at
+SECOND_LOOK = 0.7  # The second look comes this far along the way from `shadow-at` to `handoff-at`.
 DIGEST_SHARE = 0.05
-MIN_DIGEST = 1_200
-MIN_OUTPUT = 2_000
+MIN_DIGEST_TOKENS = 1_200
+MIN_REPLY_TOKENS = 2_000  # This leaves a reasoning model room to think before it answers.
 
 
-class Mind(NamedTuple):
+class ShadowNotes(NamedTuple):
+    """What the Shadow has written so far in this generation."""
+
     notes: str = ""
+    """What it wants to remember when it takes over."""
     questions: str = ""
+    """What it wants the Primary to cover in the final thought."""
     gaps: str = ""
+    """What its audit found missing from the final thought."""
 
 
-def watch(state: State) -> Decision | None:
-    """Start each look at its mark. Answers are taken only at marks, so timing never changes a request."""
-    if not available(state):
+def look_if_due(state: State) -> r.Decision | None:
+    """The next step toward a look, if the Primary's context has reached the size for one.
+
+    A look's reply is taken only at the next look or at the handoff, however early it arrives. How fast the Shadow
+    answers therefore never changes a request, and a replay gives the same result.
+    """
+    if not _is_available(state):
         return None
-    if _unsent(state):
+    if _has_unsent_context(state):
         return _send(state)
-    marks = _marks(state)
-    if state.looks >= len(marks) or state.primary.meter.size < marks[state.looks]:
+    sizes, progress = _look_sizes(state), state.shadow
+    if progress.looks >= len(sizes) or state.size < sizes[progress.looks]:
         return None
-    if state.in_flight:
-        return join(state)
-    return _begin(state, "look") if len(state.primary.messages) > max(state.shown, 1) else None
+    if progress.request_in_flight:
+        return await_reply(state)
+    has_new_messages = len(state.primary.messages) > max(progress.messages_sent, 1)
+    return _start_context(state, "look") if has_new_messages else None
 
 
-def consult(state: State, purpose: Purpose, **values: object) -> Decision | None:
-    """The next step in getting one answer from the Shadow, or None once it has answered or failed."""
-    if state.in_flight:
-        return join(state)
-    if not available(state):
+def consult(state: State, purpose: r.Purpose, **values: object) -> r.Decision | None:
+    """The next step toward the Shadow's audit or rescue, or None once it has replied or failed."""
+    if state.shadow.request_in_flight:
+        return await_reply(state)
+    if not _is_available(state):
         return None
     if "shadow" not in state.contexts or state.contexts["shadow"].purpose != purpose:
-        return _begin(state, purpose, **values)
-    return _send(state) if _unsent(state) else None
+        return _start_context(state, purpose, **values)
+    return _send(state) if _has_unsent_context(state) else None
 
 
-def join(state: State) -> AwaitShadow:
+def await_reply(state: State) -> r.AwaitShadow:
+    """Wait for the Shadow. A look gets a shorter wait, because it has been running while the Primary worked."""
     timeout = state.setup.settings.shadow_timeout
-    # A look has had a head start.
-    return AwaitShadow(round(timeout / 3, 3) if state.contexts["shadow"].purpose == "look" else timeout)
+    return r.AwaitShadow(round(timeout / 3, 3) if state.contexts["shadow"].purpose == "look" else timeout)
 
 
-def available(state: State) -> bool:
-    """A Shadow that was late once is not waited for again in this generation."""
-    context = state.contexts.get("shadow")
-    if context and context.fault and context.fault.kind == "late":
-        return False
-    size = state.retired.size if state.retired else state.primary.meter.size
-    return state.setup.settings.shadow and (context is not None or size >= _marks(state)[0])
-
-
-def mind(state: State) -> Mind:
+def read_notes(state: State) -> ShadowNotes:
     notes = questions = gaps = ""
-    for reply in state.answers["look"]:
+    for reply in state.replies["look"]:
         sections = read_sections(reply.text, TAGS)
         untagged = "" if sections or reply.stop == "refusal" else without_tags(reply.text, TAGS)
         notes = sections.get("notes") or untagged or notes
         questions = sections.get("questions", "")
-    for reply in state.answers["audit"]:
+    for reply in state.replies["audit"]:
         sections = read_sections(reply.text, TAGS)
         notes, gaps = sections.get("notes") or notes, sections.get("gaps", "")
     words = budget.handoff_words(state)
-    limits = ((notes, words), (questions, words // 2), (gaps, words // 2))
-    return Mind(*("" if is_nothing(text) else clip(text, 3 * limit // 2) for text, limit in limits))
+    return ShadowNotes(_limit(notes, words), _limit(questions, words // 2), _limit(gaps, words // 2))
 
 
-def _marks(state: State) -> tuple[float, float]:
+def _limit(text: str, words: int) -> str:
+    return "" if says_nothing(text) else clip(text, 3 * words // 2)  # A word is about one and a half tokens.
+
+
+def _is_available(state: State) -> bool:
+    """Whether there is a Shadow to ask. One that was late once is left out for the rest of the generation."""
+    context = state.contexts.get("shadow")
+    if context and context.fault and context.fault.kind == "late":
+        return False
+    size = state.ending.size if state.ending else state.size
+    return state.setup.settings.shadow and (context is not None or size >= _look_sizes(state)[0])
+
+
+def _look_sizes(state: State) -> tuple[float, float]:
+    """The sizes of the Primary's context at which the Shadow looks."""
     settings = state.setup.settings
     second = settings.shadow_at + SECOND_LOOK * (settings.handoff_at - settings.shadow_at)
     return state.lifespan * settings.shadow_at, state.lifespan * second
 
 
-def _unsent(state: State) -> bool:
+def _has_unsent_context(state: State) -> bool:
     context = state.contexts.get("shadow")
-    return context is not None and not (state.in_flight or context.reply or context.fault)
+    return context is not None and not (state.shadow.request_in_flight or context.reply or context.fault)
 
 
 def _window(state: State) -> int:
     return min(state.setup.shadow.window or state.window, state.window)
 
 
-def _send(state: State) -> Decision:
+def _send(state: State) -> r.Decision:
     room = _window(state) - state.contexts["shadow"].meter.size
-    # Enough to think first, but not to run on.
-    return ask(state, "shadow", min(room, max(state.lifespan // 10, MIN_OUTPUT)))
+    return call_model(state, "shadow", min(room, max(state.lifespan // 10, MIN_REPLY_TOKENS)))
 
 
-def _begin(state: State, purpose: Purpose, **values: object) -> StartContext:
-    handoff, words = state.mission.handoff, budget.handoff_words(state)
-    tokens = min(max(int(DIGEST_SHARE * state.lifespan), MIN_DIGEST), _window(state) // 4)
-    system = say(state, "shadow", objective=state.mission.objective)
-    text = say(
+def _start_context(state: State, purpose: r.Purpose, **values: object) -> r.StartContext:
+    previous, messages_read = state.mission.handoff, state.shadow.messages_read
+    digest_tokens = min(max(int(DIGEST_SHARE * state.lifespan), MIN_DIGEST_TOKENS), _window(state) // 4)
+    system = render(state, "shadow", objective=state.mission.objective)
+    text = render(
         state,
         f"shadow_{purpose}",
-        inherited=handoff.thought if handoff and (purpose == "rescue" or not state.read) else None,
-        mind=mind(state),
-        digest=digest(state, state.read, tokens),
-        words=words,
+        inherited=previous.thought if previous and (purpose == "rescue" or not messages_read) else None,
+        mind=read_notes(state),  # Users' templates know the Shadow's notes by this name.
+        digest=digest(state, messages_read, digest_tokens),
+        words=budget.handoff_words(state),
         **values,
     )
-    return StartContext("shadow", purpose, system, text, estimate(system) + estimate(text))
+    return r.StartContext("shadow", purpose, system, text, estimate(system) + estimate(text))

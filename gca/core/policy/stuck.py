@@ -1,49 +1,88 @@
-"""Notices a generation, or a mission, that is going nowhere."""
+"""Notices a generation, or a whole mission, that has stopped making progress."""
 
+from gca.core.policy.handoff_strategies import STRATEGIES
+from gca.core.schema import records as r
+from gca.core.schema.fingerprints import fingerprint
 from gca.core.schema.messages import Reply
-from gca.core.schema.mission import Step
-from gca.core.schema.records import DiffWorkspace, EndRun, StartHandoff
 from gca.core.state.generation import State
+from gca.core.state.parts import AnsweredCall
 from gca.core.text import one_line
 
-REPEATS = 3  # between two looks at the workspace
-CYCLE = 4  # the longest loop of calls that is recognised
-SILENT_REPLIES = 4
-IDLE_WARNING = 2
+REPEATS_BETWEEN_DIFFS = 3
+LONGEST_CYCLE = 4  # A loop of up to this many different calls is recognised as repetition.
+MAX_REPLIES_WITHOUT_CALLS = 4
+IDLE_GENERATIONS_BEFORE_WARNING = 2  # The next birth then holds a warning, and one more idle generation pauses the run.
 
 
-def stuck_generation(state: State) -> DiffWorkspace | StartHandoff | None:
-    size, replies = state.primary.meter.size, state.answers["work"][-SILENT_REPLIES:]
-    if len(replies) == SILENT_REPLIES and not any(reply.calls for reply in replies):
-        return StartHandoff("refused" if replies[-1].stop == "refusal" else "silent", size)
-    repeats, now = _repeats(state.steps), len(state.steps)
-    if repeats < REPEATS:
+def watch_generation(state: State) -> r.DiffWorkspace | r.StartHandoff | None:
+    """End a generation that has stopped calling tools, or that repeats its calls while the workspace stays the same."""
+    replies = state.replies["work"][-MAX_REPLIES_WITHOUT_CALLS:]
+    if len(replies) == MAX_REPLIES_WITHOUT_CALLS and not any(reply.calls for reply in replies):
+        return r.StartHandoff("refused" if replies[-1].stop == "refusal" else "silent", state.size)
+    repeats, calls_made, diffs = _count_repeats(state.work.calls), len(state.work.calls), state.work.diffs
+    if repeats < REPEATS_BETWEEN_DIFFS:
         return None
-    # The same call can do new work each time, so only an unchanged workspace settles it.
-    looks = [at for at in state.surveys if at > now - repeats]
-    if not looks or now - looks[-1] >= REPEATS:
-        return DiffWorkspace()
-    if len(looks) > 1 and state.surveys[looks[-1]] == state.surveys[looks[-2]]:
-        return StartHandoff("repeating", size)
+    # The same call can do new work each time. Two equal diffs, taken during the repetition, show that it does not.
+    diffed_at = [count for count in diffs if count > calls_made - repeats]
+    if not diffed_at or calls_made - diffed_at[-1] >= REPEATS_BETWEEN_DIFFS:
+        return r.DiffWorkspace()
+    if len(diffed_at) > 1 and diffs[diffed_at[-1]] == diffs[diffed_at[-2]]:
+        return r.StartHandoff("repeating", state.size)
     return None
 
 
-def stuck_mission(state: State) -> EndRun | None:
-    if state.mission.idle <= IDLE_WARNING:
+def end_if_mission_is_stuck(state: State) -> r.EndRun | None:
+    idle = idle_generations(state)
+    if idle <= IDLE_GENERATIONS_BEFORE_WARNING:
         return None
     if state.handoff and state.handoff.cause == "refused":
-        return EndRun("refused", why_refused(state.answers["work"][-1]))
-    return EndRun("stuck", str(state.mission.idle))
+        return r.EndRun("refused", why_refused(state.replies["work"][-1]))
+    return r.EndRun("stuck", str(idle))
+
+
+def idle_generations(state: State) -> int:
+    """How many generations in a row have changed nothing, up to this one, which has published its handoff."""
+    assert state.ending
+    return state.mission.idle_generations + 1 if _was_idle(state) and not state.ending.idle_count_cleared else 0
+
+
+def was_waiting(answered: AnsweredCall) -> bool:
+    """Whether the call was waiting for a background job. Such a call may repeat without the agent being stuck."""
+    call = answered.call
+    return answered.output.jobs > 0 and (call.name == "job" or "sleep" in str(call.arguments.get("command")))
+
+
+def call_fingerprint(answered: AnsweredCall) -> str:
+    """A hash that is equal for the same call with the same result."""
+    call, output = answered.call, answered.output
+    return fingerprint(call.name, call.arguments, output.fingerprint, output.exit_code)
 
 
 def why_refused(reply: Reply) -> str:
     return one_line(reply.refusal or reply.text, 300) or "no reason given"
 
 
-def _repeats(steps: list[Step]) -> int:
-    """How many of the latest steps each repeat one just before them. Waiting on a job does not count."""
-    for count, index in enumerate(reversed(range(len(steps)))):
-        step = steps[index]
-        if step.waited or not any(step.fingerprint == s.fingerprint for s in steps[max(0, index - CYCLE) : index]):
+def _was_idle(state: State) -> bool:
+    ending, at_birth = state.ending, state.loaded or r.VaultLoaded()
+    assert ending and ending.handoff and ending.published
+    return (
+        STRATEGIES[ending.cause].counts_if_idle
+        # Without a checkpoint `changes` is None, and the generation is not called idle. Only the limits end it then.
+        and ending.handoff.ledger.changes == ()
+        and (ending.diff or r.WorkspaceDiffed()).ignored_fingerprint == at_birth.ignored_fingerprint
+        and ending.published.memory_fingerprint == at_birth.memory_fingerprint
+        and not state.orders.closed_ids
+        and not any(map(was_waiting, state.work.calls))
+    )
+
+
+def _count_repeats(calls: list[AnsweredCall]) -> int:
+    """How many of the latest calls each repeat one of the few calls just before them."""
+    for count, index in enumerate(reversed(range(len(calls)))):
+        just_before = calls[max(0, index - LONGEST_CYCLE) : index]
+        same_output = (call for call in just_before if call.output.fingerprint == calls[index].output.fingerprint)
+        if was_waiting(calls[index]) or not any(
+            call_fingerprint(c) == call_fingerprint(calls[index]) for c in same_output
+        ):
             return count
     return 0

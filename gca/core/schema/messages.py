@@ -1,19 +1,17 @@
-"""What passes between the supervisor and a model, in no vendor's terms."""
+"""What passes between the supervisor and a model, in terms that belong to no vendor."""
 
-from typing import Any, Literal, dataclass_transform
+from typing import Literal
 
-import msgspec
+from gca.core.schema.value import Json as Json
+from gca.core.schema.value import Value
 
-Json = dict[str, Any]
 Role = Literal["primary", "handoff", "shadow", "delegate", "review", "curate"]
-
-
-@dataclass_transform(frozen_default=True)
-class Value(msgspec.Struct, frozen=True, omit_defaults=True):
-    """Immutable data that can go in the journal. Defaults are not written, so changing one changes the format."""
+"""Who a request is for, as models and scripts see it. `handoff` is the Primary, once it is asked to hand off."""
 
 
 class ToolSpec(Value):
+    """A tool as a model is told about it. `parameters` is a JSON schema."""
+
     name: str
     parameters: Json
     description: str = ""
@@ -21,14 +19,17 @@ class ToolSpec(Value):
 
 class ToolCall(Value):
     name: str
-    arguments: Json = {}
+    arguments: Json = {}  # noqa: RUF012  (msgspec gives each instance a dict of its own)
     id: str = ""
     unparsed: str | None = None
     """The arguments as the model wrote them, when they were not a JSON object."""
 
 
 class Native(Value):
-    """A reply as its provider sent it. Thinking must go back untouched, and only to the model that made it."""
+    """A reply in its provider's own format.
+
+    It is kept because a provider wants the model's thinking back unchanged. Only the model that wrote it gets it.
+    """
 
     model: str
     items: list[Json]
@@ -39,28 +40,32 @@ class Message(Value):
     text: str = ""
     calls: tuple[ToolCall, ...] = ()
     call_id: str = ""
+    """For a tool's result, the id of the call that it answers."""
     failed: bool = False
     native: Native | None = None
 
 
 class Usage(Value):
-    """`input` is the whole prompt. Cache reads and writes are parts of it, and `cache_write_long` of the writes."""
+    """The tokens that a provider counted for one request."""
 
     input: int = 0
+    """The whole prompt, including what was read from the cache or written to it."""
     output: int = 0
     cache_read: int = 0
     cache_write: int = 0
     cache_write_long: int = 0
+    """The part of `cache_write` that went to the long-lived cache, which costs more."""
 
 
 class Reply(Value):
     text: str = ""
     calls: tuple[ToolCall, ...] = ()
     stop: Literal["end", "cut", "refusal"] = "end"
+    """Why the reply stopped: it was complete, it reached the output limit, or the model declined."""
     usage: Usage | None = None
     native: Native | None = None
     refusal: str = ""
-    """The provider's reason for one."""
+    """The reason that the provider gave, when `stop` is `refusal`."""
 
 
 class Request(Value):
@@ -71,35 +76,38 @@ class Request(Value):
     messages: tuple[Message, ...]
     max_output: int
     turn: int = 0
-    """Replies this role has given so far: in the mission for `primary`, in the generation for the others."""
+    """How many replies this role has given: in the whole mission for `primary`, and in this generation for others."""
     gap: float = 0
-    """The longest recent wait between a reply and the next request, for choosing a cache lifetime."""
+    """The longest recent wait, in seconds, between a reply and the next request. It helps choose a cache lifetime."""
 
 
 FaultKind = Literal[
-    "busy",  # rate limit, overload: wait
-    "unreachable",  # no connection
-    "broken",  # a server error, or a stream that went wrong
-    "overflow",
-    "key",
-    "billing",
-    "not_found",  # no such model or endpoint
-    "policy",  # the provider's safety monitor has stopped the work
-    "stale",  # the provider no longer takes this context's earlier thinking
-    "rejected",  # any other refusal of the request
-    "late",  # the supervisor stopped waiting
-    "abandoned",  # the operator stopped the run
-    "yield",  # a script has no more replies for this generation
+    "busy",  # The provider is rate-limiting or overloaded.
+    "unreachable",  # No connection could be made.
+    "broken",  # The server failed, or its reply could not be read to the end.
+    "overflow",  # The context is larger than the model's window.
+    "key",  # The provider refused the API key.
+    "billing",  # The account has no credit or quota left.
+    "not_found",  # The model or the endpoint does not exist.
+    "policy",  # The provider's safety monitor has stopped the work.
+    "stale",  # The provider no longer accepts the thinking from earlier in this context.
+    "rejected",  # The provider refused the request for any other reason.
+    "late",  # The supervisor stopped waiting for the Shadow's reply.
+    "abandoned",  # The operator stopped the run while the request was in flight.
+    "yield",  # A scripted model has no more replies for this generation.
 ]
 
 
 class Fault(Value):
+    """Why a request got no reply."""
+
     kind: FaultKind
     message: str
     retry_after: float | None = None
+    """How many seconds the provider asked us to wait."""
     limit: int | None = None
-    """The window that an overflow error stated."""
+    """The size of the model's window, if an overflow error stated it."""
     counts_output: bool = False
-    """That limit covers the longest reply asked for, too."""
+    """Whether `limit` has to hold the longest reply that was asked for, as well as the prompt."""
     billed: bool = False
-    """The provider had begun on the request, and will charge for it."""
+    """Whether the provider had begun on the request, and so will charge for it."""

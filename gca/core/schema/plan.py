@@ -1,19 +1,28 @@
-"""Items of the plan, and the work orders made from them."""
+"""Items of the plan, and the orders that are made from them."""
 
 from typing import Literal
 
-from gca.core.schema.messages import Value
+from msgspec import field
 
-Outcome = Literal["passed", "unreviewed", "unmet", "superseded"]
+from gca.core.schema.value import Value
+
+OrderOutcome = Literal[
+    "passed",  # Its check or its reviewer accepted the work.
+    "unreviewed",  # Its reviewer reached no verdict, which does not block the plan.
+    "unmet",  # Its check or its reviewer rejected the work.
+    "superseded",  # The item was edited, ticked or broken down while the order was open.
+]
 
 
 class Item(Value):
-    """An open entry of `Runtime/Plan.md`."""
+    """An unticked entry of `Runtime/Plan.md`."""
 
     id: str
     title: str
     artifact: str = ""
+    """What the work should produce."""
     check: str = ""
+    """The commands that must pass, one on each line."""
     parent: str = ""
     depth: int = 0
     children: tuple[str, ...] = ()
@@ -21,31 +30,39 @@ class Item(Value):
 
 
 class Order(Value):
-    """One go at an item. Its id is the item's and a count, so any change gets a new one."""
+    """One attempt at an item. Its id is the item's id and the attempt's number, such as `7.2`."""
 
     id: str
     item: Item
     follows: str = ""
-    prints: str = ""
-    """What the check, or the reviewer, said of the order that this one follows."""
+    """The id of the previous attempt, if that was not met."""
+    feedback: str = field(default="", name="prints")
+    """What the check printed, or the reviewer said, about the previous attempt."""
+
+    @property
+    def prints(self) -> str:
+        """The name by which users' templates read `feedback`."""
+        return self.feedback
 
     @property
     def reviewer(self) -> str:
-        """The name of the helper that reviews it."""
+        """The name of the helper that reviews this order."""
         return f"order {self.id}"
 
     @property
-    def rolls_up(self) -> bool:
-        """Its children did the work, so it goes to its check without going to an agent."""
-        return bool(self.item.children) and not self.prints
+    def done_by_children(self) -> bool:
+        """Whether the item's children have done its work, so that it is checked without going to an agent."""
+        return bool(self.item.children) and not self.feedback
 
 
 class OrderResult(Value):
     order: Order
-    outcome: Outcome
+    outcome: OrderOutcome
     generation: int
     evidence: str = ""
-    prints: str = ""
+    """What the agent handed in with `complete`."""
+    feedback: str = field(default="", name="prints")
+    """What the check printed, or the reviewer said."""
 
     @property
     def met(self) -> bool:

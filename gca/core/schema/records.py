@@ -1,31 +1,37 @@
-"""The journal's vocabulary.
+"""The records of the journal.
 
-A decision is an imperative, made by the core. An event is in the past tense, and comes from outside.
+A decision is made by `core/policy`, and is named as a command. An event comes from outside the core, and is named in
+the past tense. A decision that needs I/O names the event that reports its outcome.
 """
 
 from typing import Literal
 
-from gca.core.schema.messages import Fault, Message, Reply, Role, ToolCall, ToolSpec, Value
-from gca.core.schema.mission import (
-    Cause,
-    Change,
-    CheckResult,
-    Fact,
-    Handoff,
-    MemoryEdit,
-    Mission,
-    Objective,
-    OperatorNote,
-    Output,
-    Skill,
-    Verdict,
-)
+from msgspec import field
+
+from gca.core.schema.handoff import Cause, Handoff, OperatorNote
+from gca.core.schema.memory import Fact, MemoryEdit, Skill
+from gca.core.schema.messages import Fault, Message, Reply, Role, ToolCall, ToolSpec
+from gca.core.schema.mission import Mission, Objective
 from gca.core.schema.plan import Item, Order, OrderResult
+from gca.core.schema.results import Change, CheckResult, Output, Verdict
 from gca.core.schema.setup import Setup
+from gca.core.schema.value import Value
 
 Agent = Literal["primary", "shadow", "curator"]
-Purpose = Literal["work", "final_thought", "answer", "look", "audit", "rescue", "curate"]
-ROLES: dict[Purpose, Role] = {
+"""The owner of a context. A helper has a state of its own, in which it is the `primary`."""
+
+Purpose = Literal[
+    "work",  # The Primary works on the objective.
+    "final_thought",  # The Primary writes its final thought.
+    "answer",  # The Primary answers the Shadow's audit.
+    "look",  # The Shadow reads the work so far.
+    "audit",  # The Shadow checks the final thought.
+    "rescue",  # The Shadow writes the final thought, because the Primary gave none.
+    "curate",  # The curator reviews memory.
+]
+"""What a request to a model is for."""
+
+ROLE_OF_PURPOSE: dict[Purpose, Role] = {
     "work": "primary",
     "final_thought": "handoff",
     "answer": "handoff",
@@ -34,6 +40,7 @@ ROLES: dict[Purpose, Role] = {
     "rescue": "shadow",
     "curate": "curate",
 }
+
 Reason = Literal[
     "finished",
     "max_cost",
@@ -42,7 +49,7 @@ Reason = Literal[
     "question",
     "stuck",
     "order",
-    "disapproved",
+    "disapproved",  # Only a reviewer ends this way, when it rejects the work.
     "key",
     "billing",
     "disk",
@@ -54,31 +61,34 @@ Reason = Literal[
     "too_large",
     "conflict",
     "interrupted",
-    "crashed",
-    "ready",
+    "crashed",  # No record holds this. It is the status of a run that recorded no end.
+    "ready",  # No record holds this. It is the status after `gca amend` or `gca restore`.
 ]
-"""Why a run ended, or for the last two, which no `End` holds, why the mission stands still."""
+"""Why a mission is not running. `reports/outcomes.py` gives the message and the exit status for each reason."""
 
 
 class Tagged(Value, tag_field="type"):
-    """A record. Its tag is what the journal stores, so a class may be renamed but its tag never changes."""
+    """A record. The journal stores its tag, so a class may be renamed but its tag never changes."""
+
+
+# Decisions
 
 
 class OpenGeneration(Tagged, tag="open"):
-    """Start a generation, and its journal file, with all that is needed to run it."""
+    """Start a generation and its journal file. The record holds all that is needed to run the generation."""
 
     mission: Mission
     setup: Setup
 
 
 class LoadVault(Tagged, tag="gather"):
-    """Read what a birth needs, with about `tokens` of memory, and checkpoint the workspace."""
+    """Read what a birth needs, with about `tokens` of memory, and checkpoint the workspace. See `VaultLoaded`."""
 
     tokens: int
 
 
 class StartContext(Tagged, tag="begin"):
-    """Give an agent a fresh context."""
+    """Give an agent a fresh context, made of a system prompt and a first message."""
 
     agent: Agent
     purpose: Purpose
@@ -89,90 +99,106 @@ class StartContext(Tagged, tag="begin"):
 
 
 class AppendMessage(Tagged, tag="tell"):
-    """Append a message to the Primary's context. `purpose` says what the next request is for, if that changes."""
+    """Append a message to the Primary's context."""
 
     message: Message
     tokens: int
     purpose: Purpose | None = None
-    delivers: bool = False
-    """It holds the operator's waiting notes."""
-    whole: str = ""
-    """The result for the ledger, when the message had room for only a part."""
-    order: str | None = None
-    """The order that it dispatches. This record is the acknowledgment."""
+    """The purpose of the Primary's requests from now on, if this message changes it."""
+    delivers_notes: bool = field(default=False, name="delivers")
+    """Whether the message holds the operator's pending notes."""
+    unclipped_result: str = field(default="", name="whole")
+    """The tool result for the ledger, when the context had room for only a part of it."""
+    announces_order: str | None = field(default=None, name="order")
+    """The id of the order that the message gives to the Primary. It is empty if it says that the plan is done."""
     evidence: str | None = None
-    """What it acknowledges, as the receipt for a `complete`."""
+    """The evidence that the Primary handed in, when the message is the receipt for a `complete` call."""
 
 
 class CallModel(Tagged, tag="ask"):
-    """Send an agent's context to its model. The Shadow's answer waits for a `Join`."""
+    """Send an agent's context to its model. See `ModelReplied` and `ModelFailed`.
+
+    The supervisor waits here for the Primary and the curator. It takes the Shadow's reply at an `AwaitShadow`, and a
+    helper's at an `AwaitHelper`.
+    """
 
     agent: Agent
     purpose: Purpose
     size: int
     max_output: int
     fingerprint: str
+    """A hash of the whole context, which reveals a changed or missing line earlier in the journal."""
 
 
 class AwaitShadow(Tagged, tag="join"):
-    """Take the Shadow's answer, or give up on it after `seconds`."""
+    """Take the Shadow's reply, or give up on it after `seconds`."""
 
     seconds: float
 
 
 class WaitToRetry(Tagged, tag="wait"):
+    """Wait before an agent's failed request is sent again."""
+
     agent: Agent
     seconds: float
 
 
 class RunTool(Tagged, tag="run"):
-    """Run a tool, and clip its output to `tokens`."""
+    """Run a tool call, and clip its output to `tokens`. See `ToolRan`."""
 
     call: ToolCall
     tokens: int
 
 
 class RunChecks(Tagged, tag="check"):
+    """Run the objective's checks or an order's, and clip their output to `tokens`. See `ChecksRan`."""
+
     tokens: int
     baseline: bool = False
-    order: str = ""
-    """An order's checks, a line each, in place of the objective's."""
+    order_commands: str = field(default="", name="order")
+    """An order's checks, one on each line. When it is empty, the objective's checks run."""
 
 
 class StartHandoff(Tagged, tag="retire"):
-    """End the Primary's work and start the handoff."""
+    """End the Primary's work, at a context of `size` tokens."""
 
     cause: Cause
     size: int
 
 
 class DiffWorkspace(Tagged, tag="survey"):
-    """Checkpoint the workspace and see what has changed since the birth."""
+    """Checkpoint the workspace, and list what has changed since the birth. See `WorkspaceDiffed`."""
 
 
 class SaveHandoff(Tagged, tag="commit"):
+    """Make the handoff final. From this record on, a crash cannot change or lose it."""
+
     handoff: Handoff
 
 
 class PublishHandoff(Tagged, tag="publish"):
-    """Write the committed handoff into the vault."""
+    """Write the saved handoff and its facts into the vault. See `HandoffPublished`."""
 
 
 class LoadFactPage(Tagged, tag="recheck"):
-    """Read about `tokens` of the facts whose names sort after `after`, and run their checks."""
+    """Read about `tokens` of the facts whose names sort after `after`, and run their checks. See `FactPageLoaded`."""
 
     after: str
     tokens: int
 
 
 class EditMemory(Tagged, tag="reshelve"):
-    moves: tuple[MemoryEdit, ...]
+    """Make the changes that curation chose for one page of facts. See `MemoryEdited`."""
+
+    edits: tuple[MemoryEdit, ...] = field(name="moves")
     dry_run: bool = False
 
 
 class ReadPlan(Tagged, tag="readplan"):
-    current: str = ""
-    """The item that the open order is for."""
+    """Read `Plan.md`. See `PlanRead`."""
+
+    current_item: str = field(default="", name="current")
+    """The id of the item that the open order is for."""
 
 
 class OpenOrder(Tagged, tag="dispatch"):
@@ -180,13 +206,13 @@ class OpenOrder(Tagged, tag="dispatch"):
 
 
 class CloseOrder(Tagged, tag="close"):
-    """Write the order's note. If it passed, tick its box, and commit if that is asked for."""
+    """Write the order's note. If it was met, tick its item and commit if `--commit` is on. See `OrderClosed`."""
 
-    closing: OrderResult
+    result: OrderResult = field(name="closing")
 
 
 class StartHelper(Tagged, tag="assign"):
-    """Start a helper."""
+    """Start a delegate or a reviewer, under the name `helper`."""
 
     helper: str
     role: Literal["delegate", "review"]
@@ -195,48 +221,58 @@ class StartHelper(Tagged, tag="assign"):
 
 
 class HelperDecision(Tagged, tag="direct"):
-    """A decision in a helper's own mission. Its `Ask` is answered at an `Attend`."""
+    """A decision that applies to one helper's own state. See `HelperEvent`."""
 
     helper: str
     decision: "Decision"
 
 
 class AwaitHelper(Tagged, tag="attend"):
-    """Wait until any helper's model answers."""
+    """Wait until the model of any helper replies."""
 
 
 class RestartHelper(Tagged, tag="succeed"):
-    """Replace a helper that has handed off."""
+    """Give a helper that has handed off a fresh context, which starts from its handoff."""
 
 
 class EndRun(Tagged, tag="end"):
+    """End the run, or inside a `HelperDecision`, end that helper."""
+
     reason: Reason
     detail: str = ""
     fingerprint: str = ""
+    """A hash of the Primary's context, as in `CallModel`."""
+
+
+# Events
 
 
 class RunStarted(Tagged, tag="resumed"):
+    """A run began: the mission's first, or one that resumes it."""
+
     setup: Setup
 
 
 class VaultLoaded(Tagged, tag="gathered"):
     rules: str = ""
     guide: str = ""
+    """The text of the workspace's AGENTS.md or CLAUDE.md."""
     guide_name: str = "AGENTS.md"
     facts: tuple[Fact, ...] = ()
     fact_names: tuple[str, ...] = ()
-    """Facts that are too long, or too many, to be given whole."""
+    """The names of facts that are too long, or too many, to be given whole."""
     fact_count: int = 0
-    overflow: bool = False
-    """Warm memory has outgrown its share."""
+    memory_overflows: bool = field(default=False, name="overflow")
+    """Whether memory has outgrown its share of a birth."""
     skills: tuple[Skill, ...] = ()
     skill_count: int = 0
-    memory: str = ""
-    """A fingerprint of every fact and skill."""
-    unseen: str = ""
+    memory_fingerprint: str = field(default="", name="memory")
+    """A hash of every fact and skill."""
+    ignored_fingerprint: str = field(default="", name="unseen")
+    """A hash of the sizes and times of the workspace's files that checkpoints leave out."""
     checkpoint: str | None = None
-    notes: str | None = None
-    """A snapshot of the notes that were read."""
+    notes_snapshot: str | None = field(default=None, name="notes")
+    """A snapshot of the notes that were read, from which `gca fork` can start."""
 
 
 class ModelReplied(Tagged, tag="replied"):
@@ -255,41 +291,46 @@ class ToolRan(Tagged, tag="ran"):
 
 class ChecksRan(Tagged, tag="checked"):
     verdict: Verdict
-    order: bool = False
+    for_order: bool = field(default=False, name="order")
+    """Whether these were the open order's checks, and not the objective's."""
 
 
 class WorkspaceDiffed(Tagged, tag="surveyed"):
     checkpoint: str | None = None
     changes: tuple[Change, ...] | None = None
-    unseen: str = ""
-    """A fingerprint of the files that checkpoints leave out."""
+    ignored_fingerprint: str = field(default="", name="unseen")
+    """A hash of the sizes and times of the workspace's files that checkpoints leave out."""
     scratch: str = ""
+    """The text of the scratch note. It is read only for a handoff."""
     jobs: tuple[str, ...] = ()
 
 
 class HandoffPublished(Tagged, tag="published"):
-    memory: str = ""
+    memory_fingerprint: str = field(default="", name="memory")
+    """A hash of every fact and skill, now that the handoff's facts are among them."""
     links: tuple[str, ...] = ()
-    """To the facts and skills that the generation wrote."""
-    committed: str | None = None
-    """The checkpoint that `--commit` committed at the finish."""
+    """Wikilinks to the facts and skills that the generation wrote."""
+    committed_checkpoint: str | None = field(default=None, name="committed")
+    """The checkpoint that `--commit` committed, if the mission has finished."""
 
 
 class PlanRead(Tagged, tag="planned"):
     next: Item | None = None
+    """The item to work on now."""
     items: tuple[Item, ...] = ()
-    """The first of the open ones."""
+    """The first few open items."""
     open: int = 0
+    """How many items are open."""
     total: int = 0
 
 
 class OrderClosed(Tagged, tag="closed"):
-    checkpoint: str | None = None
-    """What has now been committed."""
+    committed_checkpoint: str | None = field(default=None, name="checkpoint")
+    """The checkpoint that `--commit` committed for the order."""
 
 
 class HelperEvent(Tagged, tag="reported"):
-    """An event in a helper's own mission."""
+    """An event that applies to one helper's own state."""
 
     helper: str
     event: "Event"
@@ -302,21 +343,24 @@ class NoteReceived(Tagged, tag="steered"):
 class ObjectiveAmended(Tagged, tag="amended"):
     objective: Objective
     fresh_budget: bool = False
+    """Whether the limits count from now on, and no longer from the mission's start."""
 
 
 class WorkspaceRestored(Tagged, tag="restored"):
-    """The operator rewound the workspace to `label`. `survey` is of how it stood just before."""
+    """The operator ran `gca restore`."""
 
     label: str
+    """A description of the point to which the workspace was rewound."""
     handoff: Handoff | None = None
-    """What the next generation is born from."""
+    """The handoff that the next generation is to be born from."""
     undo: bool = False
-    """It only took back an earlier rewind, from which nothing had been born."""
-    survey: WorkspaceDiffed = WorkspaceDiffed()
+    """Whether this only took back an earlier restore, before any generation was born from it."""
+    diff_before: WorkspaceDiffed = field(default=WorkspaceDiffed(), name="survey")
+    """What the generation had changed, just before the workspace was rewound."""
 
 
 class CurationRequested(Tagged, tag="commissioned"):
-    """The operator asked for a curation."""
+    """The operator ran `gca curate`."""
 
     setup: Setup
     dry_run: bool = False
@@ -326,7 +370,9 @@ class FactPageLoaded(Tagged, tag="rechecked"):
     facts: tuple[Fact, ...] = ()
     checks: tuple[CheckResult, ...] = ()
     history: str = ""
+    """The text of the latest final thoughts."""
     more: bool = False
+    """Whether another page of facts follows."""
 
 
 class MemoryEdited(Tagged, tag="reshelved"):
@@ -334,11 +380,13 @@ class MemoryEdited(Tagged, tag="reshelved"):
 
 
 class StopRequested(Tagged, tag="interrupted"):
+    """The operator asked the run to stop, or the disk filled up."""
+
     reason: Literal["interrupted", "disk"] = "interrupted"
 
 
 class WarningIssued(Tagged, tag="warned"):
-    """Something for the operator. It changes no decision."""
+    """The operator was warned of something. A warning changes no decision."""
 
     text: str
 
@@ -393,10 +441,12 @@ Record = Decision | Event
 
 
 class Entry(Value):
-    """One line of the journal. `seconds` is the mission's running time, which stands still between runs."""
+    """One line of the journal."""
 
     at: str
+    """The date and time, in ISO 8601."""
     seconds: float
+    """The mission's running time, which stands still between runs."""
     record: Record
-    seal: str = ""
-    """A fingerprint of a reply or a result, so that a change to it shows at its own line."""
+    checksum: str = field(default="", name="seal")
+    """A hash of the record if it is a reply or a result, so that a change to it is found at its own line."""

@@ -1,64 +1,16 @@
-"""Everything fixed for the length of one run: settings, models, tools and prompt templates."""
+"""Everything that stays fixed for the length of one run: settings, models, tools and prompt templates."""
 
 from typing import Literal
 
-import msgspec
+from msgspec import field
 
-from gca.core.schema.messages import ToolSpec, Usage, Value
-
-MIN_LIFESPAN = 8_000
-MIN_LIFESPAN_ALL_TOOLS = 12_000  # a smaller lifespan gets only the standing tools
-DEFAULT_LIFESPAN = 128_000
-DEFAULT_GENERATIONS = 50
-
-
-class Settings(msgspec.Struct, frozen=True):
-    """`System/gca.toml` and the flags over it. Durations are in seconds; docs/settings.md explains each."""
-
-    model: str | None = None
-    base_url: str | None = None
-    api_key_env: str | None = None
-    price: tuple[float, ...] | None = None
-    effort: str | None = None
-    max_output: int | None = None
-    shadow_model: str | None = None
-    shadow_base_url: str | None = None
-    shadow_api_key_env: str | None = None
-    delegate_model: str | None = None
-    delegate_base_url: str | None = None
-    delegate_api_key_env: str | None = None
-    mode: Literal["relay", "clean-slate", "orchestrator"] = "relay"
-    commit: bool = False
-    workspace: str | None = None
-    store: str | None = None
-    prompts: str | None = None
-    mcp: str | None = None
-    mcp_timeout: float = 120
-    notify: str | None = None
-    lifespan: int | None = None
-    shadow: bool = True
-    shadow_at: float = 0.5
-    soft_at: float = 0.6
-    handoff_at: float = 0.85
-    shadow_timeout: float = 60
-    verify_timeout: float = 30 * 60
-    stall_timeout: float = 10 * 60
-    retry_for: float = 6 * 3600
-    max_cost: float | None = 25
-    max_time: float | None = None
-    max_generations: int | None = None
-    sandbox: Literal["auto", "required", "off"] = "auto"
-    network: bool = True
-    writable: tuple[str, ...] = ()
-    hidden: tuple[str, ...] = ()
-    output_quota: int = 1_000_000_000
-
-    def lifespan_for(self, model: "ModelInfo") -> int:
-        return self.lifespan or min(DEFAULT_LIFESPAN, model.window or DEFAULT_LIFESPAN)
+from gca.core.schema.messages import ToolSpec, Usage
+from gca.core.schema.settings import DEFAULT_GENERATIONS, DEFAULT_LIFESPAN, Settings
+from gca.core.schema.value import Value
 
 
 class Rates(Value):
-    """Dollars per million tokens, for prompts longer than `above`."""
+    """Dollars per million tokens. They apply to prompts that are longer than `above` tokens."""
 
     input: float
     output: float
@@ -68,9 +20,9 @@ class Rates(Value):
     above: int = 0
 
     def cost(self, usage: Usage) -> float:
-        fresh = max(0, usage.input - usage.cache_read - usage.cache_write)
+        uncached = max(0, usage.input - usage.cache_read - usage.cache_write)
         return (
-            fresh * self.input
+            uncached * self.input
             + usage.output * self.output
             + usage.cache_read * self.cache_read
             + (usage.cache_write - usage.cache_write_long) * self.cache_write
@@ -79,12 +31,14 @@ class Rates(Value):
 
 
 class ModelInfo(Value):
-    """What is known of a model. `window` is the most input it takes, and no `rates` means that it is free."""
+    """What is known of a model."""
 
     name: str
     window: int | None = None
+    """The most input tokens that it takes."""
     max_output: int = 8_192
     rates: tuple[Rates, ...] = ()
+    """Its prices, from the shortest prompts to the longest. A model with none is free."""
     price_estimated: bool = False
 
     def cost(self, usage: Usage) -> float:
@@ -92,8 +46,42 @@ class ModelInfo(Value):
         return tiers[-1].cost(usage) if tiers else 0.0
 
 
-class Setup(Value):
+ToolUser = Literal[
+    "primary",  # The Primary, in every mode but `orchestrator`.
+    "orchestrator",  # The Primary in `orchestrator` mode, where it plans and delegates.
+    "delegate",
+    "read_only_delegate",
+    "reviewer",
+]
+
+
+class ToolRule(Value):
+    """Which agents are offered a tool."""
+
+    users: tuple[ToolUser, ...]
+    in_small_lifespan: Literal["offered", "with_plan", "withheld"] = "offered"
+    """What happens below `MIN_LIFESPAN_ALL_TOOLS`, where the descriptions of all tools would take too much room."""
+
+
+def _rules_of_first_release() -> dict[str, ToolRule]:
+    """The rules that held for a setup which stores none. They describe old journals, so never edit them."""
+    workers: tuple[ToolUser, ...] = ("primary", "delegate")
+    primaries: tuple[ToolUser, ...] = ("primary", "orchestrator")
+    readers: tuple[ToolUser, ...] = (*primaries, "delegate", "read_only_delegate")
+    return {
+        **dict.fromkeys(("bash", "job", "write_file", "edit_file", "save_skill"), ToolRule(workers)),
+        **dict.fromkeys(("read_file", "search", "finish"), ToolRule((*readers, "reviewer"))),
+        **dict.fromkeys(("plan", "complete"), ToolRule(primaries, "with_plan")),
+        "recall": ToolRule(readers),
+        "delegate": ToolRule(primaries, "withheld"),
+        "ask_operator": ToolRule(primaries),
+        "reject": ToolRule(("reviewer",)),
+    }
+
+
+class Setup(Value, omit_defaults=False):
     version: str
+    """The version of gca that made this run."""
     settings: Settings
     primary: ModelInfo
     shadow: ModelInfo
@@ -102,18 +90,31 @@ class Setup(Value):
     workspace: str
     vault: str
     sandbox: str = "off"
+    """The sandbox as a person is told about it, such as `bubblewrap, network on` or `off: by your choice`."""
     delegate: ModelInfo | None = None
-    own_model: bool = False
-    """The Primary's model came from a Python caller, so the settings do not name it."""
+    model_given_in_python: bool = field(default=False, name="own_model")
+    """Whether the Primary's model is an object that was passed to `gca.run`, so that the settings do not name it."""
+    tool_rules: dict[str, ToolRule] = field(default_factory=_rules_of_first_release)
+    """The rule for each built-in tool, by the tool's name."""
+    policy_version: int = 1
+    """The `POLICY_VERSION` of the gca that made this run's decisions."""
+
+    @property
+    def sandboxed(self) -> bool:
+        return not self.sandbox.startswith("off")
 
     @property
     def lifespan(self) -> int:
-        return self.settings.lifespan_for(self.primary)
+        return lifespan_of(self.settings, self.primary)
 
     @property
     def max_generations(self) -> int | None:
-        """A mission that neither money nor time can end still needs an end."""
+        """The limit on generations. There is one by default if neither cost nor time could ever end the mission."""
         settings = self.settings
         priced = any(rates.input or rates.output for rates in self.primary.rates)
-        bounded = settings.max_time or (settings.max_cost and priced)
-        return settings.max_generations or (None if bounded else DEFAULT_GENERATIONS)
+        limited = settings.max_time or (settings.max_cost and priced)
+        return settings.max_generations or (None if limited else DEFAULT_GENERATIONS)
+
+
+def lifespan_of(settings: Settings, model: ModelInfo) -> int:
+    return settings.lifespan or min(DEFAULT_LIFESPAN, model.window or DEFAULT_LIFESPAN)

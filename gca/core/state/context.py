@@ -1,71 +1,78 @@
-"""One agent's transcript. It only grows: caches and thinking signatures depend on that."""
+"""One agent's conversation with its model."""
 
-import hashlib
 from dataclasses import dataclass, field
 
 import msgspec
 from msgspec.structs import replace
 
+from gca.core.schema.fingerprints import fingerprint
 from gca.core.schema.messages import Fault, Message, Reply, ToolCall, ToolSpec
-from gca.core.schema.records import ChecksRan, HelperEvent, ModelReplied, Purpose, Record, StartContext, ToolRan
+from gca.core.schema.records import Purpose, StartContext
 from gca.core.state.meter import Meter
 from gca.core.text import estimate
 
-SILENCE = "…"  # stands for an empty reply, which no provider accepts back
+EMPTY_REPLY_TEXT = "…"  # No provider accepts an empty reply in the history, so this takes its place.
 
 
 @dataclass
 class Context:
+    """Messages are only ever appended, because the provider's cache and its signatures on thinking depend on that."""
+
     purpose: Purpose
     system: str
     tools: tuple[ToolSpec, ...]
     meter: Meter
     messages: list[Message] = field(default_factory=list)
     fingerprint: str = ""
+    """A running hash of the system prompt, the tools and every message."""
     reply: Reply | None = None
     """The latest reply, until a user message follows it."""
+    replied_at: float | None = None
     open_calls: list[ToolCall] = field(default_factory=list)
+    """The tool calls of the latest reply that have no result yet."""
     fault: Fault | None = None
-    """Why the latest request failed, until that has been waited out."""
+    """Why the latest request failed. It is cleared when the wait before the next try begins."""
     failures: int = 0
+    """How many requests in a row have failed."""
     failing_since: float = 0
     max_output: int = 0
-    """Of the latest request."""
-    heard_at: float | None = None
+    """The limit on output that the latest request set."""
 
     @classmethod
-    def begin(cls, begin: StartContext, density: float) -> "Context":
-        context = cls(begin.purpose, begin.system, begin.tools, Meter(density))
-        context.fingerprint = fingerprint(begin.system, begin.tools)
-        context.tell(Message("user", begin.text), begin.tokens)
+    def start(cls, start: StartContext, token_ratio: float) -> "Context":
+        context = cls(start.purpose, start.system, start.tools, Meter(token_ratio))
+        context.fingerprint = fingerprint(start.system, start.tools)
+        context.add_message(Message("user", start.text), start.tokens)
         return context
 
-    def tell(self, message: Message, tokens: int) -> None:
+    def add_message(self, message: Message, tokens: int) -> None:
+        """Append a user message, or the result of the first open call."""
         self._append(message)
-        self.meter.append(tokens)
+        self.meter.add_estimate(tokens)
         if message.sender == "tool":
             self.open_calls.pop(0)
         else:
             self.reply = None
         self.fault = None
 
-    def hear(self, reply: Reply, seconds: float) -> None:
+    def add_reply(self, reply: Reply, seconds: float) -> None:
         message, usage = Message("assistant", reply.text, reply.calls, native=reply.native), reply.usage
-        if not reply.calls and not reply.text.strip():  # whatever it thought is dropped, and takes no room
-            message, usage = Message("assistant", SILENCE), usage and replace(usage, output=0)
-        self.meter.report(usage, reply_tokens(reply), may_shrink=self.messages[-1].sender == "user")
+        if not reply.calls and not reply.text.strip():
+            # The thinking behind an empty reply is not sent back, so it takes no room.
+            message, usage = Message("assistant", EMPTY_REPLY_TEXT), usage and replace(usage, output=0)
+        self.meter.add_reply(usage, reply_tokens(reply), may_shrink=self.messages[-1].sender == "user")
         self._append(message)
-        self.heard_at = seconds
+        self.replied_at = seconds
         self.reply, self.open_calls = reply, list(reply.calls)
-        self.recover()
+        self.clear_failures()
 
-    def fail(self, fault: Fault, seconds: float) -> None:
+    def add_fault(self, fault: Fault, seconds: float) -> None:
         if not self.failures:
             self.failing_since = seconds
         self.fault = fault
         self.failures += 1
 
-    def recover(self) -> None:
+    def clear_failures(self) -> None:
         self.fault, self.failures = None, 0
 
     def _append(self, message: Message) -> None:
@@ -74,12 +81,5 @@ class Context:
 
 
 def reply_tokens(reply: Reply) -> int:
+    """An estimate, for when the provider reports no usage."""
     return estimate(reply.text + (msgspec.json.encode(reply.calls).decode() if reply.calls else ""))
-
-
-def fingerprint(*parts: object) -> str:
-    return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:16]
-
-
-def seal(record: Record) -> str:
-    return fingerprint(record)[:8] if isinstance(record, ModelReplied | ToolRan | ChecksRan | HelperEvent) else ""

@@ -1,153 +1,176 @@
-"""The state of one generation. `fold` changes it, and `decide` only reads it."""
+"""The state of one generation."""
 
-from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import get_args
 
 from msgspec.structs import replace
 
-from gca.core.board import Board
 from gca.core.schema import records as r
-from gca.core.schema.messages import Fault, Reply, Request
-from gca.core.schema.mission import Handoff, Mission, OperatorNote, Output, Step, Verdict
+from gca.core.schema.handoff import Handoff
+from gca.core.schema.messages import Reply, Request
+from gca.core.schema.mission import Mission
 from gca.core.schema.setup import ModelInfo, Setup
 from gca.core.state.context import Context
-
-
-class ChartPoint(NamedTuple):
-    seconds: float
-    size: int
-    cost: float
-
-
-@dataclass
-class Curation:
-    asked: bool = False
-    """By the operator, rather than by the size of memory."""
-    dry_run: bool = False
-    after: str = ""
-    page: r.FactPageLoaded | None = None
+from gca.core.state.parts import (
+    ChartPoint,
+    Curation,
+    CurrentCall,
+    Ending,
+    HelperRequests,
+    OrderProgress,
+    Run,
+    ShadowProgress,
+    Work,
+)
+from gca.core.state.phase import Phase
 
 
 @dataclass
 class State:
+    """Everything that the records of one generation add up to.
+
+    A helper has a `State` of its own, in `helpers`, where it plays the part of the Primary. The same reducer and the
+    same policy then serve it.
+    """
+
     mission: Mission
     setup: Setup
     opening: r.Entry
+    """The entry that created this state."""
     seconds: float = 0
+    """The mission's running time at the latest record."""
+
+    loaded: r.VaultLoaded | None = None
     contexts: dict[r.Agent, Context] = field(default_factory=dict)
-    answers: dict[r.Purpose, list[Reply]] = field(default_factory=lambda: defaultdict(list))
-    gathered: r.VaultLoaded | None = None
+    replies: dict[r.Purpose, list[Reply]] = field(default_factory=lambda: {name: [] for name in get_args(r.Purpose)})
+
+    work: Work = field(default_factory=Work)
+    call: CurrentCall = field(default_factory=CurrentCall)
+    shadow: ShadowProgress = field(default_factory=ShadowProgress)
+    orders: OrderProgress = field(default_factory=OrderProgress)
     curation: Curation | None = None
-    curator_fault: Fault | None = None
-    gap: float = 0
+    ending: Ending | None = None
+    run: Run = field(default_factory=Run)
 
-    # The Primary's work
-    steps: list[Step] = field(default_factory=list)
-    delivered: list[OperatorNote] = field(default_factory=list)
-    unread: list[OperatorNote] = field(default_factory=list)
-    """In the context, but with no reply since."""
-    running: bool = False
-    """The first open call has started. If it has no `output` when a decision is due, a crash came between."""
-    output: Output | None = None
-    verdict: Verdict | None = None
-    """Of the open `finish` call."""
-    asked: bool = False
-    """The open `ask_operator` call has been put to the operator."""
-    exposed: bool = False
-    """A check or a job may be running, unseen by the guard if the supervisor dies now."""
-    amended: bool = False
-    dismissed: bool = False
-    trace: list[ChartPoint] = field(default_factory=list)
-    surveys: dict[int, r.WorkspaceDiffed] = field(default_factory=dict)
-    """By the number of steps made at the time."""
-
-    # The plan, and helpers
-    board: Board = field(default_factory=Board)
     helpers: dict[str, "State"] = field(default_factory=dict)
-    awaited: set[str] = field(default_factory=set)
-    """Helpers with a request in flight."""
-    helper_turns: Counter[str] = field(default_factory=Counter)
-    seat: r.StartHelper | None = None
-    """Set when this is a helper's state. Its own agent is its `primary`."""
-    handoffs: int = 0
+    helper_requests: HelperRequests = field(default_factory=HelperRequests)
+    assignment: r.StartHelper | None = None
+    """The helper's role and task, if this is a helper's state."""
+    restarts: int = 0
+    """How many times this helper has handed off to a fresh context."""
 
-    # The Shadow
-    looks: int = 0
-    in_flight: bool = False
-    shown: int = 0
-    read: int = 0
-    """How many of the Primary's messages the Shadow was last sent, and how many its notes cover."""
-
-    # The end
-    retired: r.StartHandoff | None = None
-    worked: int | None = None
-    """How many of the Primary's messages came before the handoff."""
-    final_survey: r.WorkspaceDiffed | None = None
-    handoff: Handoff | None = None
-    published: r.HandoffPublished | None = None
-    rewind: r.WorkspaceRestored | None = None
-    interrupted: r.StopRequested | None = None
-    end: r.EndRun | None = None
-    directed: bool = False
-    """The operator has amended or rewound it since the last run."""
+    pending_restore: r.WorkspaceRestored | None = None
+    """A `gca restore` from which no generation has been born yet."""
+    needs_tamper_check: bool = False
+    """Whether a check or a background job may be running. If the supervisor dies now, the next run has to look for
+    changes to protected files before it trusts them."""
+    chart_points: list[ChartPoint] = field(default_factory=list)
 
     @classmethod
     def open(cls, entry: r.Entry) -> "State":
         assert isinstance(entry.record, r.OpenGeneration)
         mission = entry.record.mission
-        jobs = bool(mission.handoff and mission.handoff.ledger.jobs)
-        return cls(mission, entry.record.setup, entry, entry.seconds, exposed=jobs)
+        has_jobs = bool(mission.handoff and mission.handoff.ledger.jobs)
+        return cls(mission, entry.record.setup, entry, entry.seconds, needs_tamper_check=has_jobs)
+
+    @property
+    def phase(self) -> Phase:
+        """The phase follows from which parts exist, so it can never disagree with them."""
+        if self.curation and (self.curation.requested or not self.ending):
+            return Phase.CURATING
+        if self.handoff:
+            # A helper's handoff is never written into the vault.
+            return Phase.HANDED_OFF if self.published or self.assignment else Phase.PUBLISHING
+        if self.ending:
+            return Phase.HANDING_OFF
+        if self.is_born:
+            return Phase.WORKING
+        return Phase.PREPARING if self.loaded else Phase.LOADING
+
+    @property
+    def is_born(self) -> bool:
+        return "primary" in self.contexts
 
     @property
     def primary(self) -> Context:
         return self.contexts["primary"]
 
     @property
+    def has_worked(self) -> bool:
+        """Whether this generation's Primary has given any working reply."""
+        return bool(self.replies["work"])
+
+    @property
+    def work_has_begun(self) -> bool:
+        """Whether any generation has worked. Until then, no agent can have changed anything."""
+        return self.mission.generation > 1 or self.has_worked
+
+    @property
+    def handoff(self) -> Handoff | None:
+        """This generation's own handoff, once it is saved. `mission.handoff` is its predecessor's."""
+        return self.ending.handoff if self.ending else None
+
+    @property
+    def published(self) -> r.HandoffPublished | None:
+        return self.ending.published if self.ending else None
+
+    @property
+    def helper_role(self) -> str | None:
+        return self.assignment.role if self.assignment else None
+
+    @property
     def size(self) -> int:
-        return self.primary.meter.size if "primary" in self.contexts else 0
+        """The tokens in the Primary's context."""
+        return self.primary.meter.size if self.is_born else 0
 
     @property
     def lifespan(self) -> int:
-        return min(self.setup.lifespan, self.mission.window or self.setup.lifespan)
+        return min(self.setup.lifespan, self.mission.learned_window or self.setup.lifespan)
 
     @property
     def window(self) -> int:
-        return self.mission.window or self.setup.primary.window or self.lifespan
+        """The most tokens that the Primary's model really takes."""
+        return self.mission.learned_window or self.setup.primary.window or self.lifespan
 
     @property
     def done(self) -> bool:
+        """Whether the mission has finished, and the operator has not reopened it."""
         finished = self.handoff is not None and self.handoff.cause == "finished" and self.published is not None
-        return finished and not (self.amended or self.rewind)
+        return finished and not (self.work.objective_amended or self.pending_restore)
 
     @property
-    def reason(self) -> r.Reason:
-        """Why the mission stands still, if it does. A crash leaves no `End`."""
+    def stop_reason(self) -> r.Reason:
+        """Why the mission is not running. It means nothing while a run is live."""
         if self.done:
             return "finished"
-        if self.end:
-            return self.end.reason
-        return "ready" if self.directed else "interrupted" if self.interrupted else "crashed"
+        if self.run.end:
+            return self.run.end.reason
+        if self.run.changed_by_operator:
+            return "ready"
+        return "interrupted" if self.run.stop_request else "crashed"
 
     def model(self, agent: r.Agent) -> ModelInfo:
         return self.setup.shadow if agent == "shadow" else self.setup.primary
 
-    def request(self, ask: r.CallModel) -> Request:
-        context, role = self.contexts[ask.agent], r.ROLES[ask.purpose]
-        turn = sum(len(replies) for purpose, replies in self.answers.items() if r.ROLES[purpose] == role)
+    def request(self, call: r.CallModel) -> Request:
+        """The request that `call` stands for."""
+        context, role = self.contexts[call.agent], r.ROLE_OF_PURPOSE[call.purpose]
+        turn = sum(len(replies) for purpose, replies in self.replies.items() if r.ROLE_OF_PURPOSE[purpose] == role)
         return Request(
             role,
             self.mission.generation,
             context.system,
             context.tools,
             tuple(context.messages),
-            ask.max_output,
+            call.max_output,
             self.mission.turns if role == "primary" else turn,
-            max(self.gap, self.mission.gap),
+            max(self.work.longest_wait, self.mission.longest_wait),
         )
 
-    def helper_request(self, name: str, ask: r.CallModel) -> Request:
-        helper = self.helpers[name]
-        assert helper.seat
-        turn = self.helper_turns[helper.seat.role] + len(self.awaited) - 1
-        return replace(helper.request(ask), role=helper.seat.role, turn=turn)
+    def helper_request(self, name: str, call: r.CallModel) -> Request:
+        """The request that the named helper's `call` stands for. Helpers of one role share one count of turns."""
+        helper, requests = self.helpers[name], self.helper_requests
+        assert helper.assignment
+        role = helper.assignment.role
+        turn = requests.replies_by_role[role] + len(requests.in_flight) - 1
+        return replace(helper.request(call), role=role, turn=turn)

@@ -1,68 +1,81 @@
-"""The size of one context: what the provider last reported, plus a calibrated estimate of the rest."""
+"""Measures the size of one context.
+
+The size is the count that the provider last reported, plus an estimate of what has been appended since. Two units
+meet here: *estimated tokens* come from `core.text.estimate`, and plain *tokens* are what the provider would count.
+"""
 
 import math
 from dataclasses import dataclass
 
 from gca.core.schema.messages import Usage
 
-FRAMING = 12  # tokens that a chat template adds around a message
-MARGIN = 1.1  # an estimate that errs low would let a request pass the threshold
-MIN_SAMPLE = 200  # below this, framing says more than the text does
-MAX_DENSITY = 4.0  # more than this is not the tokenizer's doing
+MESSAGE_OVERHEAD = 12  # A chat template adds about this many tokens around each message.
+MARGIN = 1.1  # Estimates are raised by this, because one that is too low could let a request pass the handoff mark.
+MIN_SAMPLE = 200  # In less text than this, the overhead of messages would distort the token ratio.
+MAX_TOKEN_RATIO = 4.0  # No tokenizer is this dense, so a higher ratio is ignored.
 
 
 @dataclass
 class Meter:
-    density: float = 1.0
-    """The provider's tokens per estimated token."""
+    token_ratio: float = 1.0
+    """How many tokens the provider counts for each estimated token."""
     measured: int = 0
-    appended: int = 0
-    """Estimated tokens since the last believable report."""
-    latest: int = 0
-    """Estimated tokens since the last report of any kind."""
-    total: int = 0
-    """Estimated tokens in the whole context."""
+    """The tokens in the context, up to the last reply whose reported usage was believable."""
+    estimated_since_measured: int = 0
+    estimated_since_reply: int = 0
+    estimated_total: int = 0
     last_input: int = 0
-    stalls: int = 0
+    """The size of the prompt in the last believable report."""
+    reports_without_growth: int = 0
 
     @property
-    def truncated(self) -> bool:
-        """The prompt has stopped growing, so the server is silently dropping part of it."""
-        return self.stalls >= 2
+    def server_truncates(self) -> bool:
+        """Whether the server is silently dropping part of the prompt, as shown by a size that has stopped growing."""
+        return self.reports_without_growth >= 2
 
     @property
     def size(self) -> int:
-        return self.measured + self.scale(self.appended)
+        return self.measured + self.to_tokens(self.estimated_since_measured)
 
-    def scale(self, estimated: int) -> int:
-        return math.ceil(estimated * self.density * MARGIN)
+    def to_tokens(self, estimated: int) -> int:
+        return math.ceil(estimated * self.token_ratio * MARGIN)
 
-    def unscale(self, tokens: float) -> int:
-        return int(tokens / (self.density * MARGIN))
+    def to_estimated(self, tokens: float) -> int:
+        return int(tokens / (self.token_ratio * MARGIN))
 
-    def append(self, estimated: int) -> None:
-        self.appended += estimated + FRAMING
-        self.latest += estimated + FRAMING
-        self.total += estimated + FRAMING
+    def add_estimate(self, estimated: int) -> None:
+        self.estimated_since_measured += estimated + MESSAGE_OVERHEAD
+        self.estimated_since_reply += estimated + MESSAGE_OVERHEAD
+        self.estimated_total += estimated + MESSAGE_OVERHEAD
 
-    def report(self, usage: Usage | None, reply: int, *, may_shrink: bool = False) -> None:
-        """Take in a reply of `reply` estimated tokens. `may_shrink` excuses a template that drops old reasoning."""
-        turn, self.latest = self.latest, 0
-        if usage is None or usage.input < self.total / 4:
-            self.append(reply)
-            return
-        if usage.input <= self.last_input and not may_shrink:
-            # A server that counts only uncached tokens also fails to grow, but reports about one turn's worth.
-            self.stalls += self.appended >= MIN_SAMPLE and usage.input > max(self.last_input / 2, 2 * self.scale(turn))
-            self.append(reply)
-            return
-        sample = max((usage.input - self.measured) / max(self.appended, 1), 1.0)
-        if self.appended >= MIN_SAMPLE and sample <= MAX_DENSITY:
-            # Up at once and down slowly: only an underestimate is dangerous.
-            self.density = round(max(sample, 0.9 * self.density + 0.1 * sample), 3)
-        # A truncated prompt wobbles around the window, so only clear growth shows that it was not one.
-        if usage.input - self.last_input > self.appended / 2:
-            self.stalls = 0
-        self.last_input = usage.input
-        self.measured, self.appended = usage.input + (usage.output or self.scale(reply)), 0
-        self.total += reply
+    def add_reply(self, usage: Usage | None, estimated: int, *, may_shrink: bool = False) -> None:
+        """Count a reply, by its reported usage if that is believable and otherwise by its `estimated` size.
+
+        With `may_shrink`, a prompt that is smaller than the last is believed. Some chat templates drop the model's
+        earlier reasoning at each user message.
+        """
+        this_turn, self.estimated_since_reply = self.estimated_since_reply, 0
+        if usage is None or usage.input < self.estimated_total / 4:
+            self.add_estimate(estimated)
+        elif usage.input <= self.last_input and not may_shrink:
+            # A server that reports only uncached tokens also shows no growth, but it reports about one turn's worth.
+            is_whole_prompt = usage.input > max(self.last_input / 2, 2 * self.to_tokens(this_turn))
+            if is_whole_prompt and self.estimated_since_measured >= MIN_SAMPLE:
+                self.reports_without_growth += 1
+            self.add_estimate(estimated)
+        else:
+            self._calibrate(usage.input)
+            self.last_input = usage.input
+            self.measured = usage.input + (usage.output or self.to_tokens(estimated))
+            self.estimated_since_measured = 0
+            self.estimated_total += estimated
+
+    def _calibrate(self, reported: int) -> None:
+        appended = self.estimated_since_measured
+        ratio = max((reported - self.measured) / max(appended, 1), 1.0)
+        if appended >= MIN_SAMPLE and ratio <= MAX_TOKEN_RATIO:
+            # The ratio rises at once and falls slowly, because only an underestimate is dangerous.
+            self.token_ratio = round(max(ratio, 0.9 * self.token_ratio + 0.1 * ratio), 3)
+        # The size of a truncated prompt varies a little, so only clear growth shows that it is not truncated.
+        if reported - self.last_input > appended / 2:
+            self.reports_without_growth = 0

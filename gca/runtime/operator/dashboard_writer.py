@@ -1,67 +1,68 @@
-"""A thread beside the loop. It keeps the Dashboard current and notices a stop, even during a long step."""
+"""Keeps the Dashboard current, from a thread beside the loop, so that it also changes during a long step."""
 
 import contextlib
+import math
 import threading
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
 from gca.reports.status import status_of
-from gca.runtime.operator.inbox_reader import Desk
+from gca.runtime.operator.inbox_reader import InboxReader
 from gca.runtime.operator.timeline import Timeline
 from gca.runtime.recorder import Recorder
 from gca.util.files import write_atomically
-from gca.vault.chart import chart
+from gca.vault.chart import draw_chart
 from gca.vault.dashboard import dashboard
 from gca.vault.layout import Vault
 
-TICK = 0.25  # polling, unlike file events, also works on synced and network folders
+TICK_SECONDS = 0.25
 DASHBOARD_SECONDS = 1.0
 CHART_SECONDS = 10.0
 
 
-class Publisher:
-    def __init__(self, vault: Vault, store: Path, recorder: Recorder) -> None:
-        self.vault, self.recorder, self.timeline = vault, recorder, Timeline(store)
-        self.written = store / "Dashboard.written"
-        self._charted = float("-inf")
+class DashboardWriter:
+    def __init__(self, vault: Vault, recorder: Recorder) -> None:
+        self._vault, self._recorder, self._timeline = vault, recorder, Timeline(vault.store)
+        self._last_written = vault.store.dashboard_as_written
+        self._chart_drawn_at = -math.inf
 
-    def publish(self, *, running: bool) -> None:
-        vault, recorder = self.vault, self.recorder
-        with recorder.lock:
-            state = recorder.state
-            status, live = status_of(vault, state, running=running), state.trace[:]
+    def write(self, *, running: bool) -> None:
+        vault = self._vault
+        with self._recorder.state_lock:
+            state = self._recorder.state
+            status, latest_points = status_of(vault, state, running=running), state.chart_points[:]
             text = dashboard(vault, state, status.state, status.message, status.advice)
-        if not running or time.monotonic() - self._charted > CHART_SECONDS:
-            traces = [*self.timeline.before(status.generation), live]
-            write_atomically(vault.chart, chart(traces, status.lifespan, state.setup.settings.handoff_at), sync=False)
-            self._charted = time.monotonic()
-        now = vault.dashboard.read_bytes() if vault.dashboard.is_file() else None
-        if now == text.encode():
+        if not running or time.monotonic() - self._chart_drawn_at > CHART_SECONDS:
+            points = [*self._timeline.before(status.generation), latest_points]
+            chart = draw_chart(points, status.lifespan, state.setup.settings.handoff_at)
+            write_atomically(vault.chart, chart, sync=False)
+            self._chart_drawn_at = time.monotonic()
+        on_disk = vault.dashboard.read_bytes() if vault.dashboard.is_file() else None
+        if on_disk == text.encode():
             return
-        ours = self.written if self.written.is_file() else vault.template(vault.dashboard)
-        if now is not None and now != ours.read_bytes():
-            self.recorder.defer_warning(
-                f"gca rewrites Dashboard.md. Your edit is in {vault.set_aside(vault.dashboard)}."
-            )
-        for path in (vault.dashboard, self.written):
+        unedited = self._last_written if self._last_written.is_file() else vault.template(vault.dashboard)
+        if on_disk is not None and on_disk != unedited.read_bytes():
+            copy = vault.set_aside(vault.dashboard)
+            self._recorder.warn_from_other_thread(f"gca rewrites Dashboard.md. Your edit is in {copy}.")
+        for path in (vault.dashboard, self._last_written):
             write_atomically(path, text, sync=False)
 
 
 @contextlib.contextmanager
-def watching(publisher: Publisher, desk: Desk) -> Iterator[None]:
+def serving_operator(writer: DashboardWriter, inbox: InboxReader) -> Iterator[None]:
+    """Run the thread that rewrites the Dashboard, and that acts on a request to stop, while the block runs."""
     done = threading.Event()
 
-    def watch() -> None:
-        published = 0.0
-        while not done.wait(TICK):
-            with contextlib.suppress(OSError):  # a view is never worth a mission
-                desk.watch_for_stop()
-                if time.monotonic() - published > DASHBOARD_SECONDS:
-                    published = time.monotonic()
-                    publisher.publish(running=True)
+    def serve() -> None:
+        written_at = 0.0
+        while not done.wait(TICK_SECONDS):
+            with contextlib.suppress(OSError):  # A Dashboard that cannot be written must not end the mission.
+                inbox.look_for_stop()
+                if time.monotonic() - written_at > DASHBOARD_SECONDS:
+                    written_at = time.monotonic()
+                    writer.write(running=True)
 
-    thread = threading.Thread(target=watch, daemon=True)
+    thread = threading.Thread(target=serve, daemon=True)
     thread.start()
     try:
         yield
@@ -69,4 +70,4 @@ def watching(publisher: Publisher, desk: Desk) -> Iterator[None]:
         done.set()
         thread.join()
         with contextlib.suppress(OSError):
-            publisher.publish(running=False)
+            writer.write(running=False)

@@ -1,93 +1,132 @@
-"""Takes in what the operator writes, during a run and between runs."""
+"""Records what the operator writes: notes in the Inbox, and edits to `Current_State.md`."""
 
 import contextlib
+import threading
 from pathlib import Path
 
 from gca.core.schema import records as r
-from gca.core.schema.mission import OperatorNote
+from gca.core.schema.handoff import OperatorNote
+from gca.core.state.phase import Phase
+from gca.core.templates import RenderResult
 from gca.errors import BadInput
 from gca.runtime.config import RunRequest
-from gca.runtime.handlers.tools import Workbench
 from gca.runtime.recorder import Recorder
 from gca.util.files import write_atomically
 from gca.vault import inbox
-from gca.vault.layout import Vault
 from gca.vault.notes import read_text
+from gca.workspace.workspace import Workspace
 
-TYPING_SECONDS = 60
+MAX_TYPING_SECONDS = 60
+TYPING_CHECK_SECONDS = 0.1
 
 
-class Desk:
-    def __init__(self, vault: Vault, store: Path, bench: Workbench, recorder: Recorder, launch: RunRequest) -> None:
-        self.vault, self.bench, self.recorder, self.stop = vault, bench, recorder, launch.stop
-        self.launched = launch.time
-        self.current_state = inbox.CurrentState(vault, store)
-        self._state_seen = 0
+class InboxReader:
+    def __init__(
+        self, request: RunRequest, workspace: Workspace, recorder: Recorder, render_result: RenderResult
+    ) -> None:
+        self._vault, self._stop, self._requested_at = request.vault, request.stop, request.time
+        self._workspace, self._recorder, self._render_result = workspace, recorder, render_result
+        self._current_state = inbox.CurrentState(request.vault)
+        self._current_state_read_at = 0
+        # The main thread and the Dashboard's thread each clear their own flag when they look.
+        self._should_collect, self._should_look_for_stop = threading.Event(), threading.Event()
+        self.mark_changed()
+
+    def mark_changed(self) -> None:
+        """Note that the files have to be read again. Any thread may call this."""
+        self._should_collect.set()
+        self._should_look_for_stop.set()
+
+    def collect_if_changed(self) -> bool:
+        return self._should_collect.is_set() and self.collect()
 
     def collect(self, *, at_start: bool = False) -> bool:
-        """Record each finished note, and say if there was one. Whoever starts a run has finished typing."""
-        received = False
-        for path in inbox.waiting(self.vault):
-            try:
-                if (letter := inbox.read(path)) and (at_start or letter.sent or inbox.is_quiet(path)):
-                    received |= self._receive(letter, path, at_start)
-            except BadInput as error:
-                if inbox.is_quiet(path):
-                    self.recorder.warn_once(f"{error} Until then the note waits.")
-        state, path = self.recorder.state, self.vault.current_state
-        changed = path.stat().st_ctime_ns if path.exists() else 0
-        if (
-            changed != self._state_seen
-            and (at_start or inbox.is_quiet(path))
-            and (state.published or not state.handoff)
-        ):
-            self._state_seen = changed
-            received |= self.take_edit()
-        return received
+        """Record each finished note and edit, and return whether there was one.
 
-    def await_typing(self) -> None:
-        """A note that is nearly finished should not lose the race with `finish`."""
-        for _ in range(int(TYPING_SECONDS / 0.1)):
-            typed = (path for path in inbox.waiting(self.vault) if not inbox.is_quiet(path))
-            if all(inbox.why_not_sendable(path) or self._is_sent(path) for path in typed) or self.stop.wait(0.1):
-                return
+        A file is finished once it has been left alone for a few seconds. At the start of a run every file counts as
+        finished, because the person who started the run is no longer typing.
+        """
+        self._should_collect.clear()
+        received = [self._collect_note(path, at_start) for path in inbox.waiting(self._vault)]
+        return self._collect_state_edit(at_start) or any(received)
 
-    def _is_sent(self, path: Path) -> bool:
-        return bool((letter := inbox.read(path)) and letter.sent)
+    def wait_while_operator_types(self) -> None:
+        """Wait a little for any note that is still being typed, and have the next step read the Inbox."""
+        for _ in range(int(MAX_TYPING_SECONDS / TYPING_CHECK_SECONDS)):
+            if not any(map(_is_being_typed, inbox.waiting(self._vault))) or self._stop.wait(TYPING_CHECK_SECONDS):
+                break
+        self.mark_changed()
 
-    def watch_for_stop(self) -> None:
-        """Safe on another thread, so that a stop need not wait for a long command."""
-        for path in inbox.waiting(self.vault):
+    def look_for_stop(self) -> None:
+        """Stop the run if a note asks for that. Another thread calls this, so a stop does not wait for a command."""
+        if not self._should_look_for_stop.is_set():
+            return
+        self._should_look_for_stop.clear()
+        for path in inbox.waiting(self._vault):
+            if not (is_quiet := inbox.is_quiet(path)):
+                self._should_look_for_stop.set()
             with contextlib.suppress(BadInput):
-                if (letter := inbox.read(path)) and letter.stop and (letter.sent or inbox.is_quiet(path)):
-                    self.stop.set()
+                if (waiting := inbox.read(path)) and waiting.stop and (waiting.sent or is_quiet):
+                    self._stop.set()
 
-    def take_edit(self) -> bool:
-        """Pass on a person's edit to Current_State.md."""
-        if difference := self.current_state.edit():
-            text = self.bench.say("edited_state", difference=difference)
-            self.recorder.record(r.NoteReceived(OperatorNote(text, self.vault.current_state.name)))
-        self.current_state.accept()
+    def pass_on_state_edit(self) -> bool:
+        """Record a person's edit to `Current_State.md` as a note, and return whether there was one."""
+        if difference := self._current_state.edit():
+            text = self._render_result("edited_state", difference=difference)
+            self._recorder.record(r.NoteReceived(OperatorNote(text, self._vault.current_state.name)))
+        self._current_state.accept()
         return bool(difference)
 
-    def _receive(self, letter: inbox.InboxNote, path: Path, at_start: bool) -> bool:
-        note = letter.note
-        if note.rule:
-            self._pin(note)
-        news = bool(note.text != note.replaces or note.handoff)
-        # A crash may have come between recording it and filing it.
-        if news and not (at_start and note in self.recorder.state.mission.inbox):
-            self.recorder.record(r.NoteReceived(note))
-        is_stale = at_start and path.stat().st_ctime < self.launched
-        inbox.mark_received(path)
-        if letter.stop and not is_stale:
-            self.stop.set()
-        return news
+    def _collect_note(self, path: Path, at_start: bool) -> bool:
+        is_quiet = inbox.is_quiet(path)
+        try:
+            if (waiting := inbox.read(path)) and (at_start or waiting.sent or is_quiet):
+                return self._receive(waiting, path, at_start)
+        except BadInput as error:
+            if is_quiet:
+                self._recorder.warn_once(f"{error} Until then the note waits.")
+        if not is_quiet:  # No event will say when the typing has stopped, so the next step looks again.
+            self._should_collect.set()
+        return False
 
-    def _pin(self, rule: OperatorNote) -> None:
-        rules = f"\n\n{read_text(self.vault.rules).strip() if self.vault.rules.exists() else ''}\n\n"
+    def _collect_state_edit(self, at_start: bool) -> bool:
+        path = self._vault.current_state
+        changed_at = path.stat().st_ctime_ns if path.exists() else 0
+        if changed_at == self._current_state_read_at:
+            return False
+        # While a handoff is being published, a change to the file may be gca's own.
+        if self._recorder.state.phase is Phase.PUBLISHING or not (at_start or inbox.is_quiet(path)):
+            self._should_collect.set()
+            return False
+        self._current_state_read_at = changed_at
+        return self.pass_on_state_edit()
+
+    def _receive(self, waiting: inbox.InboxNote, path: Path, at_start: bool) -> bool:
+        note = waiting.note
+        if note.rule:
+            self._add_rule(note)
+        is_news = bool(note.text != note.replaces or note.handoff)
+        # The last run may have crashed after it recorded this note and before it moved the file.
+        already_recorded = at_start and note in self._recorder.state.mission.pending_notes
+        if is_news and not already_recorded:
+            self._recorder.record(r.NoteReceived(note))
+        meant_for_earlier_run = at_start and path.stat().st_ctime < self._requested_at
+        inbox.mark_received(path)
+        if waiting.stop and not meant_for_earlier_run:
+            self._stop.set()
+        return is_news
+
+    def _add_rule(self, rule: OperatorNote) -> None:
+        path = self._vault.rules
+        rules = f"\n\n{read_text(path).strip() if path.exists() else ''}\n\n"
         if f"\n\n{rule.text}\n\n" not in rules:
-            self.bench.settle()
+            self._workspace.undo_tampering()
             kept = rules.removesuffix(f"\n\n{rule.replaces}\n\n").strip()
-            write_atomically(self.vault.rules, f"{kept}\n\n{rule.text}\n".lstrip("\n"))
-            self.bench.guard.accept_operator()
+            write_atomically(path, f"{kept}\n\n{rule.text}\n".lstrip("\n"))
+            self._workspace.guard.accept_operator_edits()
+
+
+def _is_being_typed(path: Path) -> bool:
+    if inbox.is_quiet(path) or inbox.why_not_sendable(path):
+        return False
+    return not ((waiting := inbox.read(path)) and waiting.sent)

@@ -1,32 +1,33 @@
-"""The chart's points for past generations, cached so that drawing it never reads the whole journal again."""
-
-from pathlib import Path
+"""The chart's points for past generations. They are cached, so that drawing it never reads the whole journal again."""
 
 import msgspec
 
-from gca.core.state.generation import ChartPoint
+from gca.core.state.parts import ChartPoint
 from gca.errors import DamagedStore
 from gca.store.journal import Journal
+from gca.store.layout import Store
 
-POINTS = 16
+POINTS_PER_GENERATION = 16
 
 
 class Timeline:
-    def __init__(self, store: Path) -> None:
-        self.path, self.journal = store / "timeline.jsonl", Journal(store)
+    def __init__(self, store: Store) -> None:
+        self._path, self._journal = store.timeline, Journal(store)
         try:
-            self.traces = msgspec.json.Decoder(list[ChartPoint]).decode_lines(self.path.read_bytes())
+            self._generations = msgspec.json.Decoder(list[ChartPoint]).decode_lines(self._path.read_bytes())
         except (OSError, ValueError):
-            self.path.unlink(missing_ok=True)
-            self.traces = []
+            self._path.unlink(missing_ok=True)
+            self._generations = []
 
     def before(self, generation: int) -> list[list[ChartPoint]]:
-        for number in range(len(self.traces) + 1, generation):
+        """The points of each generation before this one."""
+        for number in range(len(self._generations) + 1, generation):
             try:
-                trace = state.trace if (state := self.journal.load(number)) else []
+                points = state.chart_points if (state := self._journal.load(number)) else []
             except DamagedStore:
-                trace = []
-            self.traces.append([*trace[: -1 : len(trace) // POINTS + 1], *trace[-1:]])
-            with self.path.open("ab") as file:
-                file.write(msgspec.json.encode(self.traces[-1]) + b"\n")
-        return self.traces[: generation - 1]
+                points = []
+            stride = len(points) // POINTS_PER_GENERATION + 1
+            self._generations.append([*points[:-1:stride], *points[-1:]])
+            with self._path.open("ab") as file:
+                file.write(msgspec.json.encode(self._generations[-1]) + b"\n")
+        return self._generations[: generation - 1]

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from gca.core.schema.messages import Message, Request, ToolSpec
-from gca.core.schema.setup import Settings
+from gca.core.schema.settings import Settings
 from gca.models.connect import connect
 
 LLAMA = Path(__file__).parents[2] / "data" / "llama"  # Responses recorded from a real llama.cpp server.

@@ -3,7 +3,7 @@
 import json
 
 from gca.core.schema.messages import Fault, Message, Request, Usage
-from gca.models.endpoint import locate
+from gca.models.endpoint import resolve_endpoint
 from gca.models.openai_chat import ChatAdapter
 from tests.support.brains import bash
 from tests.support.provider import Provider, Raw
@@ -67,7 +67,7 @@ def test_a_subclass_can_build_the_client(provider):
             return self.sdk.Client(api_key="own-key", base_url=self.endpoint.url, **options)
 
     provider.brain = lambda seen: Say("Yes.")
-    adapter = WithOwnClient(locate("openai-chat:fake", f"{provider.root}/v1", None), None, 60)
+    adapter = WithOwnClient(resolve_endpoint("openai-chat:fake", f"{provider.root}/v1", None), None, 60)
     assert adapter.complete(request()).text == "Yes."
     assert provider.keys == {"own-key"}
     assert adapter.client.max_retries == 0

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gca.models.endpoint import NO_KEY, locate
+from gca.models.endpoint import NO_KEY, resolve_endpoint
 
 
 @pytest.mark.parametrize(
@@ -23,4 +23,4 @@ from gca.models.endpoint import NO_KEY, locate
 def test_where_a_key_may_go(monkeypatch, name, url, key):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "ant")
     monkeypatch.setenv("OPENAI_API_KEY", "oai")
-    assert locate(name, url, None).key == key
+    assert resolve_endpoint(name, url, None).key == key

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from gca.core.schema.setup import Settings
+from gca.core.schema.settings import Settings
 from gca.models import providers
 from gca.models.connect import connect
 from tests.unit.models.support import LLAMA, connect_to

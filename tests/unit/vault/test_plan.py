@@ -1,6 +1,7 @@
 import pytest
 
-from gca.vault.plan import Plan, parse_tasks
+from gca.vault.plan import Plan
+from gca.vault.plan_parser import parse_tasks
 
 
 def plan_of(tmp_path, data):
@@ -19,7 +20,7 @@ def plan_of(tmp_path, data):
 def test_a_plan_is_written_back_in_its_own_encoding(tmp_path, mark, encoding, line_end):
     plan = plan_of(tmp_path, f"{mark}- [ ] Café{line_end}".encode(encoding))
     assert not plan.save()
-    plan.tick(plan.tasks[0])
+    plan.set_box(plan.tasks[0])
     assert plan.save()
     assert plan.path.read_bytes() == f"{mark}- [x] Café{line_end}".encode(encoding)
 
@@ -34,7 +35,7 @@ def test_a_windows_1252_plan_becomes_utf_8_rather_than_lose_a_character(tmp_path
 def test_tasks_are_added_after_the_last_descendant_and_numbered(tmp_path):
     plan = plan_of(tmp_path, b"- [ ] a ^1\n\t- [ ] b ^1\n\t\tcheck: x\n\nProse.\n")
     plan.add(parse_tasks("- [ ] c\n  check: y\n  artifact: z", "tasks"), plan.find("1"))
-    plan.number({"7"})
+    plan.assign_ids({"7"})
     plan.save()
     assert plan.path.read_text() == (
         "- [ ] a ^1\n\t- [ ] b ^8\n\t\tcheck: x\n\t- [ ] c ^9\n\t\tartifact: `z`\n\t\tcheck: `y`\n\nProse.\n"

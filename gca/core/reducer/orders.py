@@ -1,0 +1,47 @@
+"""Records that open and close orders."""
+
+from gca.core.reducer.mission import update_mission
+from gca.core.schema import records as r
+from gca.core.schema.messages import ToolCall
+from gca.core.schema.plan import Order, OrderResult
+from gca.core.state.generation import State
+from gca.core.state.parts import Attempt
+
+
+def open_order(state: State, order: Order) -> None:
+    attempt_number = int(order.id.rpartition(".")[2])
+    update_mission(state, order=order, orders_opened=state.mission.orders_opened | {order.item.id: attempt_number})
+
+
+def close_order(state: State, result: OrderResult) -> None:
+    state.orders.attempt.result = result
+    state.helpers.pop(result.order.reviewer, None)
+
+
+def order_closed(state: State, closed: r.OrderClosed) -> None:
+    orders, result = state.orders, state.orders.attempt.result
+    assert result, "no order was being closed"
+    if result.order.id == orders.announced:
+        orders.just_closed = result
+    orders.closed_ids.append(result.order.id)
+    orders.attempt = Attempt()
+    unmet, item = dict(state.mission.orders_unmet), result.order.item.id
+    if result.met:
+        unmet.pop(item, None)
+    elif result.outcome == "unmet":
+        unmet[item] = unmet.get(item, 0) + 1
+    committed = closed.committed_checkpoint or state.mission.committed_checkpoint
+    update_mission(state, order=None, last_order=result, orders_unmet=unmet, committed_checkpoint=committed)
+
+
+def may_change_plan(record: r.Record) -> bool:
+    """Whether `Plan.md` has to be read again after this record, before anything is decided by it."""
+    match record:
+        case r.OrderClosed() | r.RunTool(ToolCall(name="plan")):
+            return True  # gca itself has edited the plan.
+        case r.RunStarted() | r.ChecksRan(for_order=False) | r.HelperDecision(decision=r.EndRun()):
+            return True  # The operator may have edited it during the pause, the checks or the helper's work.
+        case r.ModelReplied("primary", reply):
+            # The answer to either call depends on the plan as it stands now.
+            return any(call.name in ("finish", "complete") for call in reply.calls)
+    return False

@@ -1,0 +1,72 @@
+"""What came of running tools and checks."""
+
+from typing import Literal
+
+from gca.core.schema.messages import ToolCall
+from gca.core.schema.value import Value
+
+
+class Output(Value):
+    """What a tool or a check printed. Output that was too long is kept as a head and a tail."""
+
+    head: str = ""
+    tail: str = ""
+    missing: int = 0
+    """How many bytes were left out between the head and the tail."""
+    stored: str = ""
+    """The path of a file that holds the whole output, if it was clipped."""
+    tokens: int = 0
+    exit_code: int | None = None
+    stopped: Literal["timeout", "interrupted", "unknown"] | None = None
+    """Why the command did not run to its end. `unknown` means that the supervisor died while it ran."""
+    failed: bool = False
+    seconds: float = 0
+    fingerprint: str = ""
+    """A hash of the whole output, taken before any clipping."""
+    jobs: int = 0
+    """How many background jobs were running afterwards."""
+
+
+class Step(Value):
+    """A tool call and its result, as the agent saw it."""
+
+    call: ToolCall
+    result: str
+    exit_code: int | None = None
+    failed: bool = False
+    fingerprint: str = ""
+    """A hash that is equal for two steps with the same call and the same result."""
+    waited: bool = False
+    """Whether the call was waiting for a background job that was still running."""
+
+
+class CheckResult(Value):
+    command: str
+    output: Output
+
+    @property
+    def passed(self) -> bool:
+        return self.output.exit_code == 0 and not self.output.stopped
+
+
+class Verdict(Value):
+    """The result of running the objective's checks, or an order's, once."""
+
+    results: tuple[CheckResult, ...] = ()
+    tampered: tuple[str, ...] = ()
+    """The protected files that were found changed, and were put back."""
+    generation: int = 0
+    """The generation in which the checks ran. It is 0 for the baseline, which runs before any work."""
+
+    @property
+    def passed(self) -> bool:
+        return not self.tampered and all(result.passed for result in self.results)
+
+
+class Change(Value):
+    """How one file differs between two checkpoints. `added` and `removed` count lines."""
+
+    path: str
+    status: Literal["added", "changed", "removed"]
+    added: int = 0
+    removed: int = 0

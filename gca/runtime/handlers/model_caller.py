@@ -1,0 +1,59 @@
+"""Sends requests to the models, and waits for their replies."""
+
+import threading
+
+from gca.core.policy.budget import max_step_seconds
+from gca.core.schema import records as r
+from gca.core.schema.messages import Fault
+from gca.core.state.generation import State
+from gca.runtime.config import Models
+from gca.runtime.model_calls import BackgroundCall, as_event
+from gca.runtime.recorder import Recorder
+
+UNCACHED_TOKENS_BEFORE_WARNING = 300_000
+ABANDONED = Fault("abandoned", "the run was stopped", billed=True)
+
+
+class ModelCaller:
+    def __init__(self, models: Models, recorder: Recorder, stop: threading.Event) -> None:
+        self._models, self._recorder, self._stop = models, recorder, stop
+        self._shadow_call: BackgroundCall | None = None
+        self._helper_calls: dict[str, BackgroundCall] = {}
+
+    def call(self, call: r.CallModel, state: State) -> r.Event | None:
+        """Send a request and wait for its reply. The Shadow's is only sent, and `await_shadow` takes its reply."""
+        if call.agent == "shadow":
+            self._shadow_call = BackgroundCall(self._models.shadow, state.request(call))
+            return None
+        result = BackgroundCall(self._models.primary, state.request(call)).result(self._stop, max_step_seconds(state))
+        self._warn_if_nothing_is_cached(state)
+        return as_event(call.agent, result or ABANDONED)
+
+    def await_shadow(self, seconds: float) -> r.Event:
+        assert self._shadow_call
+        try:
+            result = self._shadow_call.result(self._stop, seconds)
+        except Exception as error:  # The mission goes on, whatever is wrong with the Shadow's model.
+            result = Fault("broken", repr(error))
+        if result is None:
+            result = ABANDONED if self._stop.is_set() else Fault("late", f"no answer within {seconds:g} s", billed=True)
+        return as_event("shadow", result)
+
+    def start_helper_call(self, name: str, call: r.CallModel, state: State) -> None:
+        request = state.helper_request(name, call)
+        model = self._models.delegate if request.role == "delegate" else self._models.primary
+        self._helper_calls[name] = BackgroundCall(model, request)
+
+    def await_helper(self, state: State) -> r.HelperEvent:
+        name = BackgroundCall.first_to_end(self._helper_calls, self._stop, max_step_seconds(state))
+        result = self._helper_calls.pop(name).result(self._stop, 0)
+        return r.HelperEvent(name, as_event("primary", result or ABANDONED))
+
+    def _warn_if_nothing_is_cached(self, state: State) -> None:
+        spend, model = state.mission.spend, state.setup.primary
+        cache_is_cheaper = any(rates.cache_read < rates.input for rates in model.rates)
+        if cache_is_cheaper and spend.input > UNCACHED_TOKENS_BEFORE_WARNING and not spend.cached:
+            self._recorder.warn_once(
+                f"{model.name} has read nothing from its cache, so each step costs several times what it should. "
+                "Turn on prompt caching in the gateway, or use the provider's own prefix, such as anthropic:."
+            )

@@ -1,0 +1,58 @@
+"""Reads what a birth needs from the vault and the workspace."""
+
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from gca.core.schema import records as r
+from gca.core.text import clip
+from gca.errors import BadInput, ToolError
+from gca.runtime.recorder import Recorder
+from gca.store.snapshots import NoteSnapshots
+from gca.util.git import GitFailed
+from gca.vault.knowledge import Knowledge
+from gca.vault.layout import Vault
+from gca.vault.notes import read_text
+from gca.workspace.workspace import Workspace
+
+GUIDE_NAMES = ("AGENTS.md", "CLAUDE.md")  # The first of these that exists in the workspace is read.
+MAX_GUIDE_TOKENS = 30_000
+
+
+@dataclass(frozen=True)
+class VaultLoader:
+    vault: Vault
+    workspace: Workspace
+    knowledge: Knowledge
+    note_snapshots: NoteSnapshots
+    recorder: Recorder
+
+    def load(self, decision: r.LoadVault) -> r.VaultLoaded:
+        workspace = self.workspace
+        workspace.undo_tampering()
+        self.vault.create_missing_files()
+        guide_name = next((name for name in GUIDE_NAMES if (workspace.root / name).exists()), GUIDE_NAMES[0])
+        return replace(
+            self.knowledge.load_for_birth(decision.tokens),
+            rules=workspace.secrets.mask(read_text(self.vault.rules).strip()),
+            guide=self._read_guide(guide_name),
+            guide_name=guide_name,
+            checkpoint=workspace.try_checkpoint(),
+            ignored_fingerprint=workspace.checkpoints.ignored_fingerprint,
+            notes_snapshot=self._snapshot_notes(),
+        )
+
+    def _read_guide(self, name: str) -> str:
+        try:
+            path = self.workspace.access.for_reading(name)
+            return self.workspace.secrets.mask(clip(read_text(path), MAX_GUIDE_TOKENS)) if path.exists() else ""
+        except (BadInput, ToolError) as error:
+            self.recorder.warn_once(f"{name} is left out: {error}")
+            return ""
+
+    def _snapshot_notes(self) -> str | None:
+        try:
+            return self.note_snapshots.of(*self.vault.birth_notes)
+        except (GitFailed, OSError) as error:
+            self.recorder.warn_once(f"The vault's notes have no snapshot, so no fork: {error}.")
+            return None

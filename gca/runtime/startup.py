@@ -1,0 +1,75 @@
+"""What a run looks into before its first step: a crash of the last run, the protected files and its own setup."""
+
+from collections.abc import Iterator
+from contextlib import closing
+
+from gca.core.schema import records as r
+from gca.core.schema.results import Output
+from gca.core.schema.settings import Settings
+from gca.core.state.generation import State
+from gca.errors import BadInput
+from gca.runtime.config import RunRequest
+from gca.runtime.recorder import Recorder
+from gca.sandbox.access import Access
+from gca.sandbox.guard import Guard
+from gca.sandbox.mission_rules import sandbox_warnings
+from gca.sandbox.protected import Protected
+from gca.store.journal import Journal
+from gca.vault.layout import Vault
+from gca.vault.plan import Plan
+from gca.workspace.location import find_workspace, last_workspace
+
+
+def recover_from_crash(request: RunRequest, state: State) -> None:
+    """If the last run died while a command ran, undo what the command did to protected files.
+
+    This comes before the objective and the settings are read, because the command could have rewritten them.
+    """
+    died_in_call = state.call.started and not state.call.output
+    if not (died_in_call or state.needs_tamper_check):
+        return
+    vault = request.vault
+    workspace = find_workspace(vault, Settings(workspace=last_workspace(vault) or state.setup.workspace))
+    with closing(Journal(vault.store)) as journal:
+        recorder = Recorder(journal, request.listener)
+        guard = Guard(vault, Protected(workspace, state.mission.objective.protect, vault.root), recorder.warn)
+        if state.setup.sandboxed:  # No command could write to the vault, so any change there is the operator's.
+            guard.system.pin()
+        recorder.continue_from(state)
+        if guard.system.load() and guard.protected.load():
+            guard.undo_changes()
+        recorder.record(r.ToolRan(Output(stopped="unknown", failed=True)) if died_in_call else r.StopRequested())
+
+
+def pin_protected_files(guard: Guard, state: State | None) -> None:
+    """Pin the files for a mission that has not begun. For one that has, refuse to go on if they have changed."""
+    guard.system.pin()
+    if not (state and state.work_has_begun and guard.protected.load()):
+        guard.protected.pin()
+    elif changed := guard.protected.changed():
+        raise BadInput(
+            f"Protected files have changed since the mission began: {', '.join(changed[:10])}. "
+            "Accept them with `gca amend`, or put them back."
+        )
+
+
+def setup_warnings(state: State, vault: Vault, access: Access) -> Iterator[str]:
+    setup = state.setup
+    for info in dict.fromkeys((setup.primary, setup.shadow, setup.delegate or setup.primary)):
+        if info.price_estimated:
+            yield f"No price is known for {info.name}, so its cost is an estimate at a flagship's. --price sets it."
+    if setup.sandboxed:
+        yield from sandbox_warnings(access)
+    elif setup.settings.sandbox != "off":
+        yield (
+            f"The sandbox is {setup.sandbox}. Commands can change anything that you can. "
+            "On Linux, install bubblewrap. --sandbox required refuses to run like this."
+        )
+    if not setup.primary.window:
+        yield f"The window of {setup.primary.name} is not known, and is taken to be the lifespan of {setup.lifespan:,}."
+    plan = Plan(vault.plan)
+    if any(map(str.strip, plan.lines)) and not plan.tasks:
+        yield f"{plan.path} has no items, so it is ignored. Start each with `- [ ] `."
+    for glob in state.mission.objective.protect:
+        if not glob.startswith("!") and not Protected(access.workspace, (glob,), vault.root).files():
+            yield f"`protect` matches no file: {glob}."

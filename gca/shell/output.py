@@ -1,0 +1,14 @@
+"""What a command or a tool printed."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class RawOutput:
+    """All of the output, before it is clipped to fit a context."""
+
+    text: str
+    exit_code: int | None = None
+    stopped: Literal["timeout", "interrupted"] | None = None
+    failed: bool = False

@@ -1,0 +1,169 @@
+"""Where things are in the store, which holds the supervisor's own records. No other module names a path in it."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from gca.errors import BadInput
+from gca.util.files import write_atomically
+
+DEFAULT_FOLDER = ".gca"
+POINTER = "moved-to"  # If the store has moved, a file of this name in the default folder holds its path.
+
+
+@dataclass(frozen=True)
+class Store:
+    root: Path
+
+    @classmethod
+    def of_vault(cls, vault_root: Path) -> "Store":
+        pointer = vault_root / DEFAULT_FOLDER / POINTER
+        if not pointer.is_file():
+            return cls(pointer.parent)
+        if not (root := Path(pointer.read_text().strip())).is_dir():
+            raise BadInput(f"This vault's store was moved to {root}, which is missing. Put it back, or fix {pointer}.")
+        return cls(root)
+
+    # These belong to one mission. `mission_records` lists them.
+
+    @property
+    def journal(self) -> Path:
+        return self.root / "journal"
+
+    @property
+    def outputs(self) -> Path:
+        """The whole of each tool output that was clipped."""
+        return self.root / "outputs"
+
+    @property
+    def timeline(self) -> Path:
+        """The points of the Dashboard's chart for past generations."""
+        return self.root / "timeline.jsonl"
+
+    @property
+    def protected_pins(self) -> Path:
+        return self.root / "protected.json"
+
+    @property
+    def last_job_id(self) -> Path:
+        return self.root / "last-job"
+
+    @property
+    def checkpoint_at_pause(self) -> Path:
+        return self.root / "paused-at"
+
+    @property
+    def changed_between_runs(self) -> Path:
+        """The names of the files that a person changed while the mission was paused."""
+        return self.root / "changed-between-runs.json"
+
+    @property
+    def current_state_as_written(self) -> Path:
+        return self.root / "Current_State.written"
+
+    @property
+    def current_state_as_last_seen(self) -> Path:
+        return self.root / "Current_State.seen"
+
+    @property
+    def mission_records(self) -> tuple[Path, ...]:
+        """What `gca run --new` archives, in order. The journal is last, so that it can finish after a crash."""
+        return (
+            self.current_state_as_written,
+            self.current_state_as_last_seen,
+            self.protected_pins,
+            self.last_job_id,
+            self.checkpoint_at_pause,
+            self.changed_between_runs,
+            self.timeline,
+            self.outputs,
+            self.journal,
+        )
+
+    # These are shared by all the missions of a vault.
+
+    @property
+    def blobs(self) -> Path:
+        return self.root / "blobs"
+
+    @property
+    def checkpoints(self) -> Path:
+        """A git directory, which holds the checkpoints of the workspace and the snapshots of the vault's notes."""
+        return self.root / "checkpoints"
+
+    @property
+    def saved_by_restore(self) -> Path:
+        return self.root / "saved"
+
+    @property
+    def search_index(self) -> Path:
+        return self.root / "index.sqlite"
+
+    @property
+    def system_pins(self) -> Path:
+        return self.root / "system.json"
+
+    @property
+    def dashboard_as_written(self) -> Path:
+        return self.root / "Dashboard.written"
+
+    @property
+    def last_location(self) -> Path:
+        """Where the vault and the workspace were during the last run."""
+        return self.root / "place.json"
+
+    @property
+    def temp_pointer(self) -> Path:
+        """A file that holds the path of the mission's temporary folder."""
+        return self.root / "temp"
+
+    @property
+    def reserved_space(self) -> Path:
+        return self.root / "reserve"
+
+    @property
+    def git_template(self) -> Path:
+        return self.root / "git-template"
+
+    @property
+    def mcp_log(self) -> Path:
+        return self.root / "mcp.log"
+
+    @property
+    def archived_missions(self) -> Path:
+        return self.root / "missions"
+
+    def archive(self, mission: int) -> "Store":
+        """The place of an archived mission's records. Only the paths in `mission_records` exist there."""
+        return Store(self.archived_missions / f"{mission:03d}")
+
+    def archives(self) -> list[Path]:
+        """The folders of the archived missions. One counts only when its journal, which moves last, is in it."""
+        return sorted(path.parent for path in self.archived_missions.glob(f"*/{self.journal.name}"))
+
+    def mission_number(self) -> int:
+        """The number that the present mission will have when it is archived."""
+        return len(self.archives()) + 1
+
+
+def move_store(vault_root: Path, to: Path | None) -> Store:
+    """Make sure that the vault's store is in the folder `to`, or in its default folder if that is None."""
+    default, now = vault_root / DEFAULT_FOLDER, Store.of_vault(vault_root).root
+    wanted = to or default
+    if wanted != now:
+        if wanted != default and (now in wanted.parents or (wanted.exists() and any(wanted.iterdir()))):
+            raise BadInput(f"The store cannot move to {wanted}. Name a new or empty folder in `store`.")
+        moving = [path for path in now.iterdir() if path.name != POINTER] if now.is_dir() else []
+        wanted.mkdir(parents=True, exist_ok=True)
+        # The files are copied, then the pointer is changed, and only then are the originals deleted. A crash at any
+        # moment therefore leaves one whole store that the vault can find.
+        if moving:
+            shutil.copytree(now, wanted, symlinks=True, dirs_exist_ok=True)
+        if wanted == default:
+            (default / POINTER).unlink()
+        else:
+            write_atomically(default / POINTER, f"{wanted}\n")
+        for path in moving:
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+    wanted.mkdir(parents=True, exist_ok=True)
+    return Store(wanted)

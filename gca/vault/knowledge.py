@@ -1,0 +1,100 @@
+"""The vault's memory, skills and search index, as a run uses them together."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from gca.core.schema import records as r
+from gca.core.schema.fingerprints import fingerprint
+from gca.core.schema.memory import Fact
+from gca.core.state.generation import State
+from gca.core.templates import RenderResult
+from gca.core.text import estimate, one_line, take
+from gca.store.index import Hit, Index
+from gca.vault.layout import Vault
+from gca.vault.markdown import read_exact
+from gca.vault.memory import Memory
+from gca.vault.skills import Draft, Skills, legal_name
+
+SHORT_FACT_TOKENS = 150  # A birth lists a longer fact by its name only.
+TOKENS_AROUND_FACT = 8
+
+
+class Knowledge:
+    def __init__(self, vault: Vault, workspace: Path, warn: Callable[[str], None]) -> None:
+        self.memory = Memory(vault, warn)
+        self._skills = Skills(vault, workspace, warn)
+        self._index = Index(vault.store, vault.knowledge)
+        self._folder, self._warn = vault.knowledge, warn
+
+    def load_for_birth(self, tokens: int) -> r.VaultLoaded:
+        """The facts and skills that could fit in a birth. The rest are only counted, so the journal stays small."""
+        facts, skills = self.memory.facts(), self._skills.list_all()
+        short = [fact for fact in facts if fact.promoted or estimate(fact.value) <= SHORT_FACT_TOKENS]
+        whole, room = [], tokens
+        for fact in short:
+            if (size := estimate(f"{fact.name} {fact.value} {fact.check} {fact.doubt}") + TOKENS_AROUND_FACT) <= room:
+                whole.append(fact)
+                room -= size
+        loaded = {fact.name for fact in whole}
+        names = take((fact.name for fact in facts if fact.name not in loaded), tokens // 4)
+        listed = take((f"- {skill.name}: {skill.description}" for skill in skills), tokens // 2)
+        return r.VaultLoaded(
+            facts=tuple(whole),
+            fact_names=tuple(names),
+            fact_count=len(facts),
+            memory_overflows=len(whole) < len(short) or len(whole) + len(names) < len(facts),
+            skills=tuple(skills[: len(listed)]),
+            skill_count=len(skills),
+            memory_fingerprint=self.fingerprint(),
+        )
+
+    def fingerprint(self) -> str:
+        return fingerprint(sorted((fact.name, fact.value) for fact in self.memory.facts()), self._skills.list_all())
+
+    def find_fact(self, name: str) -> Fact | None:
+        return next((fact for fact in self.memory.facts() if fact.name == name), None)
+
+    def search(self, query: str, limit: int) -> list[Hit]:
+        return self._index.search(query, limit)
+
+    def save_facts(self, *facts: Fact) -> None:
+        """Write facts into memory, and tell the operator of each new correction among them."""
+        facts = tuple(replace(fact, skill=legal_name(fact.skill)) if fact.skill else fact for fact in facts)
+        for fact in self.memory.remember(*facts):
+            if fact.kind == "correction":
+                about = f" against the skill {fact.skill}" if fact.skill else ""
+                self._warn(f"A correction was filed{about}: {one_line(fact.value, 200)}")
+
+    def save_skill(self, draft: Draft) -> Path:
+        """Save a skill, close the corrections that were filed against it, and return its folder."""
+        folder = self._skills.save(draft)
+        closed = [fact.name for fact in self.memory.corrections() if fact.skill == draft.name]
+        self.memory.archive(dict.fromkeys(closed, "closed: the skill was saved anew"), "correction")
+        return folder
+
+    def links_to_written(self, state: State) -> tuple[str, ...]:
+        """Wikilinks to the facts and skills that this generation wrote."""
+
+        def names_given_to(tool: str) -> list[str]:
+            calls = (each.call for each in state.work.calls if each.call.name == tool and not each.failed)
+            return [one_line(str(call.arguments["name"]), 200) for call in calls]
+
+        facts = {*names_given_to("remember"), *(fact.name for fact in (state.handoff.facts if state.handoff else ()))}
+        skills = dict.fromkeys(map(legal_name, names_given_to("save_skill")))
+        return (*(self.memory.links(facts) if facts else ()), *(f"[[Skills/{name}/SKILL|{name}]]" for name in skills))
+
+    def as_agent_reads(self, path: Path, text: str, render_result: RenderResult) -> str:
+        """The text of a file, for `read_file`. Only a note under `Knowledge/` is changed.
+
+        Values that were escaped for Obsidian are given as their author wrote them, and a skill is followed by the
+        corrections that are open against it.
+        """
+        if not path.is_relative_to(self._folder):
+            return text
+        text = re.sub(r"(?m)^```json-string\n.*\n```$", lambda block: read_exact(block[0]), text)
+        skill = legal_name(path.parent.name) if path.name == "SKILL.md" else None
+        corrections = [fact for fact in self.memory.corrections() if fact.skill == skill]
+        return f"{text}\n{render_result('corrections', corrections=corrections)}" if corrections else text

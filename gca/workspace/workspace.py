@@ -1,0 +1,62 @@
+"""The workspace as one run uses it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from gca.core.schema.results import Change
+from gca.sandbox.access import Access
+from gca.sandbox.guard import Guard
+from gca.sandbox.mission_rules import SandboxStatus
+from gca.shell.jobs import Jobs
+from gca.shell.runner import Shell
+from gca.shell.secrets import Secrets
+from gca.util.git import GitFailed
+from gca.workspace.checkpoints import Checkpoints
+from gca.workspace.committer import Committer
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """The folder that agents work in, with everything that acts on it. `runtime/session.py` builds it."""
+
+    root: Path
+    access: Access
+    sandbox: SandboxStatus
+    shell: Shell
+    jobs: Jobs
+    secrets: Secrets
+    guard: Guard
+    checkpoints: Checkpoints
+    committer: Committer
+    warn_once: Callable[[str], None]
+
+    def undo_tampering(self, *, after_command: bool = False) -> list[str]:
+        """Undo any change to a protected file, and return the names of the files.
+
+        A change to the rules, the settings or the plan is accepted if only the operator can have made it. That is so
+        when commands run in the sandbox, or when no command or job can have run since the last look.
+        """
+        agent_could_have_written = not self.sandbox.is_on and (after_command or self.jobs.by_id)
+        if not agent_could_have_written:
+            self.guard.accept_operator_edits()
+        return self.guard.undo_changes()
+
+    def try_checkpoint(self) -> str | None:
+        """Take a checkpoint. If that fails, the operator is warned and the mission goes on without one."""
+        try:
+            checkpoint = self.checkpoints.take()
+        except (GitFailed, OSError) as error:
+            self.warn_once(f"The workspace has no checkpoint, so no diff or restore: {error}.")
+            return None
+        if skipped := self.checkpoints.skipped:
+            self.warn_once(f"Checkpoints leave out files that are too large or unreadable: {', '.join(skipped[:5])}.")
+        return checkpoint
+
+    def try_changes(self, old: str | None, new: str | None) -> tuple[Change, ...] | None:
+        """The changes between two checkpoints, or None if they cannot be known."""
+        try:
+            return self.checkpoints.changes(old, new) if old and new else None
+        except GitFailed as error:
+            self.warn_once(f"The workspace's changes could not be listed: {error}.")
+            return None
