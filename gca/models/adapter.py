@@ -72,6 +72,9 @@ class Adapter(ABC):
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             # The SDKs do not validate replies, so a malformed one fails somewhere in `read_reply`.
             result = Fault("broken", f"the reply could not be read ({error!r})")
+        if isinstance(result, Fault) and result.kind == "refused":
+            # Providers report a refusal as an error or as a reply. The core gets both in the second form.
+            return Reply(stop="refusal", refusal=self._reword_for_user(result).message)
         if isinstance(result, Fault):
             # A provider charges for a request once it has begun to stream the reply.
             return replace(self._reword_for_user(result), billed=stream is not None)
@@ -90,8 +93,11 @@ class Adapter(ABC):
         return self._fetch_once(path, body, timeout)
 
     def effort_for(self, request: Request) -> str | None:
-        """Return the effort to ask for. The Shadow's is at most "low", as it has little time and few output tokens."""
-        if request.role == "shadow" and self.effort not in (None, "none", "minimal"):
+        """Return the effort to ask for. The Shadow's is at most "low", as it has little time and few output tokens.
+
+        A request that shares a Primary's messages keeps the Primary's effort, because another would miss the cache.
+        """
+        if request.role == "shadow" and not request.shared_messages and self.effort not in (None, "none", "minimal"):
             return "low"
         return self.effort
 

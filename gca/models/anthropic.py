@@ -29,7 +29,8 @@ class AnthropicAdapter(Adapter):
 
     def open_stream(self, request: Request, headers: dict[str, str]) -> Any:
         system: list[Json] = [{"type": "text", "text": request.system}]
-        turns = self._to_turns(request.messages)
+        cached_count = request.shared_messages or len(request.messages)
+        turns = self._append_turns([], request.messages[:cached_count])
         options: Json = {}
         if effort := self.effort_for(request):
             options["output_config"] = {"effort": effort}
@@ -43,7 +44,7 @@ class AnthropicAdapter(Adapter):
         return self.client.messages.create(
             model=self.endpoint.name,
             system=system,
-            messages=turns,
+            messages=self._append_turns(turns, request.messages[cached_count:]),
             max_tokens=request.max_output,
             stream=True,
             extra_headers=headers,
@@ -94,9 +95,8 @@ class AnthropicAdapter(Adapter):
             refusal=repair_surrogates(refusal),
         )
 
-    def _to_turns(self, messages: tuple[Message, ...]) -> list[Json]:
-        """Merge the messages into turns that alternate between user and assistant. Tool results count as the user's."""
-        turns: list[Json] = []
+    def _append_turns(self, turns: list[Json], messages: tuple[Message, ...]) -> list[Json]:
+        """Add the messages to `turns`, which alternate between user and assistant. Tool results count as the user's."""
         for message in messages:
             role = "assistant" if message.sender == "assistant" else "user"
             if not turns or turns[-1]["role"] != role:

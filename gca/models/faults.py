@@ -17,6 +17,8 @@ MAX_MESSAGE_CHARACTERS = 400
 _BILLING = re.compile(
     r"insufficient_quota|spend_limit|usage_limit|usage limits|credit.balance|billing_(not_active|error|hard_limit)"
 )
+# The error's code or type says that a classifier declined this request, as "cyber_policy" and "invalid_prompt" do.
+_REFUSED = re.compile(r"""(?:code|type)['"]: ['"](\w+_policy(?:_violation)?|invalid_prompt|content_filter)['"]""")
 # The server is rate-limiting the account or is overloaded, so the same request may succeed later.
 _THROTTLED = re.compile(r"rate.?limit|overloaded|slow_down|throttl|too many (requests|tokens, please wait)")
 # The request does not fit in the model's window.
@@ -34,7 +36,7 @@ _STALE_THINKING = re.compile(
     r"invalid_encrypted_content|bound to a different conversation|invalid .?signature.? in .?thinking"
 )
 # An error inside a stream blames the request, so sending the request again would not help.
-_INVALID_REQUEST = re.compile(r"invalid_(request|prompt)|data_residency")
+_INVALID_REQUEST = re.compile(r"invalid_request|data_residency")
 # This captures the token limit that an overflow error states. Each comment shows a wording whose limit is N.
 _STATED_LIMIT = re.compile(
     r"(?:tokens > "  # "210000 tokens > N maximum"
@@ -56,6 +58,8 @@ def classify(status: int | None, body: object, headers: Mapping[str, str] | None
     text = str(body).lower()
     kind = _fault_kind(status, text)
     message = one_line(clean(_find_message(body)), MAX_MESSAGE_CHARACTERS)
+    if kind == "refused" and (category := _REFUSED.search(text)):
+        return Fault(kind, f"{category[1]}: {message}")
     stated_limit = _STATED_LIMIT.search(text) if kind == "overflow" else None
     return Fault(
         kind,
@@ -72,6 +76,8 @@ def _fault_kind(status: int, text: str) -> FaultKind:
         return "billing"
     if "misalignment_policy" in text:
         return "policy"
+    if _REFUSED.search(text):
+        return "refused"
     if _EXCEEDS_MINUTE_ALLOWANCE.search(text):
         return "overflow"
     if status in (401, 403) or "authentication_error" in text:

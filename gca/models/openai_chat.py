@@ -99,7 +99,8 @@ class ChatAdapter(Adapter):
                 chat_call.update(streamed["extra"])
             native = self.to_native([chat_message])
         stop: Stop = "refusal" if refusal else _STOP_BY_REASON.get(finish_reason, "end")
-        return Reply(message.text, calls, stop, _read_usage(usage), native)
+        category = "content_filter" if finish_reason == "content_filter" and not message.text else ""
+        return Reply(message.text, calls, stop, _read_usage(usage), native, category)
 
     def _to_chat_message(self, message: Message) -> Json:
         if items := self.native_items(message):

@@ -15,9 +15,6 @@ from gca.models.parsing import Stop, int_field, read_call, repair_surrogates
 SHORT_CACHE_SECONDS = 25 * 60
 # This matches the names of GPT 5.6 and later, which are the models that accept `prompt_cache_options`.
 _MODELS_WITH_CACHE_OPTIONS = re.compile(r"gpt-(5\.[6-9]|[6-9]|\d\d)")
-# This matches error codes that end in "_policy" or "_policy_violation", which mean that one request was refused.
-# It leaves out "misalignment_policy...", which means that the provider has stopped the work: that is a fault.
-_REFUSAL_CODE = re.compile(r"(?!misalignment)\w+_policy(_violation)?")
 
 
 class ResponsesAdapter(Adapter):
@@ -72,11 +69,11 @@ class ResponsesAdapter(Adapter):
         if response is None:
             return ENDED_EARLY
         error = response.get("error") or {}
-        if _REFUSAL_CODE.fullmatch(str(error.get("code"))):
-            reason = repair_surrogates(error.get("message") or error["code"])
-            return Reply(stop="refusal", usage=_read_usage(response), refusal=reason)
         if error or response.get("status") == "failed":
-            return classify(None, error)
+            fault = classify(None, error)
+            if fault.kind == "refused":  # This form of refusal is the only one that reports its usage.
+                return Reply(stop="refusal", usage=_read_usage(response), refusal=fault.message)
+            return fault
         return self._build_reply(items or response.get("output") or [], response, request)
 
     def _build_reply(self, items: list[Json], response: Json, request: Request) -> Reply:

@@ -11,6 +11,7 @@ from gca.runtime.handlers.curation import MemoryEditor
 from gca.runtime.handlers.handoff_writer import HandoffWriter
 from gca.runtime.handlers.model_caller import ModelCaller
 from gca.runtime.handlers.plan import PlanKeeper
+from gca.runtime.handlers.predecessor_caller import PredecessorCaller
 from gca.runtime.handlers.tool_runner import ToolRunner
 from gca.runtime.handlers.vault_loader import VaultLoader
 
@@ -18,6 +19,7 @@ from gca.runtime.handlers.vault_loader import VaultLoader
 @dataclass(frozen=True)
 class Executor:
     models: ModelCaller
+    predecessor: PredecessorCaller
     tools: ToolRunner
     checks: CheckRunner
     vault_loader: VaultLoader
@@ -31,6 +33,8 @@ class Executor:
         match decision:
             case r.CallModel():
                 return self.models.call(decision, state)
+            case r.AskPredecessor():
+                return self.predecessor.ask(decision, state)
             case r.AwaitShadow():
                 return self.models.await_shadow(decision.seconds)
             case r.HelperDecision(name, r.CallModel() as call):
@@ -46,7 +50,9 @@ class Executor:
             case r.RunChecks():
                 return self.checks.run(decision, state)
             case r.LoadVault():
-                return self.vault_loader.load(decision)
+                return self.vault_loader.load(decision, state)
+            case r.PreviewVault():
+                return self.vault_loader.preview(decision)
             case r.DiffWorkspace():
                 return self.handoffs.diff_workspace(state)
             case r.PublishHandoff():

@@ -24,12 +24,14 @@ from gca.runtime.handlers.curation import MemoryEditor
 from gca.runtime.handlers.handoff_writer import HandoffWriter
 from gca.runtime.handlers.model_caller import ModelCaller
 from gca.runtime.handlers.plan import PlanKeeper
+from gca.runtime.handlers.predecessor_caller import PredecessorCaller
 from gca.runtime.handlers.tool_runner import ToolRunner
 from gca.runtime.handlers.vault_loader import VaultLoader
 from gca.runtime.operator.file_watcher import watching_operator_files
 from gca.runtime.operator.inbox_reader import InboxReader
 from gca.runtime.output_clipper import OutputClipper
 from gca.runtime.recorder import Recorder
+from gca.runtime.seen_lines import SeenLines
 from gca.runtime.startup import pin_protected_files, setup_warnings
 from gca.sandbox.guard import Guard
 from gca.sandbox.mission_rules import command_environment, mission_access, start_sandbox
@@ -156,7 +158,10 @@ def _build_executor(
     checks = CheckRunner(workspace, clipper, inbox, recorder, stop)
     return Executor(
         models=ModelCaller(config.models, recorder, stop),
-        tools=ToolRunner(toolbox, workspace, vault, knowledge, result_renderer(config.templates), clipper),
+        predecessor=PredecessorCaller(config.models.primary, journal, stop),
+        tools=ToolRunner(
+            toolbox, workspace, vault, knowledge, result_renderer(config.templates), clipper, SeenLines(journal)
+        ),
         checks=checks,
         vault_loader=VaultLoader(vault, workspace, knowledge, NoteSnapshots(store, vault.root), recorder),
         handoffs=HandoffWriter(vault, workspace, knowledge, CurrentState(vault), inbox, recorder),

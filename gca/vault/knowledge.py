@@ -1,25 +1,25 @@
 """The vault's memory, skills and search index, as a run uses them together."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from gca.core.policy.facts import choose_facts
+from gca.core.policy.reply_parser import fact_name
 from gca.core.schema import records as r
 from gca.core.schema.fingerprints import fingerprint
+from gca.core.schema.handoff import FinalThought
 from gca.core.schema.memory import Fact
 from gca.core.state.generation import State
 from gca.core.templates import RenderResult
-from gca.core.text import estimate, one_line, take
+from gca.core.text import one_line, take
 from gca.store.index import Hit, Index
 from gca.vault.layout import Vault
 from gca.vault.markdown import read_exact
 from gca.vault.memory import Memory
 from gca.vault.skills import Draft, Skills, legal_name
-
-SHORT_FACT_TOKENS = 150  # A birth lists a longer fact by its name only.
-TOKENS_AROUND_FACT = 8
 
 
 class Knowledge:
@@ -29,30 +29,34 @@ class Knowledge:
         self._index = Index(vault.store, vault.knowledge)
         self._folder, self._warn = vault.knowledge, warn
 
-    def load_for_birth(self, tokens: int) -> r.VaultLoaded:
-        """The facts and skills that could fit in a birth. The rest are only counted, so the journal stays small."""
+    def load_for_birth(
+        self, tokens: int, thought: FinalThought, written: Sequence[Fact], *, unsaved: bool = False
+    ) -> r.VaultLoaded:
+        """The facts and skills that could fit in a birth. The rest are only counted, so the journal stays small.
+
+        `thought` and `written` are the handoff's. With `unsaved`, its facts are treated as if they were in memory.
+        """
         facts, skills = self.memory.facts(), self._skills.list_all()
-        short = [fact for fact in facts if fact.promoted or estimate(fact.value) <= SHORT_FACT_TOKENS]
-        whole, room = [], tokens
-        for fact in short:
-            if (size := estimate(f"{fact.name} {fact.value} {fact.check} {fact.doubt}") + TOKENS_AROUND_FACT) <= room:
-                whole.append(fact)
-                room -= size
-        loaded = {fact.name for fact in whole}
-        names = take((fact.name for fact in facts if fact.name not in loaded), tokens // 4)
+        if unsaved:
+            new = (fact for fact in written if fact.kind == "context")
+            facts = list({fact.name: fact for fact in (*facts, *new)}.values())
+        chosen = choose_facts(facts, thought, written, tokens)
         listed = take((f"- {skill.name}: {skill.description}" for skill in skills), tokens // 2)
         return r.VaultLoaded(
-            facts=tuple(whole),
-            fact_names=tuple(names),
+            facts=tuple(chosen.whole),
+            fact_names=tuple(chosen.names),
             fact_count=len(facts),
-            memory_overflows=len(whole) < len(short) or len(whole) + len(names) < len(facts),
+            memory_overflows=chosen.overflows,
             skills=tuple(skills[: len(listed)]),
             skill_count=len(skills),
-            memory_fingerprint=self.fingerprint(),
+            memory_fingerprint=self._fingerprint_of(facts),
         )
 
     def fingerprint(self) -> str:
-        return fingerprint(sorted((fact.name, fact.value) for fact in self.memory.facts()), self._skills.list_all())
+        return self._fingerprint_of(self.memory.facts())
+
+    def _fingerprint_of(self, facts: list[Fact]) -> str:
+        return fingerprint(sorted((fact.name, fact.value) for fact in facts), self._skills.list_all())
 
     def find_fact(self, name: str) -> Fact | None:
         return next((fact for fact in self.memory.facts() if fact.name == name), None)
@@ -80,7 +84,7 @@ class Knowledge:
 
         def names_given_to(tool: str) -> list[str]:
             calls = (each.call for each in state.work.calls if each.call.name == tool and not each.failed)
-            return [one_line(str(call.arguments["name"]), 200) for call in calls]
+            return [fact_name(str(call.arguments["name"]), str(call.arguments.get("value"))) for call in calls]
 
         facts = {*names_given_to("remember"), *(fact.name for fact in (state.handoff.facts if state.handoff else ()))}
         skills = dict.fromkeys(map(legal_name, names_given_to("save_skill")))

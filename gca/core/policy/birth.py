@@ -1,11 +1,14 @@
 """Builds a birth, which is an agent's first context, and trims it to fit its share of the lifespan."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import msgspec
 from msgspec.structs import replace
 
 from gca.core.policy import budget
+from gca.core.policy.excerpts import shorten_result
+from gca.core.policy.facts import needed_facts
 from gca.core.policy.handoff_strategies import STRATEGIES
 from gca.core.policy.ledger import summarise_call
 from gca.core.policy.modes import mode_rules, offered_tools
@@ -16,13 +19,12 @@ from gca.core.schema.handoff import Handoff
 from gca.core.schema.messages import ToolSpec
 from gca.core.state.generation import State
 from gca.core.state.meter import Meter
-from gca.core.text import clip, estimate
+from gca.core.text import clip, estimate, take
 
-# These four are shares of the lifespan.
-USUAL_SHARE = 0.3  # A birth is trimmed to this size.
+# These three are shares of the lifespan.
+USUAL_SHARE = 0.3  # A birth is trimmed to this size, unless the facts that its handoff needs take more.
 MIN_HANDOFF_SHARE = 0.1  # A birth grows past its usual size if that is needed to leave the handoff this much.
 MAX_SHARE = 0.45  # A birth never grows past this. If what cannot be trimmed is larger, the run ends.
-MEMORY_SHARE = 0.1
 
 MAX_ACTIONS = 15
 MAX_CHANGES = 30
@@ -32,21 +34,22 @@ SYSTEM_TEMPLATES = {None: "system", "delegate": "delegate", "review": "reviewer"
 # The sections that may be trimmed, from the first to go to the last.
 TRIM_ORDER = (
     "actions",
-    "fact_names",
     "earlier_steps",
     "checks",
-    "shadow_notes",
     "changes",
     "skills",
     "plan",
     "guide",
+    "last_step",
+    "excerpts",
+    "fact_names",
+    "older_facts",
     "scratch",  # This goes late, because agents are told that it is passed on and so do not repeat its contents.
+    "shadow_notes",
     "last_words",
-    "facts",
     "audit",
     "roadblocks",
     "state",
-    "last_step",
 )
 
 
@@ -57,8 +60,8 @@ class Section:
     items: list[str]
     missing: int = 0
     """How many items were left out or shortened."""
-    clip_items: bool = False
-    """Whether an item may lose its middle. Otherwise only whole items are dropped."""
+    shorten: Callable[[str, int], str] | None = None
+    """Shortens an item to a number of tokens. Without it, only whole items are dropped."""
 
     def trim(self, tokens: float) -> None:
         """Remove at least `tokens` from the end."""
@@ -67,12 +70,8 @@ class Section:
             self.missing += 1
             tokens -= estimate(item)
             spare = -tokens
-            if self.clip_items and spare > 40:  # A smaller remnant would say nothing.
-                self.items.append(clip(item, int(spare) - 5))
-
-
-def memory_tokens(state: State) -> int:
-    return budget.share_of_lifespan(state, MEMORY_SHARE)
+            if self.shorten and spare > 40:  # A smaller remnant would say nothing.
+                self.items.append(self.shorten(item, int(spare) - 20))
 
 
 def build_birth(state: State) -> r.StartContext | r.EndRun:
@@ -84,13 +83,29 @@ def build_birth(state: State) -> r.StartContext | r.EndRun:
     untrimmable = _render_birth(state, loaded, emptied).tokens
     if untrimmable > MAX_SHARE * lifespan:
         return r.EndRun("too_large", f"{untrimmable / lifespan:.0%} of the lifespan of {state.lifespan:,} tokens")
-    allowed = min(max(USUAL_SHARE * lifespan, untrimmable + MIN_HANDOFF_SHARE * lifespan), MAX_SHARE * lifespan)
+    # The needed facts may take all the room up to the largest size, apart from the room that the state needs.
+    needed = sections["needed_facts"]
+    report = min(_size(sections["state"]) + _size(sections["roadblocks"]), MIN_HANDOFF_SHARE * lifespan)
+    needed.trim(untrimmable + report + _size(needed) - MAX_SHARE * lifespan)
+    least = untrimmable + _size(needed) + MIN_HANDOFF_SHARE * lifespan
+    allowed = min(max(USUAL_SHARE * lifespan, least), MAX_SHARE * lifespan)
     birth = _render_birth(state, loaded, sections)
-    for name in TRIM_ORDER:
+    for name in _trim_order(state.mission.handoff):
         while birth.tokens > allowed and sections[name].items:
             sections[name].trim(birth.tokens - allowed)
             birth = _render_birth(state, loaded, sections)
     return birth
+
+
+def _trim_order(handoff: Handoff | None) -> tuple[str, ...]:
+    """Without a final thought from the Primary, the last result is the best record of where the work stands."""
+    if handoff and handoff.by != "primary":
+        return (*(name for name in TRIM_ORDER if name != "last_step"), "last_step", "needed_facts")
+    return (*TRIM_ORDER, "needed_facts")
+
+
+def _size(section: Section) -> int:
+    return sum(estimate(item) + 1 for item in section.items)
 
 
 def handoff_sections(state: State, handoff: Handoff) -> dict[str, Section]:
@@ -104,6 +119,7 @@ def handoff_sections(state: State, handoff: Handoff) -> dict[str, Section]:
         render(state, "lines.step", call=summarise_call(step.call, 600), step=step)
         for step in reversed(ledger.last_steps)
     ]
+    excerpts = [render(state, "lines.excerpt", excerpt=excerpt) for excerpt in ledger.excerpts]
     actions = [render(state, "lines.action", action=action) for action in reversed(ledger.actions[-MAX_ACTIONS:])]
     audit = render(state, "lines.audit", gaps=handoff.gaps, answer=handoff.answer) if handoff.gaps else ""
     return {
@@ -115,21 +131,24 @@ def handoff_sections(state: State, handoff: Handoff) -> dict[str, Section]:
         "scratch": _text(handoff.scratch),
         "actions": Section(actions, len(ledger.actions) - len(actions)),
         "changes": Section(changes, len(all_changes) - len(changes)),
-        "earlier_steps": Section(steps[1:], clip_items=True),
-        "last_step": Section(steps[:1], clip_items=True),
+        "earlier_steps": Section(steps[1:], shorten=shorten_result),
+        "last_step": Section(steps[:1], shorten=shorten_result),
+        "excerpts": Section(excerpts),
     }
 
 
 def _sections(state: State, loaded: r.VaultLoaded) -> dict[str, Section]:
     handoff, verdict, plan = state.mission.handoff, state.mission.verdict, state.orders.plan
-    facts = [render(state, "lines.fact", fact=fact) for fact in loaded.facts]
+    needed = needed_facts(loaded.facts, handoff.thought, handoff.facts) if handoff else []
+    older = [fact for fact in loaded.facts if fact not in needed]
     skills = [render(state, "lines.skill", skill=skill) for skill in loaded.skills]
     items = [render(state, "lines.item", item=item) for item in plan.items]
     return {
         **{name: Section([]) for name in TRIM_ORDER},
         "guide": _text(loaded.guide),
-        "facts": Section(facts),
-        "fact_names": Section(list(loaded.fact_names), loaded.fact_count - len(facts) - len(loaded.fact_names)),
+        "needed_facts": Section([render(state, "lines.fact", fact=fact) for fact in needed]),
+        "older_facts": Section([render(state, "lines.fact", fact=fact) for fact in older]),
+        "fact_names": Section(list(loaded.fact_names)),
         "skills": Section(skills, loaded.skill_count - len(skills)),
         "plan": Section(items, plan.open - len(items)),
         "checks": _text(render_verdict(state) if verdict and verdict.results else ""),
@@ -138,7 +157,19 @@ def _sections(state: State, loaded: r.VaultLoaded) -> dict[str, Section]:
 
 
 def _text(text: str) -> Section:
-    return Section([text.strip()] if text.strip() else [], clip_items=True)
+    return Section([text.strip()] if text.strip() else [], shorten=clip)
+
+
+def _fact_sections(state: State, loaded: r.VaultLoaded, sections: dict[str, Section]) -> dict[str, Section]:
+    """The facts as the templates get them. A needed fact that has no room is always listed by its name."""
+    handoff = state.mission.handoff
+    facts = sections["needed_facts"].items + sections["older_facts"].items
+    names = sections["fact_names"].items
+    if handoff:
+        needed = needed_facts(loaded.facts, handoff.thought, handoff.facts)
+        too_large = [fact.name for fact in needed[len(sections["needed_facts"].items) :]]
+        names = take(too_large, budget.memory_tokens(state) // 4) + names
+    return {"facts": Section(facts), "fact_names": Section(names, max(0, loaded.fact_count - len(facts) - len(names)))}
 
 
 def _render_birth(state: State, loaded: r.VaultLoaded, sections: dict[str, Section]) -> r.StartContext:
@@ -150,6 +181,7 @@ def _render_birth(state: State, loaded: r.VaultLoaded, sections: dict[str, Secti
         "vault": setup.vault,
         "tools": [tool.name for tool in tools],
         **sections,
+        **_fact_sections(state, loaded, sections),
     }
     system = render(
         state,

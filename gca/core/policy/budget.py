@@ -9,6 +9,9 @@ RESULT_SHARE = 0.1  # One tool result may take this share of the lifespan,
 MAX_RESULT_TOKENS = 10_000  # and never more than this.
 HANDOFF_SHARE = 0.07  # The Termination Prompt and the final thought get this share of the lifespan,
 MIN_HANDOFF_TOKENS = 850  # and never less than this.
+MEMORY_SHARE = 0.1
+NOTICE_SHARE = 0.2  # The notice comes this share of the lifespan before the handoff mark,
+MAX_NOTICE_TOKENS = 16_000  # and never earlier than this, which is enough for one round of edits and checks.
 OVERTIME_SECONDS = 60  # A step that is under way at the time limit gets this much longer.
 MIN_REPLY_TOKENS = 256
 MIN_RESULT_TOKENS = 40  # Every call needs a result, and this is enough to say that there was no room for it.
@@ -17,6 +20,12 @@ MIN_RESULT_TOKENS = 40  # Every call needs a result, and this is enough to say t
 def handoff_mark(state: State) -> int:
     """The size of context at which the Primary must hand off."""
     return int(state.lifespan * state.setup.settings.handoff_at)
+
+
+def notice_mark(state: State) -> int:
+    """The size of context at which the Primary is told that a handoff is near."""
+    mark = handoff_mark(state)
+    return max(mark - min(int(NOTICE_SHARE * state.lifespan), MAX_NOTICE_TOKENS), mark // 2)
 
 
 def room_in_window(state: State) -> int:
@@ -53,6 +62,11 @@ def room_for_next_result(state: State) -> int:
 def share_of_lifespan(state: State, share: float) -> int:
     """A share of the lifespan, in estimated tokens."""
     return int(share * state.lifespan / state.mission.token_ratio)
+
+
+def memory_tokens(state: State) -> int:
+    """How many estimated tokens of older facts a birth may hold."""
+    return share_of_lifespan(state, MEMORY_SHARE)
 
 
 def handoff_words(state: State) -> int:

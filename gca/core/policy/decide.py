@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from gca.core.policy import birth, budget, curation, handoff, orders, shadow, stuck, work
 from gca.core.policy.handoff_strategies import STRATEGIES
+from gca.core.policy.successor import next_mission
 from gca.core.schema import records as r
 from gca.core.state.generation import State
 from gca.core.state.phase import Phase
@@ -31,7 +32,7 @@ def decide(state: State) -> r.Decision:
 def _decide_in_phase(state: State) -> r.Decision:
     match phase := state.phase:
         case Phase.LOADING:
-            return r.LoadVault(birth.memory_tokens(state))
+            return r.LoadVault(budget.memory_tokens(state))
         case Phase.PREPARING:
             return _prepare(state) or birth.build_birth(state)
         case Phase.WORKING:
@@ -68,17 +69,7 @@ def _open_next_generation(state: State) -> r.OpenGeneration | r.EndRun:
         return r.EndRun("finished", state.handoff.thought.state)
     if end := stuck.end_if_mission_is_stuck(state) or budget.out_of_generations(state) or budget.limit_reached(state):
         return end
-    mission = replace(
-        state.mission,
-        generation=state.mission.generation + 1,
-        handoff=state.handoff,
-        longest_wait=state.work.longest_wait,
-        idle_generations=stuck.idle_generations(state),
-        restored_to="",
-    )
-    if restore := state.pending_restore:
-        mission = replace(mission, handoff=restore.handoff, restored_to=restore.label, order=None, last_order=None)
-    return r.OpenGeneration(mission, state.setup)
+    return r.OpenGeneration(next_mission(state, state.handoff), state.setup)
 
 
 def _restart_helper(helper: State) -> r.RestartHelper | r.EndRun:

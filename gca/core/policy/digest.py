@@ -1,14 +1,13 @@
 """Writes the digest: the Primary's work, shortened for the Shadow.
 
-The Shadow does not get the Primary's context as it stands. That would double the cost of the mission, and would give
-the Shadow the same overfull context that a handoff is meant to replace.
+A Shadow that does not share the Primary's cache would pay the full price for the whole context, so it reads this.
 """
 
 from collections.abc import Iterator
 
 import msgspec
 
-from gca.core.policy.ledger import clip_arguments
+from gca.core.policy.ledger import accepted_replies, clip_arguments
 from gca.core.policy.wording import render
 from gca.core.schema.messages import Message
 from gca.core.state.generation import State
@@ -20,14 +19,21 @@ IMPORTANT_FACTOR = 4  # The Primary's words, its calls and failed results get th
 
 def digest(state: State, start: int, tokens: int) -> str:
     """The Primary's work from message number `start` on, in the most detail that fits in `tokens`."""
-    end = state.ending.work_messages if state.ending else None
-    messages = state.primary.messages[max(start, 1) : end]  # The first message is the birth.
+    messages = state.primary.messages[max(start, 1) : _end_of_work(state)]  # The first message is the birth.
     for result_tokens in RESULT_TOKENS:
         lines = list(_lines(state, messages, result_tokens))
         if estimate("\n".join(lines)) <= tokens:
             return "\n".join(lines)
     latest = take(reversed(lines), tokens)
     return "\n".join([render(state, "lines.digest_skipped", count=len(lines) - len(latest)), *reversed(latest)])
+
+
+def _end_of_work(state: State) -> int | None:
+    """The number of the first message that belongs to the handoff, or that led to a refusal."""
+    reply_positions = [index for index, message in enumerate(state.primary.messages) if message.sender == "assistant"]
+    if (accepted := len(accepted_replies(state))) < len(state.replies["work"]):
+        return reply_positions[accepted]
+    return state.ending.work_messages if state.ending else None
 
 
 def _lines(state: State, messages: list[Message], result_tokens: int) -> Iterator[str]:

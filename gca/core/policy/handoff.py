@@ -1,25 +1,23 @@
 """The handing-off phase: from the end of the Primary's work to a saved handoff.
 
-The Primary is asked for a final thought, and the Shadow audits it. If the Primary gives none, the Shadow writes one.
-If the Shadow gives none either, the handoff holds what the supervisor observed. `handoff_content.py` puts it together.
+The Primary gives a final thought, and the Shadow checks it. If the Primary gives none, the Shadow writes one. If the
+Shadow gives none either, the handoff holds what the supervisor observed. `handoff_content.py` puts it together.
 """
 
-from gca.core.policy import budget, shadow
-from gca.core.policy.birth import handoff_sections
-from gca.core.policy.handoff_content import build_handoff, notes_in_hand, parse_final_thought
+from gca.core.policy import budget, notice, shadow, shadow_contexts
+from gca.core.policy.handoff_content import build_handoff, parse_final_thought, primary_thought
 from gca.core.policy.handoff_strategies import STRATEGIES
 from gca.core.policy.model_calls import call_model, retry_or_pause
+from gca.core.policy.shadow_notes import read_notes
+from gca.core.policy.successor import preview_birth
 from gca.core.policy.wording import render, tool_result, user_message
 from gca.core.schema import records as r
 from gca.core.schema.handoff import FinalThought, Handoff
 from gca.core.state.generation import State
 from gca.core.state.parts import Ending
-from gca.core.text import clip, one_line
 
 FINAL_THOUGHT_TRIES = 3
 MAX_SERVER_ERRORS = 5  # After this many, the request itself is taken to break the server, and it is given up.
-AUDITED_RESULT_TOKENS = 300
-AUDITED_FACTS_TOKENS = 1_000  # This is generous, because the Shadow cannot check a value that it sees only in part.
 
 
 def next_step(state: State) -> r.Decision:
@@ -39,17 +37,11 @@ def next_step(state: State) -> r.Decision:
 def _ask_for_final_thought(state: State, ending: Ending) -> r.Decision | None:
     """The next step toward the Primary's final thought, or None once there is one or none can be had."""
     primary, replies = state.primary, state.replies["final_thought"]
-    form, words = render(state, "final_thought_form"), budget.handoff_words(state)
+    if primary_thought(state):
+        return None
     if primary.purpose == "work":
-        prompt = user_message(
-            state,
-            "termination",
-            purpose="final_thought",
-            form=form,
-            words=words,
-            questions=shadow.read_notes(state).questions,
-            requests=[one_line(note.text, 100) for note in notes_in_hand(state)],
-        )
+        values, questions = notice.final_thought_values(state), read_notes(state).questions
+        prompt = user_message(state, "termination", purpose="final_thought", questions=questions, **values)
         return _prompt_primary(state, ending, prompt)
     if primary.purpose != "final_thought" or ending.diff:
         return None
@@ -58,30 +50,48 @@ def _ask_for_final_thought(state: State, ending: Ending) -> r.Decision | None:
     thought_or_problem = parse_final_thought(state, replies[-1])
     if isinstance(thought_or_problem, FinalThought) or len(replies) >= FINAL_THOUGHT_TRIES:
         return None
-    retry = user_message(state, "termination_retry", form=form, problem=thought_or_problem, words=words // 2)
+    form, words = render(state, "final_thought_form"), budget.handoff_words(state) // 2
+    retry = user_message(state, "termination_retry", form=form, problem=thought_or_problem, words=words)
     return _prompt_primary(state, ending, retry)
 
 
 def _check_with_shadow(state: State, ending: Ending, handoff: Handoff) -> r.Decision | None:
-    """The next step of the Shadow's audit, or of its rescue if the Primary gave no final thought."""
-    values = _values_for_shadow(state, handoff)
+    """The next step of the Shadow's look and audit, or of its rescue if the Primary gave no final thought."""
+    if not shadow.is_available(state):
+        return None
+    if decision := shadow.send_if_started_in_handoff(state):
+        return decision
+    if shadow.has_started(state, "audit", "rescue"):
+        return _ask_about_gaps(state, ending)
     if handoff.by != "primary":
-        return shadow.consult(state, "rescue", **values)
-    return shadow.consult(state, "audit", **values) or _ask_about_gaps(state, ending)
+        return shadow_contexts.rescue(state, handoff)
+    return _look_then_audit(state, ending, handoff)
+
+
+def _look_then_audit(state: State, ending: Ending, handoff: Handoff) -> r.Decision | None:
+    if shadow_contexts.shares_cache(state) and not shadow.has_looked_at_whole_context(state):
+        if state.primary.open_calls:  # No provider takes a context in which a call has no result.
+            return tool_result(state, "results.retired")
+        if look := shadow_contexts.look_at_whole_context(state):
+            return look
+    if not ending.next_vault:
+        return r.PreviewVault(budget.memory_tokens(state), handoff.thought, handoff.facts)
+    birth = preview_birth(state, handoff)
+    return shadow_contexts.audit(state, handoff, birth) if birth else None
 
 
 def _ask_about_gaps(state: State, ending: Ending) -> r.Decision | None:
     """The next step toward the Primary's one answer to the gaps that the audit named."""
     if state.primary.purpose == "answer":
         return None if state.primary.reply else _call_primary(state)
-    gaps = shadow.read_notes(state).gaps
+    gaps = read_notes(state).gaps
     return _prompt_primary(state, ending, user_message(state, "gaps", purpose="answer", gaps=gaps)) if gaps else None
 
 
 def _prompt_primary(state: State, ending: Ending, prompt: r.AppendMessage) -> r.AppendMessage | None:
     """Append `prompt`, if the Primary can still answer. Any open tool calls are refused first."""
     room = budget.room_in_window(state) - state.primary.meter.to_tokens(prompt.tokens)
-    if STRATEGIES[ending.cause].report_from != "primary" or room < budget.MIN_REPLY_TOKENS:
+    if STRATEGIES[ending.cause].report_from != "primary" or state.was_refused or room < budget.MIN_REPLY_TOKENS:
         return None
     return tool_result(state, "results.retired") if state.primary.open_calls else prompt
 
@@ -100,19 +110,3 @@ def _call_primary(state: State) -> r.Decision | None:
         case "policy" if state.work.objective_amended or state.work.handoff_requested:
             return None
     return retry_or_pause(state, "primary")
-
-
-def _values_for_shadow(state: State, handoff: Handoff) -> dict[str, object]:
-    """The variables of the templates for an audit and a rescue."""
-    sections = handoff_sections(state, handoff)
-    ledger = render(
-        state,
-        "ledger",
-        changes=sections["changes"].items,
-        actions=sections["actions"].items[::-1],
-        last_step=clip("".join(sections["last_step"].items), AUDITED_RESULT_TOKENS),
-        verdict=handoff.ledger.verdict,
-    )
-    fact_tokens = max(60, AUDITED_FACTS_TOKENS // max(len(handoff.facts), 1))
-    facts = [clip(render(state, "lines.fact", fact=fact), fact_tokens) for fact in handoff.facts]
-    return {"thought": handoff.thought, "facts": facts, "ledger": ledger, "form": render(state, "final_thought_form")}

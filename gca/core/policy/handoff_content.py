@@ -1,25 +1,25 @@
 """Puts a handoff together from the replies and observations that the generation has so far."""
 
-import re
-
 from msgspec.structs import replace
 
-from gca.core.policy import budget, shadow
+from gca.core.policy import budget, notice
 from gca.core.policy.handoff_strategies import STRATEGIES, HandoffStrategy
-from gca.core.policy.ledger import build_ledger
+from gca.core.policy.ledger import accepted_replies, build_ledger
+from gca.core.policy.operator_notes import notes_to_carry
 from gca.core.policy.reply_parser import (
     SECTIONS,
     Problem,
     read_facts,
     read_final_thought,
-    read_sections,
+    unread_facts,
     without_tags,
 )
+from gca.core.policy.shadow_notes import read_notes
+from gca.core.policy.waste import measure_waste
 from gca.core.policy.wording import render
-from gca.core.schema.handoff import FinalThought, Handoff, OperatorNote
+from gca.core.schema.handoff import FinalThought, Handoff, Ledger
 from gca.core.schema.memory import Fact
 from gca.core.schema.messages import Reply
-from gca.core.schema.records import Purpose
 from gca.core.state.generation import State
 from gca.core.text import clip, estimate
 
@@ -29,15 +29,15 @@ LAST_WORDS_TOKENS = 300
 
 def build_handoff(state: State) -> Handoff:
     """The best handoff that the replies so far allow."""
-    ending, previous, notes = state.ending, state.mission.handoff, shadow.read_notes(state)
+    ending, previous, notes = state.ending, state.mission.handoff, read_notes(state)
     assert ending and ending.diff
-    strategy = STRATEGIES[ending.cause]
+    strategy, replies = STRATEGIES[ending.cause], _final_thought_replies(state)
     handoff = Handoff(
         generation=state.mission.generation,
         cause=ending.cause,
         by="supervisor",
         thought=previous.thought if previous else FinalThought(),
-        ledger=build_ledger(state),
+        ledger=Ledger(),
         size=ending.size,
         lifespan=state.lifespan,
         facts=_facts(state),
@@ -46,10 +46,13 @@ def build_handoff(state: State) -> Handoff:
         answer=_answer_to_gaps(state),
         scratch=ending.diff.scratch,
         orders=tuple(state.orders.closed_ids),
-        operator_notes=_notes_to_carry(state, strategy),
+        operator_notes=notes_to_carry(state, strategy, replies[-1] if primary_thought(state) else None),
         checkpoint=ending.diff.checkpoint,
+        unread_facts=tuple(text for reply in _replies_with_facts(state) for text in unread_facts(reply.text)),
+        waste=measure_waste(state),
     )
-    return _with_report(state, strategy, handoff)
+    handoff = _with_report(state, strategy, handoff)
+    return replace(handoff, ledger=build_ledger(state, _report_text(handoff) if primary_thought(state) else ""))
 
 
 def parse_final_thought(state: State, reply: Reply) -> FinalThought | Problem:
@@ -59,10 +62,15 @@ def parse_final_thought(state: State, reply: Reply) -> FinalThought | Problem:
     return thought
 
 
-def notes_in_hand(state: State) -> list[OperatorNote]:
-    """The operator's notes that this Primary has read: those that it inherited, and then its own."""
-    previous = state.mission.handoff
-    return [*(previous.operator_notes if previous else ()), *state.work.read_notes]
+def primary_thought(state: State) -> FinalThought | None:
+    """The Primary's final thought, if its latest try at one is usable."""
+    return _usable_thought(state, _final_thought_replies(state))
+
+
+def _final_thought_replies(state: State) -> list[Reply]:
+    """The Primary's tries at a final thought. At a seam, the first is its last working reply."""
+    at_seam = state.ending and state.ending.cause == "seam"
+    return (state.replies["work"][-1:] if at_seam else []) + state.replies["final_thought"]
 
 
 def _with_report(state: State, strategy: HandoffStrategy, handoff: Handoff) -> Handoff:
@@ -73,18 +81,22 @@ def _with_report(state: State, strategy: HandoffStrategy, handoff: Handoff) -> H
     if strategy.report_from == "order_evidence":
         evidence = state.orders.just_closed.evidence if state.orders.just_closed else ""
         return replace(handoff, thought=FinalThought(evidence, generation=handoff.generation))
-    if thought := _usable_thought(state, "final_thought"):
+    if thought := primary_thought(state):
         return replace(handoff, by="primary", thought=thought)
-    if thought := _usable_thought(state, "rescue"):
+    if thought := _usable_thought(state, state.replies["rescue"]):
         return replace(handoff, by="shadow", thought=thought)
-    texts = [reply.text.strip() for reply in state.replies["work"] if reply.text.strip()]
+    texts = [reply.text.strip() for reply in accepted_replies(state) if reply.text.strip()]
     return replace(handoff, last_words=clip("\n".join(texts[-3:]), LAST_WORDS_TOKENS))
 
 
-def _usable_thought(state: State, purpose: Purpose) -> FinalThought | None:
-    replies = state.replies[purpose]
+def _usable_thought(state: State, replies: list[Reply]) -> FinalThought | None:
     thought = parse_final_thought(state, replies[-1]) if replies else None
     return thought if isinstance(thought, FinalThought) else None
+
+
+def _report_text(handoff: Handoff) -> str:
+    thought = handoff.thought
+    return "\n".join([thought.state, thought.roadblocks, thought.next_steps, *(fact.value for fact in handoff.facts)])
 
 
 def _finish_summary(state: State) -> str:
@@ -95,36 +107,23 @@ def _finish_summary(state: State) -> str:
     return summary
 
 
-def _notes_to_carry(state: State, strategy: HandoffStrategy) -> tuple[OperatorNote, ...]:
-    """The operator's notes that the successor gets.
-
-    Every note passes to the generation after the one that first read it. An older note passes on only if the final
-    thought lists it as still open, or if there is no final thought to say that it is not.
-    """
-    notes = notes_in_hand(state)
-    inherited_count = len(notes) - len(state.work.read_notes)
-    if _usable_thought(state, "final_thought"):
-        listed = read_sections(state.replies["final_thought"][-1].text, ("open",)).get("open", "")
-        open_numbers, keep_all = re.findall(r"\d+", listed), False
-    else:
-        open_numbers, keep_all = [], not strategy.closes_notes
-    return tuple(
-        replace(note, open=str(number) in open_numbers)
-        for number, note in enumerate(notes, 1)
-        if keep_all or number > inherited_count or str(number) in open_numbers
-    )
-
-
 def _facts(state: State) -> tuple[Fact, ...]:
-    """Every complete `<fact>` in the handoff's replies, even in a reply that was otherwise unusable."""
+    """Every complete `<fact>` in the handoff's replies, even in a reply that was otherwise unusable.
 
-    def facts_in(*purposes: Purpose) -> list[Fact]:
-        replies = (reply for purpose in purposes for reply in state.replies[purpose])
-        return [fact for reply in replies for fact in read_facts(reply.text, state.mission.generation)[0]]
-
-    # The Shadow saw only a digest, so its facts count as inferred, and the Primary's replace those of the same name.
-    facts = [replace(fact, basis="inferred") for fact in facts_in("rescue")] + facts_in("final_thought", "answer")
+    The Shadow's facts count as inferred, because it ran no tool. The Primary's replace those of the same name.
+    """
+    facts = [
+        replace(fact, basis="inferred") if reply in state.replies["rescue"] else fact
+        for reply in _replies_with_facts(state)
+        for fact in read_facts(reply.text, state.mission.generation)[0]
+    ]
     return tuple({(fact.kind, fact.name): fact for fact in facts}.values())
+
+
+def _replies_with_facts(state: State) -> list[Reply]:
+    """The replies that may hold facts. The Primary knows how to write one from the notice on."""
+    working = [reply for reply in notice.replies_since(state) if reply in accepted_replies(state)]
+    return [*state.replies["rescue"], *working, *state.replies["final_thought"], *state.replies["answer"]]
 
 
 def _answer_to_gaps(state: State) -> str:

@@ -35,10 +35,11 @@ class HandoffStrategy:
 
 STRATEGIES: dict[Cause, HandoffStrategy] = {
     "lifespan": HandoffStrategy("its context was full"),
+    "seam": HandoffStrategy("its context was nearly full, and it had finished a part of the work"),
     "overflow": HandoffStrategy("the model's window overflowed", report_from="shadow"),
     "repeating": HandoffStrategy("it kept making the same call with the same result", means_stuck=True),
     "silent": HandoffStrategy("it stopped calling tools", means_stuck=True),
-    "refused": HandoffStrategy("the model kept declining", means_stuck=True),
+    "refused": HandoffStrategy("the model or its provider declined", report_from="shadow", means_stuck=True),
     "stale": HandoffStrategy("the provider would no longer take its context", report_from="shadow"),
     "script": HandoffStrategy("its script ended"),
     "order": HandoffStrategy("a work order closed past the soft limit"),

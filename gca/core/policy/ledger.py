@@ -1,34 +1,64 @@
 """Builds the ledger: the part of a handoff that the supervisor observed, and no model wrote."""
 
+from collections.abc import Iterator
+
 import msgspec
 from msgspec.structs import replace
 
+from gca.core.policy import budget
+from gca.core.policy.excerpts import choose_excerpts, excerpt_of, holds_id, lines_with_ids, shorten_result
 from gca.core.policy.handoff_strategies import STRATEGIES
+from gca.core.policy.rereadable import is_rereadable, names_removed_by, paths_in
 from gca.core.policy.stuck import call_fingerprint, was_waiting
-from gca.core.schema.handoff import Action, Ledger
-from gca.core.schema.messages import ToolCall
+from gca.core.schema.handoff import Action, Excerpt, Ledger
+from gca.core.schema.messages import Reply, ToolCall
 from gca.core.schema.results import Step
 from gca.core.state.generation import State
 from gca.core.state.parts import AnsweredCall
-from gca.core.text import clip, one_line
+from gca.core.text import clip, estimate, one_line
 
 MIN_LAST_STEPS = 3
 EARLIER_RESULT_TOKENS = 150
 ARGUMENT_TOKENS = 150
+LAST_RESULTS_TOKENS = 1_500  # The last results get this much in all when the Primary has given a final thought.
+EXCERPTS_SHARE = 0.025  # The excerpts get this share of the lifespan,
+MAX_EXCERPTS_TOKENS = 2_000  # and never more than this.
+EXCERPT_CALL_WIDTH = 80
+# The results of these tools only confirm what the agent itself sent.
+_CONFIRMING_TOOLS = ("write_file", "edit_file", "remember", "plan", "complete", "ask_operator")
 # A call is summarised by the first of these arguments that it has, or by all of its arguments if it has none of them.
 _MAIN_ARGUMENTS = ("command", "pattern", "path", "query", "name", "id", "question", "summary", "task", "evidence")
 
 
-def build_ledger(state: State) -> Ledger:
+def build_ledger(state: State, report: str) -> Ledger:
+    """`report` is all that the Primary wrote for its successor. It is empty if it gave no usable final thought."""
     assert state.ending and state.ending.diff
-    calls = state.work.calls
-    return Ledger(
+    calls = state.work.calls[: sum(len(reply.calls) for reply in accepted_replies(state))]
+    ledger = Ledger(
         changes=state.ending.diff.changes,
         actions=tuple(Action(summarise_call(each.call), each.output.exit_code, each.failed) for each in calls),
-        last_steps=() if STRATEGIES[state.ending.cause].clean_slate else _last_steps(state),
         verdict=state.mission.verdict,
         jobs=state.ending.diff.jobs,
+        withheld=tuple(_name_without_content(each.call) for each in state.work.calls[len(calls) :]),
     )
+    if STRATEGIES[state.ending.cause].clean_slate:
+        return ledger
+    shown_once = _shown_once(state, calls)
+    last_steps = _last_steps_shown_once(state, calls, shown_once) if report else _last_steps_whole(state, calls)
+    known = "\n".join([report, *(step.result for step in last_steps)])
+    tokens = min(budget.share_of_lifespan(state, EXCERPTS_SHARE), MAX_EXCERPTS_TOKENS)
+    excerpts = choose_excerpts([*_excerpts(shown_once), *_inherited_excerpts(state)], known, tokens)
+    return replace(ledger, last_steps=last_steps, excerpts=excerpts)
+
+
+def accepted_replies(state: State) -> list[Reply]:
+    """The working replies that may be passed on, with their calls and results.
+
+    A refusal is caused by what its request added, which is the reply before it and that reply's results. Passing those
+    on would get the successor refused too.
+    """
+    replies = state.replies["work"]
+    return replies[:-2] if replies and replies[-1].stop == "refusal" else replies
 
 
 def summarise_call(call: ToolCall, width: int = 200) -> str:
@@ -44,27 +74,87 @@ def clip_arguments(call: ToolCall, tokens: int) -> ToolCall:
     return ToolCall(call.name, arguments)
 
 
-def _last_steps(state: State) -> tuple[Step, ...]:
-    """The last few steps. The results of the latest reply's calls are kept whole, since no agent has acted on them.
+def _name_without_content(call: ToolCall) -> str:
+    return one_line(" ".join([call.name, *paths_in(call)]), 200)
+
+
+def _inherited(state: State) -> Ledger:
+    """The predecessor's ledger. It counts as empty if the birth, which held it, was refused."""
+    previous, replies = state.mission.handoff, state.replies["work"]
+    birth_was_refused = len(replies) == 1 and replies[0].stop == "refusal"
+    return previous.ledger if previous and not birth_was_refused else Ledger()
+
+
+def _shown_once(state: State, calls: list[AnsweredCall]) -> list[AnsweredCall]:
+    """The calls whose results the successor could not get by reading the workspace."""
+    assert state.ending and state.ending.diff
+    changes = state.ending.diff.changes or ()
+    removed = {change.path.rpartition("/")[2] for change in changes if change.status == "removed"}
+    removed.update(*(names_removed_by(each.call) for each in calls))
+    roots = (state.setup.workspace, state.setup.vault)
+    return [
+        each
+        for each in calls
+        if each.call.name not in _CONFIRMING_TOOLS and not is_rereadable(each.call, roots, removed)
+    ]
+
+
+def _last_batch_size(state: State) -> int:
+    return next((len(reply.calls) for reply in reversed(accepted_replies(state)) if reply.calls), 0)
+
+
+def _last_steps_whole(state: State, calls: list[AnsweredCall]) -> tuple[Step, ...]:
+    """The last few steps, for a handoff with no final thought from the Primary. The latest reply's results are whole.
 
     A generation that made too few calls passes on the steps that it inherited.
     """
-    previous = state.mission.handoff
-    inherited = previous.ledger.last_steps if previous else ()
-    batch_sizes = [len(reply.calls) for reply in state.replies["work"] if reply.calls]
-    kept_whole = batch_sizes[-1] if batch_sizes else len(inherited)
+    inherited = _inherited(state).last_steps
+    kept_whole = _last_batch_size(state) or len(inherited)
     count = max(kept_whole, MIN_LAST_STEPS)
-    steps = [*inherited, *map(_as_step, state.work.calls[-count:])][-count:]
+    steps = [*inherited, *map(_as_step, calls[-count:])][-count:]
     return tuple(
-        replace(
-            step,
-            call=clip_arguments(step.call, ARGUMENT_TOKENS),
-            result=step.result if index >= len(steps) - kept_whole else clip(step.result, EARLIER_RESULT_TOKENS),
-        )
+        step if index >= len(steps) - kept_whole else replace(step, result=clip(step.result, EARLIER_RESULT_TOKENS))
         for index, step in enumerate(steps)
     )
 
 
+def _last_steps_shown_once(state: State, calls: list[AnsweredCall], shown_once: list[AnsweredCall]) -> tuple[Step, ...]:
+    """The latest reply's steps that cannot be repeated by reading. The newest result has the first claim on the room.
+
+    A result that the context had no room for stays whole, because no agent has seen it.
+    """
+    if not (batch_size := _last_batch_size(state)):
+        return _inherited(state).last_steps
+    shown = {message.call_id: message.text for message in state.primary.messages if message.sender == "tool"}
+    steps, room = [], LAST_RESULTS_TOKENS
+    for each in reversed(calls[-batch_size:]):
+        if each in shown_once:
+            was_seen = shown[each.call.id] == each.result
+            result = shorten_result(each.result, max(room, EARLIER_RESULT_TOKENS)) if was_seen else each.result
+            steps.append(replace(_as_step(each), result=result))
+            room -= estimate(result)
+    return tuple(reversed(steps))
+
+
+def _excerpts(shown_once: list[AnsweredCall]) -> Iterator[Excerpt]:
+    """An excerpt of each result, newest first. Only the latest failure keeps its tail, as it outdates earlier ones."""
+    last_failure = next((each for each in reversed(shown_once) if each.failed), None)
+    for each in reversed(shown_once):
+        printed_nothing = each.output.exit_code is not None and not each.output.head.strip()
+        if not printed_nothing and (lines := excerpt_of(each.result, with_tail=each is last_failure)):
+            yield Excerpt(summarise_call(each.call, EXCERPT_CALL_WIDTH), "\n".join(lines))
+
+
+def _inherited_excerpts(state: State) -> Iterator[Excerpt]:
+    """The lines with ids from the predecessor's last results and excerpts. Its other lines are out of date by now."""
+    ledger = _inherited(state)
+    for step in reversed(ledger.last_steps):
+        if lines := lines_with_ids(step.result):
+            yield Excerpt(summarise_call(step.call, EXCERPT_CALL_WIDTH), "\n".join(lines))
+    yield from (excerpt for excerpt in ledger.excerpts if holds_id(excerpt.text))
+
+
 def _as_step(answered: AnsweredCall) -> Step:
     call, result, failed, output = answered
+    call = clip_arguments(call, ARGUMENT_TOKENS)
     return Step(call, result, output.exit_code, failed, call_fingerprint(answered), was_waiting(answered))

@@ -7,19 +7,25 @@ open, or spelt with another case or separator.
 import re
 from typing import Literal, NamedTuple
 
+from gca.core.schema.fingerprints import fingerprint
 from gca.core.schema.handoff import FinalThought
 from gca.core.schema.memory import Fact
 from gca.core.schema.messages import Reply
-from gca.core.text import one_line
 
+MAX_NAME_CHARACTERS = 200
 SECTIONS = ("state", "roadblocks", "next_steps")
 Problem = Literal["cut", "refusal", "tool_call", "missing", "empty", "too_long"]
 """Why a reply holds no usable final thought. `prompts/termination_retry.md.j2` tells the model."""
 
 # All the attributes of an opening tag, where a quoted value may hold `>`. The bounds keep matching fast on any text.
-_ATTRIBUTES = r"""((?:"[^"\n]{0,2000}"|'[^'\n]{0,2000}'|[^<>"']){0,400})"""
+_ATTRIBUTES = r"""((?:"[^"\n]{0,20000}"|'[^'\n]{0,20000}'|[^<>"']){0,400})"""
 # One attribute, with its value in double quotes, in single quotes or bare.
 _ATTRIBUTE = re.compile(r"""(\w+)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s"'/]+))""")
+# This runs from an opening tag to the next tag of a final thought. A tag that follows a backtick is only being quoted.
+_UNREAD_FACT = re.compile(
+    r"(?<!`)<fact[\s>].*?(?=<fact[\s>]|</?(?:state|roadblocks|next[_ -]?steps|final[_ -]thought)\s*>|\Z)",
+    re.IGNORECASE | re.DOTALL,
+)
 _FINAL_THOUGHT_TAG = re.compile(r"</?final[_ -]thought\s*>", re.IGNORECASE)
 _END_OF_FINAL_THOUGHT = re.compile(r"</(next[_ -]?steps|final[_ -]thought)\s*>", re.IGNORECASE)
 _PLACEHOLDERS = {"", "todo", "tbd", "n a", "state", "next steps", "value", "text", "placeholder"}
@@ -50,28 +56,52 @@ def read_final_thought(reply: Reply, generation: int, form: str) -> FinalThought
     return FinalThought(sections["state"], sections.get("roadblocks", ""), sections["next_steps"], generation)
 
 
+def attempts_final_thought(text: str) -> bool:
+    return bool(_FINAL_THOUGHT_TAG.search(text) or _find_tags(text, ("next_steps",)))
+
+
 def read_facts(text: str, generation: int) -> tuple[list[Fact], str]:
-    """The facts in `text`, and the text that remains without them."""
+    """The facts in `text`, and the text that remains without them. Two values with one name are both kept."""
     elements, rest = read_elements(text, "fact")
-    facts = [
-        Fact(
-            one_line(attributes["name"], 200),
-            value.strip("\r\n"),
+    facts: dict[str, Fact] = {}
+    for attributes, content in elements:
+        value = content.strip("\r\n")
+        if value.strip() in ("", "…", "..."):
+            continue
+        name = fact_name(attributes.get("name", ""), value)
+        if name in facts and facts[name].value != value:
+            name = f"{name} {fingerprint(value)[:6]}"
+        facts[name] = Fact(
+            name,
+            value,
             "observed" if attributes.get("basis", "").lower() == "observed" else "inferred",
             attributes.get("check", ""),
             generation,
             kind="correction" if attributes.get("kind", "").lower() == "correction" else "context",
             skill=attributes.get("skill", ""),
         )
-        for attributes, value in elements
-        if _only_words(attributes.get("name", "")) and value.strip() not in ("", "…", "...")
-    ]
-    return facts, rest
+    return list(facts.values()), rest
+
+
+def fact_name(given: str, value: str) -> str:
+    """The name under which a fact is filed. A missing or overlong name gets a hash, so that no two facts share one."""
+    name = " ".join(given.split())
+    if name in ("", "…", "..."):
+        return f"unnamed {fingerprint(value)[:6]}"
+    if len(name) > MAX_NAME_CHARACTERS:
+        return f"{name[: MAX_NAME_CHARACTERS - 8]}… {fingerprint(name)[:6]}"
+    return name
+
+
+def unread_facts(text: str) -> list[str]:
+    """The text of each `<fact>` that `read_facts` cannot read, such as one that is never closed."""
+    _, rest = read_elements(text, "fact")
+    return [match[0].strip() for match in _UNREAD_FACT.finditer(rest)]
 
 
 def read_elements(text: str, tag: str) -> tuple[list[tuple[dict[str, str], str]], str]:
     """The attributes and content of each closed `<tag ...>` element, and the text that remains without them."""
-    opening = re.compile(rf"<{tag}\s{_ATTRIBUTES}>", re.IGNORECASE)
+    opening = re.compile(rf"(?<!`)<{tag}(?=[\s>]){_ATTRIBUTES}>", re.IGNORECASE)
     closing = re.compile(rf"</{tag}\s*>", re.IGNORECASE)
     elements, rest, position = [], [], 0
     while (start := opening.search(text, position)) and (end := closing.search(text, start.end())):

@@ -1,6 +1,7 @@
 """Notices a generation, or a whole mission, that has stopped making progress."""
 
 from gca.core.policy.handoff_strategies import STRATEGIES
+from gca.core.policy.waste import only_read_again
 from gca.core.schema import records as r
 from gca.core.schema.fingerprints import fingerprint
 from gca.core.schema.messages import Reply
@@ -18,7 +19,7 @@ def watch_generation(state: State) -> r.DiffWorkspace | r.StartHandoff | None:
     """End a generation that has stopped calling tools, or that repeats its calls while the workspace stays the same."""
     replies = state.replies["work"][-MAX_REPLIES_WITHOUT_CALLS:]
     if len(replies) == MAX_REPLIES_WITHOUT_CALLS and not any(reply.calls for reply in replies):
-        return r.StartHandoff("refused" if replies[-1].stop == "refusal" else "silent", state.size)
+        return r.StartHandoff("silent", state.size)
     repeats, calls_made, diffs = _count_repeats(state.work.calls), len(state.work.calls), state.work.diffs
     if repeats < REPEATS_BETWEEN_DIFFS:
         return None
@@ -41,7 +42,7 @@ def end_if_mission_is_stuck(state: State) -> r.EndRun | None:
 
 
 def idle_generations(state: State) -> int:
-    """How many generations in a row have changed nothing, up to this one, which has published its handoff."""
+    """How many generations in a row have changed nothing, up to this one, which is handing off or has done so."""
     assert state.ending
     return state.mission.idle_generations + 1 if _was_idle(state) and not state.ending.idle_count_cleared else 0
 
@@ -64,13 +65,16 @@ def why_refused(reply: Reply) -> str:
 
 def _was_idle(state: State) -> bool:
     ending, at_birth = state.ending, state.loaded or r.VaultLoaded()
-    assert ending and ending.handoff and ending.published
+    assert ending and ending.diff
+    memory_now = ending.published or ending.next_vault
+    assert memory_now
     return (
         STRATEGIES[ending.cause].counts_if_idle
         # Without a checkpoint `changes` is None, and the generation is not called idle. Only the limits end it then.
-        and ending.handoff.ledger.changes == ()
-        and (ending.diff or r.WorkspaceDiffed()).ignored_fingerprint == at_birth.ignored_fingerprint
-        and ending.published.memory_fingerprint == at_birth.memory_fingerprint
+        and ending.diff.changes == ()
+        and ending.diff.ignored_fingerprint == at_birth.ignored_fingerprint
+        # New facts are no progress if they come from reading the same things again.
+        and (memory_now.memory_fingerprint == at_birth.memory_fingerprint or only_read_again(state))
         and not state.orders.closed_ids
         and not any(map(was_waiting, state.work.calls))
     )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from gca.core.policy import budget, helpers, orders
+from gca.core.policy import budget, helpers, orders, predecessor
 from gca.core.policy.wording import render, render_verdict, tool_result
 from gca.core.schema import records as r
 from gca.core.schema.messages import ToolCall
@@ -63,6 +63,10 @@ def _ask_operator(state: State, call: ToolCall) -> r.Decision:
     return r.EndRun("question", question)
 
 
+def _ask_predecessor(state: State, call: ToolCall) -> r.Decision:
+    return predecessor.ask(state, _text_argument(call, "question"))
+
+
 def _complete(state: State, call: ToolCall) -> r.Decision:
     return orders.accept_evidence(state, _text_argument(call, "evidence"))
 
@@ -85,4 +89,7 @@ SUPERVISOR_TOOLS = {
     ),
     "reject": SupervisorTool(_one_text("reason"), ToolRule(("reviewer",)), _reject),
     "ask_operator": SupervisorTool(_one_text("question"), ToolRule(("primary", "orchestrator")), _ask_operator),
+    "ask_predecessor": SupervisorTool(
+        _one_text("question"), ToolRule(("primary", "orchestrator"), "withheld"), _ask_predecessor
+    ),
 }

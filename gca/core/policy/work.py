@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from gca.core.policy import budget, orders, shadow, stuck
+from gca.core.policy import budget, notice, orders, shadow, stuck
 from gca.core.policy.model_calls import call_model, retry_or_pause
 from gca.core.policy.modes import mode_rules
 from gca.core.policy.supervisor_tools import SUPERVISOR_TOOLS
@@ -37,8 +37,9 @@ def next_step(state: State) -> r.Decision:
     if decision := orders.announce_order(state) or stuck.watch_generation(state) or shadow.look_if_due(state):
         return decision
     if primary.reply and not primary.reply.calls:
-        return user_message(state, "nudge", stop=primary.reply.stop, tools=[tool.name for tool in primary.tools])
-    return call_model(state, "primary", budget.room_for_work(state))
+        tools = [tool.name for tool in primary.tools]
+        return user_message(state, "nudge", stop=primary.reply.stop, tools=tools, noticed=notice.was_given(state))
+    return notice.give_if_due(state) or call_model(state, "primary", budget.room_for_work(state))
 
 
 def _handle_call(state: State, call: ToolCall) -> r.Decision:
@@ -80,6 +81,8 @@ def _fit_result_in_window(state: State, result: r.AppendMessage) -> r.AppendMess
 
 def _cause_to_hand_off(state: State) -> Cause | None:
     fault = state.primary.fault
+    if state.was_refused:
+        return "refused"
     if state.work.objective_amended:
         return "amended"
     if state.work.handoff_requested:
@@ -90,6 +93,8 @@ def _cause_to_hand_off(state: State) -> Cause | None:
         return "stale"
     if state.orders.just_closed and state.mission.order and mode_rules(state).generation_per_order:
         return "reset"
+    if notice.is_at_seam(state):
+        return "seam"
     # Every generation gets one request. Otherwise a handoff mark below the size of a birth would allow no work at all.
     if budget.is_full(state) and state.has_worked:
         return "lifespan"

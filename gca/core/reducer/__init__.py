@@ -64,6 +64,8 @@ def _apply_decision(state: State, decision: r.Decision, entry: r.Entry) -> None:
             runs.end_run(state, decision)
         case (
             r.LoadVault()
+            | r.PreviewVault()
+            | r.AskPredecessor()
             | r.AwaitShadow()
             | r.AwaitHelper()
             | r.DiffWorkspace()
@@ -79,7 +81,7 @@ def _apply_decision(state: State, decision: r.Decision, entry: r.Entry) -> None:
             assert_never(decision)
 
 
-def _apply_event(state: State, event: r.Event, entry: r.Entry) -> None:
+def _apply_event(state: State, event: r.Event, entry: r.Entry) -> None:  # noqa: C901  (one case for each event)
     match event:
         case r.RunStarted():
             runs.start_run(state, event.setup)
@@ -88,10 +90,14 @@ def _apply_event(state: State, event: r.Event, entry: r.Entry) -> None:
         case r.VaultLoaded():
             state.loaded = event
             update_mission(state, first_checkpoint=state.mission.first_checkpoint or event.checkpoint)
+        case r.VaultPreviewed():
+            _ending(state).next_vault = event.vault
         case r.ModelReplied():
             conversation.model_replied(state, event.agent, event.reply)
         case r.ModelFailed():
             conversation.model_failed(state, event.agent, event.fault)
+        case r.PredecessorAnswered():
+            conversation.predecessor_answered(state, event)
         case r.ToolRan():
             state.call.output, state.needs_tamper_check = event.output, event.output.jobs > 0
         case r.ChecksRan():

@@ -9,11 +9,14 @@ from gca.core.schema.messages import Fault, Reply, Usage
 from gca.core.schema.results import Output
 from gca.core.state.context import Context, reply_tokens
 from gca.core.state.generation import State
-from gca.core.state.parts import AnsweredCall, CurrentCall, Ending, Work
+from gca.core.state.parts import AnsweredCall, Charge, CurrentCall, Ending, Work
 
 
 def start_context(state: State, start: r.StartContext) -> None:
-    state.contexts[start.agent] = Context.start(start, state.mission.token_ratio)
+    if start.primary_messages:
+        state.contexts[start.agent] = state.primary.branch(start)
+    else:
+        state.contexts[start.agent] = Context.start(start, state.mission.token_ratio)
     if start.agent == "primary":
         # A birth holds the operator's pending notes and the open order.
         _deliver_notes(state)
@@ -33,6 +36,8 @@ def append_message(state: State, append: r.AppendMessage) -> None:
         state.orders.announced, state.orders.just_closed = append.announces_order, None
     if append.evidence is not None:
         state.orders.attempt.evidence = append.evidence
+    if append.is_notice:
+        state.work.replies_before_notice = len(state.replies["work"])
     state.primary.purpose = append.purpose or state.primary.purpose
     state.primary.add_message(append.message, append.tokens)
 
@@ -48,17 +53,15 @@ def call_model(state: State, call: r.CallModel) -> None:
 
 def model_replied(state: State, agent: r.Agent, reply: Reply) -> None:
     context = state.contexts[agent]
-    if reply.usage and reply.usage.input > 0:
-        add_spend(state, agent, reply.usage, guessed=False)
-    else:
-        add_spend(state, agent, Usage(context.meter.size, reply_tokens(reply)), guessed=True)
+    state.charges.append(Charge(context.purpose, *_pay_for_reply(state, agent, reply, context.meter.size)))
     context.add_reply(reply, state.seconds)
     state.replies[context.purpose].append(reply)
     if agent == "shadow":
         state.shadow.request_in_flight, state.shadow.messages_read = False, state.shadow.messages_sent
     elif agent == "primary":
-        state.work.read_notes += [note for note in state.work.unread_notes if not note.rule]
-        state.work.unread_notes = []
+        if reply.stop != "refusal":  # A refused request gave the Primary no turn to act on the notes.
+            state.work.read_notes += [note for note in state.work.unread_notes if not note.rule]
+            state.work.unread_notes = []
         turns = state.mission.turns + (1 if context.purpose == "work" else 0)
         update_mission(state, model_has_replied=True, token_ratio=context.meter.token_ratio, turns=turns)
         if context.meter.server_truncates:
@@ -76,6 +79,17 @@ def model_failed(state: State, agent: r.Agent, fault: Fault) -> None:
         update_mission(state, learned_window=fault.limit)
 
 
+def predecessor_answered(state: State, answer: r.PredecessorAnswered) -> None:
+    if answer.reply:
+        _pay_for_reply(state, "primary", answer.reply, answer.size)
+    elif answer.fault and answer.fault.billed:
+        add_spend(state, "primary", Usage(answer.size), guessed=True)
+    # A question that was cut short by stopping the run is asked again in the next run.
+    if not (answer.fault and answer.fault.kind == "abandoned"):
+        state.call.predecessor_answer = answer
+        state.work.questions_to_predecessor += 1
+
+
 def stop_work(state: State, cause: Cause, size: int) -> None:
     state.ending = Ending(cause, size, len(state.primary.messages) if state.is_born else 0)
     _take_back_unread_notes(state)
@@ -86,6 +100,14 @@ def discard_birth(state: State) -> None:
     _take_back_unread_notes(state)
     state.loaded, state.contexts, state.work = None, {}, Work()
     state.shadow = dataclasses.replace(state.shadow, looks=0)
+
+
+def _pay_for_reply(state: State, agent: r.Agent, reply: Reply, estimated_input: int) -> tuple[int, float]:
+    """Add a reply to the mission's totals, and return its tokens and its cost."""
+    reported = reply.usage if reply.usage and reply.usage.input > 0 else None
+    usage = reported or Usage(estimated_input, reply_tokens(reply))
+    add_spend(state, agent, usage, guessed=not reported)
+    return usage.input + usage.output, state.model(agent).cost(usage)
 
 
 def _answer_call(state: State, append: r.AppendMessage) -> None:

@@ -8,6 +8,7 @@ from gca.core.schema.value import Value
 
 Cause = Literal[
     "lifespan",
+    "seam",
     "overflow",
     "repeating",
     "silent",
@@ -41,6 +42,14 @@ class Action(Value):
     failed: bool = False
 
 
+class Excerpt(Value):
+    """Lines of a result that running its call again might not show."""
+
+    call: str
+    """The call, summarised in one line."""
+    text: str
+
+
 class Ledger(Value):
     """What the supervisor saw a generation do. No model writes any of it."""
 
@@ -51,6 +60,10 @@ class Ledger(Value):
     verdict: Verdict | None = None
     jobs: tuple[str, ...] = ()
     """One line about each background job."""
+    excerpts: tuple[Excerpt, ...] = ()
+    """They come from this generation and earlier ones, with the most important first."""
+    withheld: tuple[str, ...] = ()
+    """The calls that led to a refusal, each named only by its tool and files. Nothing else of them is passed on."""
 
 
 class OperatorNote(Value):
@@ -65,6 +78,17 @@ class OperatorNote(Value):
     """Whether the last agent said that the note has not been fully dealt with."""
     replaces: str = ""
     """The first part of this text, if that was sent as a note of its own while the operator was still typing."""
+
+
+class Waste(Value):
+    """What a generation spent because it was part of a relay."""
+
+    reread_share: float = 0
+    """The share of its tool output that an earlier generation had already seen."""
+    handoff_tokens: int = 0
+    """The input and output tokens of its final thought, of the Shadow's requests and of its answer to the audit."""
+    handoff_cost: float = 0
+    """What those tokens cost, in dollars."""
 
 
 class Handoff(Value):
@@ -91,3 +115,7 @@ class Handoff(Value):
     """The ids of the orders that closed in this generation."""
     operator_notes: tuple[OperatorNote, ...] = ()
     checkpoint: str | None = None
+    unread_facts: tuple[str, ...] = ()
+    """The text of each `<fact>` that could not be filed, for example because its reply was cut off."""
+    waste: Waste | None = None
+    """It is None in a handoff that was recorded before gca measured this."""

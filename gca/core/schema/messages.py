@@ -5,8 +5,11 @@ from typing import Literal
 from gca.core.schema.value import Json as Json
 from gca.core.schema.value import Value
 
-Role = Literal["primary", "handoff", "shadow", "delegate", "review", "curate"]
-"""Who a request is for, as models and scripts see it. `handoff` is the Primary, once it is asked to hand off."""
+Role = Literal["primary", "handoff", "shadow", "delegate", "review", "curate", "predecessor"]
+"""Who a request is for, as models and scripts see it.
+
+`handoff` is the Primary once it is asked to hand off, and `predecessor` is a past Primary that is asked a question.
+"""
 
 
 class ToolSpec(Value):
@@ -79,6 +82,11 @@ class Request(Value):
     """How many replies this role has given: in the whole mission for `primary`, and in this generation for others."""
     gap: float = 0
     """The longest recent wait, in seconds, between a reply and the next request. It helps choose a cache lifetime."""
+    shared_messages: int = 0
+    """How many of the first messages a Primary also sends, if this request borrows a Primary's context.
+
+    Those messages should be cached, and the rest should not, because no later request holds them.
+    """
 
 
 FaultKind = Literal[
@@ -90,6 +98,7 @@ FaultKind = Literal[
     "billing",  # The account has no credit or quota left.
     "not_found",  # The model or the endpoint does not exist.
     "policy",  # The provider's safety monitor has stopped the work.
+    "refused",  # The provider's classifier declined the request. An adapter turns this into a reply.
     "stale",  # The provider no longer accepts the thinking from earlier in this context.
     "rejected",  # The provider refused the request for any other reason.
     "late",  # The supervisor stopped waiting for the Shadow's reply.

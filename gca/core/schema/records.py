@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec import field
 
-from gca.core.schema.handoff import Cause, Handoff, OperatorNote
+from gca.core.schema.handoff import Cause, FinalThought, Handoff, OperatorNote
 from gca.core.schema.memory import Fact, MemoryEdit, Skill
 from gca.core.schema.messages import Fault, Message, Reply, Role, ToolCall, ToolSpec
 from gca.core.schema.mission import Mission, Objective
@@ -25,7 +25,7 @@ Purpose = Literal[
     "final_thought",  # The Primary writes its final thought.
     "answer",  # The Primary answers the Shadow's audit.
     "look",  # The Shadow reads the work so far.
-    "audit",  # The Shadow checks the final thought.
+    "audit",  # The Shadow checks the birth that the handoff would give.
     "rescue",  # The Shadow writes the final thought, because the Primary gave none.
     "curate",  # The curator reviews memory.
 ]
@@ -87,6 +87,17 @@ class LoadVault(Tagged, tag="gather"):
     tokens: int
 
 
+class PreviewVault(Tagged, tag="preview_vault"):
+    """Read what the successor's birth will need, as if a handoff with this thought and these facts were published.
+
+    See `VaultPreviewed`.
+    """
+
+    tokens: int
+    thought: FinalThought
+    facts: tuple[Fact, ...]
+
+
 class StartContext(Tagged, tag="begin"):
     """Give an agent a fresh context, made of a system prompt and a first message."""
 
@@ -96,6 +107,10 @@ class StartContext(Tagged, tag="begin"):
     text: str
     tokens: int
     tools: tuple[ToolSpec, ...] = ()
+    primary_messages: int = 0
+    """If it is set, the context begins as a copy of the Primary's, up to that many messages, and `text` follows."""
+    birth: str = ""
+    """If it is set, the context begins with this first message of the successor's, and `text` follows."""
 
 
 class AppendMessage(Tagged, tag="tell"):
@@ -113,6 +128,8 @@ class AppendMessage(Tagged, tag="tell"):
     """The id of the order that the message gives to the Primary. It is empty if it says that the plan is done."""
     evidence: str | None = None
     """The evidence that the Primary handed in, when the message is the receipt for a `complete` call."""
+    is_notice: bool = False
+    """Whether the message is the notice that a handoff is near."""
 
 
 class CallModel(Tagged, tag="ask"):
@@ -128,6 +145,14 @@ class CallModel(Tagged, tag="ask"):
     max_output: int
     fingerprint: str
     """A hash of the whole context, which reveals a changed or missing line earlier in the journal."""
+
+
+class AskPredecessor(Tagged, tag="ask_predecessor"):
+    """Send the context in which an earlier Primary ended, followed by `text`. See `PredecessorAnswered`."""
+
+    generation: int
+    text: str
+    max_output: int
 
 
 class AwaitShadow(Tagged, tag="join"):
@@ -275,6 +300,10 @@ class VaultLoaded(Tagged, tag="gathered"):
     """A snapshot of the notes that were read, from which `gca fork` can start."""
 
 
+class VaultPreviewed(Tagged, tag="vault_previewed"):
+    vault: VaultLoaded
+
+
 class ModelReplied(Tagged, tag="replied"):
     agent: Agent
     reply: Reply
@@ -283,6 +312,15 @@ class ModelReplied(Tagged, tag="replied"):
 class ModelFailed(Tagged, tag="failed"):
     agent: Agent
     fault: Fault
+
+
+class PredecessorAnswered(Tagged, tag="predecessor_answered"):
+    """It holds either a reply or a fault."""
+
+    reply: Reply | None = None
+    fault: Fault | None = None
+    size: int = 0
+    """The estimated tokens in the request, by which it is priced if the provider reports no usage."""
 
 
 class ToolRan(Tagged, tag="ran"):
@@ -394,9 +432,11 @@ class WarningIssued(Tagged, tag="warned"):
 Decision = (
     OpenGeneration
     | LoadVault
+    | PreviewVault
     | StartContext
     | AppendMessage
     | CallModel
+    | AskPredecessor
     | AwaitShadow
     | WaitToRetry
     | RunTool
@@ -419,8 +459,10 @@ Decision = (
 Event = (
     RunStarted
     | VaultLoaded
+    | VaultPreviewed
     | ModelReplied
     | ModelFailed
+    | PredecessorAnswered
     | ToolRan
     | ChecksRan
     | WorkspaceDiffed

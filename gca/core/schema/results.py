@@ -6,6 +6,16 @@ from gca.core.schema.messages import ToolCall
 from gca.core.schema.value import Value
 
 
+class Reading(Value):
+    """How much of a tool's output had been seen before. Sizes are in characters, and leave out short lines."""
+
+    size: int = 0
+    reread: int = 0
+    """The size of the lines that an earlier generation had seen, and that this generation sees for the first time."""
+    has_new_line: bool = False
+    """Whether any line, however short, is new to both this generation and the earlier ones."""
+
+
 class Output(Value):
     """What a tool or a check printed. Output that was too long is kept as a head and a tail."""
 
@@ -25,6 +35,8 @@ class Output(Value):
     """A hash of the whole output, taken before any clipping."""
     jobs: int = 0
     """How many background jobs were running afterwards."""
+    reading: Reading | None = None
+    """It is measured only for the Primary's own tool calls."""
 
 
 class Step(Value):

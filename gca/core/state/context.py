@@ -1,5 +1,6 @@
 """One agent's conversation with its model."""
 
+import dataclasses
 from dataclasses import dataclass, field
 
 import msgspec
@@ -37,11 +38,25 @@ class Context:
     failing_since: float = 0
     max_output: int = 0
     """The limit on output that the latest request set."""
+    shared_messages: int = 0
+    """How many of the first messages are borrowed from a Primary's context, and so share its cache."""
 
     @classmethod
     def start(cls, start: StartContext, token_ratio: float) -> "Context":
         context = cls(start.purpose, start.system, start.tools, Meter(token_ratio))
         context.fingerprint = fingerprint(start.system, start.tools)
+        if start.birth:
+            context.add_message(Message("user", start.birth), 0)  # `start.tokens` counts it.
+            context.shared_messages = 1
+        context.add_message(Message("user", start.text), start.tokens)
+        return context
+
+    def branch(self, start: StartContext) -> "Context":
+        """A new context that holds the first messages of this one, followed by the text of `start`."""
+        context = Context(start.purpose, self.system, self.tools, dataclasses.replace(self.meter))
+        context.messages = self.messages[: start.primary_messages]
+        context.fingerprint = fingerprint(self.fingerprint, start.primary_messages)
+        context.shared_messages = start.primary_messages
         context.add_message(Message("user", start.text), start.tokens)
         return context
 

@@ -12,6 +12,7 @@ from gca.core.schema.mission import Mission
 from gca.core.schema.setup import ModelInfo, Setup
 from gca.core.state.context import Context
 from gca.core.state.parts import (
+    Charge,
     ChartPoint,
     Curation,
     CurrentCall,
@@ -64,6 +65,7 @@ class State:
     needs_tamper_check: bool = False
     """Whether a check or a background job may be running. If the supervisor dies now, the next run has to look for
     changes to protected files before it trusts them."""
+    charges: list[Charge] = field(default_factory=list)
     chart_points: list[ChartPoint] = field(default_factory=list)
 
     @classmethod
@@ -99,6 +101,12 @@ class State:
     def has_worked(self) -> bool:
         """Whether this generation's Primary has given any working reply."""
         return bool(self.replies["work"])
+
+    @property
+    def was_refused(self) -> bool:
+        """Whether the Primary's latest reply is a refusal. A context that holds one would be refused again."""
+        replies = self.replies[self.primary.purpose] if self.is_born else []
+        return bool(replies) and replies[-1].stop == "refusal"
 
     @property
     def work_has_begun(self) -> bool:
@@ -165,6 +173,7 @@ class State:
             call.max_output,
             self.mission.turns if role == "primary" else turn,
             max(self.work.longest_wait, self.mission.longest_wait),
+            context.shared_messages,
         )
 
     def helper_request(self, name: str, call: r.CallModel) -> Request:

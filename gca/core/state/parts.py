@@ -22,6 +22,14 @@ class AnsweredCall(NamedTuple):
     """What the tool printed. If the supervisor answered without running a tool, only its fingerprint is set."""
 
 
+class Charge(NamedTuple):
+    """What one request of this generation cost."""
+
+    purpose: r.Purpose
+    tokens: int
+    cost: float
+
+
 class ChartPoint(NamedTuple):
     """One point of the Dashboard's chart: the running time, the context's size and the cost so far."""
 
@@ -43,6 +51,9 @@ class Work:
     """The operator's notes that the Primary has had a turn to act on, apart from rules."""
     objective_amended: bool = False
     handoff_requested: bool = False
+    replies_before_notice: int | None = None
+    """How many working replies came before the notice that a handoff is near, once that has been given."""
+    questions_to_predecessor: int = 0
     longest_wait: float = 0
     """The longest wait, in seconds, between a reply and the next request."""
 
@@ -58,6 +69,7 @@ class CurrentCall:
     """For `finish`, the result of the objective's checks."""
     question_asked: bool = False
     """For `ask_operator`, whether the run has paused to put the question to the operator."""
+    predecessor_answer: r.PredecessorAnswered | None = None
 
 
 @dataclass
@@ -122,6 +134,8 @@ class Ending:
     work_messages: int
     """How many messages that context then held. Later ones belong to the handoff."""
     diff: r.WorkspaceDiffed | None = None
+    next_vault: r.VaultLoaded | None = None
+    """What the successor will read from the vault. It is previewed for the Shadow's audit."""
     handoff: Handoff | None = None
     published: r.HandoffPublished | None = None
     idle_count_cleared: bool = False

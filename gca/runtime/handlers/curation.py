@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from gca.core.policy.curation import EDITS_THAT_REMOVE, VALUE_TOKENS
+from gca.core.policy.facts import TOKENS_AROUND_FACT
 from gca.core.schema import records as r
 from gca.core.schema.memory import Fact, MemoryEdit
 from gca.core.state.generation import State
@@ -14,7 +15,7 @@ from gca.reports.events import describe_edit
 from gca.runtime.handlers.checks import CheckRunner
 from gca.store.journal import Journal
 from gca.util.files import unused_path, write_atomically
-from gca.vault.knowledge import TOKENS_AROUND_FACT, Knowledge
+from gca.vault.knowledge import Knowledge
 from gca.vault.layout import Vault
 from gca.vault.markdown import code_span, escape_prose
 

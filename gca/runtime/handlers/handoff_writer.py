@@ -48,6 +48,8 @@ class HandoffWriter:
         links = self.knowledge.links_to_written(state)
         if not (note := self.vault.generation(handoff.generation)).exists():
             write_atomically(note, history_note(state, links))
+        for text in handoff.unread_facts:
+            self.recorder.warn(f"A fact was cut off or malformed, so it is only in {note}: {one_line(text, 100)}")
         self._write_current_state(handoff)
         self._empty_scratch(handoff)
         return r.HandoffPublished(self.knowledge.fingerprint(), links, committed)

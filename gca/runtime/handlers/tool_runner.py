@@ -4,11 +4,14 @@ import dataclasses
 import time
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from gca.core.policy.budget import max_step_seconds
 from gca.core.schema import records as r
 from gca.core.state.generation import State
 from gca.core.templates import RenderResult
 from gca.runtime.output_clipper import OutputClipper
+from gca.runtime.seen_lines import SeenLines
 from gca.tools.context import ToolContext
 from gca.tools.toolbox import Toolbox
 from gca.vault.knowledge import Knowledge
@@ -24,6 +27,7 @@ class ToolRunner:
     knowledge: Knowledge
     render_result: RenderResult
     clipper: OutputClipper
+    seen_lines: SeenLines
 
     def run(self, decision: r.RunTool, state: State) -> r.ToolRan:
         workspace, vault, started = self.workspace, self.vault, time.monotonic()
@@ -43,4 +47,7 @@ class ToolRunner:
             raw = self.toolbox.run(decision.call, context)
         if undone := undone + workspace.undo_tampering(after_command=True):
             raw = dataclasses.replace(raw, text=f"{raw.text}\n{self.render_result('undone', paths=undone)}")
-        return r.ToolRan(self.clipper.clip(raw, decision.tokens, started, state.mission.generation))
+        output = self.clipper.clip(raw, decision.tokens, started, state.mission.generation)
+        if not state.assignment:
+            output = replace(output, reading=self.seen_lines.measure(output, state.mission.generation))
+        return r.ToolRan(output)

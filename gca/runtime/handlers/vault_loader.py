@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from gca.core.schema import records as r
+from gca.core.schema.handoff import FinalThought
+from gca.core.state.generation import State
 from gca.core.text import clip
 from gca.errors import BadInput, ToolError
 from gca.runtime.recorder import Recorder
@@ -27,20 +29,28 @@ class VaultLoader:
     note_snapshots: NoteSnapshots
     recorder: Recorder
 
-    def load(self, decision: r.LoadVault) -> r.VaultLoaded:
-        workspace = self.workspace
+    def load(self, decision: r.LoadVault, state: State) -> r.VaultLoaded:
+        workspace, handoff = self.workspace, state.mission.handoff
         workspace.undo_tampering()
         self.vault.create_missing_files()
-        guide_name = next((name for name in GUIDE_NAMES if (workspace.root / name).exists()), GUIDE_NAMES[0])
+        thought, facts = (handoff.thought, handoff.facts) if handoff else (FinalThought(), ())
         return replace(
-            self.knowledge.load_for_birth(decision.tokens),
-            rules=workspace.secrets.mask(read_text(self.vault.rules).strip()),
-            guide=self._read_guide(guide_name),
-            guide_name=guide_name,
+            self._with_rules_and_guide(self.knowledge.load_for_birth(decision.tokens, thought, facts)),
             checkpoint=workspace.try_checkpoint(),
             ignored_fingerprint=workspace.checkpoints.ignored_fingerprint,
             notes_snapshot=self._snapshot_notes(),
         )
+
+    def preview(self, decision: r.PreviewVault) -> r.VaultPreviewed:
+        self.vault.create_missing_files()
+        memory = self.knowledge.load_for_birth(decision.tokens, decision.thought, decision.facts, unsaved=True)
+        return r.VaultPreviewed(self._with_rules_and_guide(memory))
+
+    def _with_rules_and_guide(self, loaded: r.VaultLoaded) -> r.VaultLoaded:
+        workspace = self.workspace
+        guide_name = next((name for name in GUIDE_NAMES if (workspace.root / name).exists()), GUIDE_NAMES[0])
+        rules = workspace.secrets.mask(read_text(self.vault.rules).strip())
+        return replace(loaded, rules=rules, guide=self._read_guide(guide_name), guide_name=guide_name)
 
     def _read_guide(self, name: str) -> str:
         try:

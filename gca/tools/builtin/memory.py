@@ -6,9 +6,10 @@ import tempfile
 from pathlib import Path
 from typing import Literal
 
+from gca.core.policy.reply_parser import fact_name
 from gca.core.schema.memory import Fact
 from gca.core.schema.setup import ToolRule
-from gca.core.text import clean, one_line
+from gca.core.text import clean
 from gca.errors import ToolError
 from gca.shell.output import RawOutput
 from gca.tools.builtin import WRITERS, builtin
@@ -33,7 +34,7 @@ def remember(
     skill: str = "",
 ) -> str:
     _require_texts(name=name, value=value)
-    fact = Fact(one_line(clean(name), 200), value, basis, check, context.mission.generation, kind=kind, skill=skill)
+    fact = Fact(fact_name(clean(name), value), value, basis, check, context.mission.generation, kind=kind, skill=skill)
     context.knowledge.save_facts(fact)
     return context.render_result("remembered", kind=kind)
 

@@ -1,0 +1,87 @@
+"""Tells whether a call only showed what the workspace still holds, so that a successor can read it again.
+
+A call that this module cannot judge counts as not rereadable, which at worst carries a few needless lines.
+"""
+
+import re
+import shlex
+from collections.abc import Collection
+
+from gca.core.schema.messages import ToolCall
+
+_READING_TOOLS = ("read_file", "search", "recall")
+# These programs print files, or filter what another prints. The few options that make them write are found below.
+_READING_PROGRAM = re.compile("awk|cat|cd|cut|diff|echo|e?grep|find|head|ls|nl|pwd|rg|sed|sort|tail|tr|tree|uniq|wc")
+_READING_GIT_COMMANDS = ("diff", "log", "show", "status", "grep", "blame", "ls-files")
+_WRITING_OPTIONS = ("-delete", "-exec", "--in-place")
+_HARMLESS_REDIRECTION = re.compile(r"\d?>\s*(&\d|/dev/null)")
+# This matches a command substitution or a variable.
+_UNPREDICTABLE = re.compile(r"`|\$[({A-Za-z_]")
+_SEPARATORS = frozenset("();|&\n")
+_REMOVING_COMMAND = re.compile(r"\b(?:rm|mv|shred|unlink)\s[^;|&\n]*")
+_PATH = re.compile(r"[\w.-]*(?:/[\w.-]+)+|[\w-]+\.[A-Za-z]\w{0,5}\b")
+
+
+def is_rereadable(call: ToolCall, roots: tuple[str, ...], removed: Collection[str]) -> bool:
+    """`roots` are the folders that last, and `removed` holds the last parts of the names of files that are gone."""
+    if call.name in _READING_TOOLS:
+        words = [str(call.arguments.get("path", ""))]
+    elif call.name == "bash" and (commands := _split(str(call.arguments.get("command", "")))):
+        if not all(map(_only_reads, commands)) or all(command[0] == "echo" for command in commands):
+            return False
+        words = [word for command in commands for word in command[1:]]
+    else:
+        return False
+    return not any(_is_outside(word, roots) or _file_name(word) in removed for word in words)
+
+
+def names_removed_by(call: ToolCall) -> set[str]:
+    """The last parts of the names of the files that a shell command may have removed."""
+    commands = _REMOVING_COMMAND.findall(str(call.arguments.get("command", "")))
+    words = (word.strip("'\"") for command in commands for word in command.split()[1:])
+    return {_file_name(word) for word in words if not word.startswith("-")} - {""}
+
+
+def paths_in(call: ToolCall) -> list[str]:
+    """The words of a call's path or command that look like files."""
+    text = str(call.arguments.get("path") or call.arguments.get("command") or "")
+    return list(dict.fromkeys(_PATH.findall(text[:2_000])))
+
+
+def _split(script: str) -> list[list[str]]:
+    """The words of each simple command. The list is empty if the script cannot be understood without running it."""
+    script = _HARMLESS_REDIRECTION.sub("", script)
+    if len(script) > 2_000 or _UNPREDICTABLE.search(re.sub(r"'[^']*'", "", script)):
+        return []
+    lexer = shlex.shlex(script, posix=True, punctuation_chars="();<>|&\n")
+    lexer.whitespace, lexer.whitespace_split = " \t\r", True
+    commands: list[list[str]] = [[]]
+    try:
+        for word in lexer:
+            if word and _SEPARATORS.issuperset(word):
+                commands.append([])
+            else:
+                commands[-1].append(word)
+    except ValueError:  # A quotation is not closed.
+        return []
+    return [command for command in commands if command]
+
+
+def _only_reads(command: list[str]) -> bool:
+    program, *arguments = command
+    if any(word in (">", ">>", "&>", "<<") or word.startswith(_WRITING_OPTIONS) for word in arguments):
+        return False
+    if program == "sed" and any(word.startswith("-i") for word in arguments):
+        return False
+    if program == "git":
+        return bool(arguments) and arguments[0] in _READING_GIT_COMMANDS
+    return bool(_READING_PROGRAM.fullmatch(program))
+
+
+def _is_outside(word: str, roots: tuple[str, ...]) -> bool:
+    """Whether the word is an absolute path to somewhere else, such as /tmp or /proc. A pattern of sed's is not one."""
+    return bool(re.fullmatch(r"(/[\w.*-]+){2,}", word)) and not word.startswith(roots)
+
+
+def _file_name(word: str) -> str:
+    return word.rstrip("/").rpartition("/")[2]

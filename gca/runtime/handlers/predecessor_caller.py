@@ -1,0 +1,55 @@
+"""Puts a question to an earlier generation's Primary, whose context is rebuilt from the journal."""
+
+import threading
+from dataclasses import dataclass
+
+from gca.core.policy.budget import MIN_REPLY_TOKENS, max_step_seconds
+from gca.core.schema import records as r
+from gca.core.schema.messages import Fault, Message, Reply, Request
+from gca.core.state.generation import State
+from gca.core.text import estimate
+from gca.errors import DamagedStore
+from gca.models import Model
+from gca.runtime.handlers.model_caller import ABANDONED
+from gca.runtime.model_calls import BackgroundCall
+from gca.store.journal import Journal
+
+
+@dataclass(frozen=True)
+class PredecessorCaller:
+    model: Model
+    journal: Journal
+    stop: threading.Event
+
+    def ask(self, decision: r.AskPredecessor, state: State) -> r.PredecessorAnswered:
+        try:
+            past = self.journal.load(decision.generation)
+        except DamagedStore as error:  # A fork, for one, does not have the journals from before it.
+            return r.PredecessorAnswered(fault=Fault("rejected", str(error)))
+        if not past or not past.is_born or past.was_refused:
+            return r.PredecessorAnswered(fault=Fault("rejected", "that generation has no context that can be sent"))
+        context, messages = past.primary, _without_open_calls(past)
+        size = context.meter.size + context.meter.to_tokens(estimate(decision.text))
+        request = Request(
+            "predecessor",
+            decision.generation,
+            context.system,
+            context.tools,
+            (*messages, Message("user", decision.text)),
+            max(min(decision.max_output, state.window - size), MIN_REPLY_TOKENS),
+            turn=state.work.questions_to_predecessor,
+            gap=state.mission.longest_wait,
+            shared_messages=len(messages),
+        )
+        result = BackgroundCall(self.model, request).result(self.stop, max_step_seconds(state)) or ABANDONED
+        if isinstance(result, Reply):
+            return r.PredecessorAnswered(reply=result, size=size)
+        return r.PredecessorAnswered(fault=result, size=size)
+
+
+def _without_open_calls(past: State) -> list[Message]:
+    """The Primary's messages, less a last reply whose calls got no results. No provider would take that."""
+    messages = past.primary.messages
+    if not past.primary.open_calls:
+        return messages
+    return messages[: max(index for index, message in enumerate(messages) if message.sender == "assistant")]
