@@ -14,10 +14,10 @@ from gca.vault.layout import Vault
 @vault_option
 def doctor(vault: Vault, **flags: object) -> int:
     """Check the key, model, window, price, sandbox and vault. It exits 4 if a run could not start."""
-    from gca.commands.doctor import examine
+    from gca.commands.doctor import check_setup
 
     levels = set()
-    for finding in examine(vault, only_given(flags)):
+    for finding in check_setup(vault, only_given(flags)):
         levels.add(finding.level)
         display.echo(f"{finding.level:<8} {finding.topic:<8} {finding.text}")
     return NeedsPerson.exit_status if "problem" in levels else 0

@@ -45,17 +45,17 @@ def replay(
     to its recorded value.
     """
     from gca.commands.live_handoff import run_live_handoff
-    from gca.commands.replay import Recording, what_if
+    from gca.commands.replay import Recording, setup_adjuster
     from gca.core import replay as core_replay
     from gca.core.policy import POLICY_VERSION
     from gca.core.schema import records as r
 
     model_flags = only_given({name: flags.pop(name) for name in settings_in("model")})
-    recording, adjust = Recording.open(fixture or vault, generation, mission), what_if(only_given(flags))
+    recording, adjust = Recording.open(fixture or vault, generation, mission), setup_adjuster(only_given(flags))
     if live_handoff:
         result = run_live_handoff(recording, adjust, model_flags)
         display.echo(display.side_by_side(result.recorded, result.live))
-        display.echo("\n".join(["", *result.trouble, f"This cost {dollars(result.cost)}."]))
+        display.echo("\n".join(["", *result.problems, f"This cost {dollars(result.cost)}."]))
         return 0
     if model_flags:
         raise BadInput("A replay calls no model. Add --live-handoff, or leave out the model's options.")

@@ -1,7 +1,7 @@
 """Adds to the objective, and accepts the operator's edits to it."""
 
 from gca.commands.paused_mission import open_paused_mission
-from gca.commands.preflight.objective import FOLLOW_UP, require_objective, save_objective
+from gca.commands.preflight.objective import FOLLOW_UP_HEADING, require_objective, save_objective
 from gca.core.schema import records as r
 from gca.core.schema.mission import Objective
 from gca.errors import BadInput
@@ -13,16 +13,14 @@ from gca.vault.objective import describe_change, with_changes
 
 
 def amend(vault: Vault, more: Objective) -> str:
-    """Add `more` to the objective, and accept it and the protected files as they stand. Returns what changed."""
+    """Add `more` to the objective, and accept the objective and the protected files as they are now.
+
+    The result is a description of what changed.
+    """
     with open_paused_mission(vault) as (history, recorder):
         text = read_text(vault.objective)
-        written, pinned = require_objective(text, vault), history.state.mission.objective
-        heading = f"{FOLLOW_UP} {written.text.count(FOLLOW_UP) + 1}\n\n"
-        objective = Objective(
-            written.text + (heading + more.text if more.text else ""),
-            tuple(dict.fromkeys(written.verify + more.verify)),
-            tuple(dict.fromkeys(written.protect + more.protect)),
-        )
+        pinned = history.state.mission.objective
+        objective = _with_follow_up(require_objective(text, vault), more)
         text = with_changes(text, vault.objective, objective)
         objective = require_objective(text, vault)
         guard = Guard(vault, Protected(history.checkpoints.workspace, objective.protect, vault.root), recorder.warn)
@@ -34,5 +32,20 @@ def amend(vault: Vault, more: Objective) -> str:
         guard.protected.pin()
         if objective != pinned:
             recorder.record(r.ObjectiveAmended(objective, fresh_budget=bool(more.text) or history.state.done))
-        accepted = [f"Protected as they now stand: {', '.join(changed[:10])}"] if changed else []
-        return "\n".join(filter(None, [describe_change(pinned, objective), *accepted]))
+        lines = [describe_change(pinned, objective)]
+        if changed:
+            lines.append(f"Protected as they now stand: {', '.join(changed[:10])}")
+        return "\n".join(line for line in lines if line)
+
+
+def _with_follow_up(objective: Objective, more: Objective) -> Objective:
+    """Add the text of `more` under a numbered heading, and add its checks and globs without repeating any."""
+    text = objective.text
+    if more.text:
+        number = text.count(FOLLOW_UP_HEADING) + 1
+        text += f"{FOLLOW_UP_HEADING} {number}\n\n{more.text}"
+    return Objective(
+        text,
+        tuple(dict.fromkeys(objective.verify + more.verify)),
+        tuple(dict.fromkeys(objective.protect + more.protect)),
+    )

@@ -20,7 +20,8 @@ def curate(request: RunRequest, *, dry_run: bool) -> None:
         with open_session(request, config, state, held) as session:
             session.recorder.record(r.CurationRequested(session.setup, dry_run))
             supervise(session, lambda state: not state.curation or bool(state.run.stop_request))
-        if fault := state.run.curator_fault:
+        fault = state.run.curator_fault
+        if fault:
             raise NeedsPerson(
                 f"Only the checks were applied, as the model failed: {fault.message}. Fix that, and curate again."
             )

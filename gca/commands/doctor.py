@@ -1,4 +1,4 @@
-"""Checks a set-up as a run would find it, and spends nothing."""
+"""Checks the settings, models, sandbox and vault that a run would use. It asks no model for a reply."""
 
 import shutil
 import tempfile
@@ -39,21 +39,24 @@ class Finding(NamedTuple):
     text: str
 
 
-def examine(vault: Vault, flags: Mapping[str, object]) -> Iterator[Finding]:
+def check_setup(vault: Vault, flags: Mapping[str, object]) -> Iterator[Finding]:
     try:
         settings = read_settings(vault.settings, with_absolute_paths(flags))
     except GcaError as error:
         yield Finding("Settings", "problem", str(error))
         settings = Settings()
-    yield Finding("git", "ok", "found") if shutil.which("git") else Finding("git", "problem", "Not found. Install it.")
-    for topic, check in (("Model", _model), ("Sandbox", _sandbox), ("Vault", _vault)):
+    if shutil.which("git"):
+        yield Finding("git", "ok", "found")
+    else:
+        yield Finding("git", "problem", "Not found. Install it.")
+    for topic, check in (("Model", _check_models), ("Sandbox", _check_sandbox), ("Vault", _check_vault)):
         try:
             yield from check(vault, settings)
         except GcaError as error:
             yield Finding(topic, "problem", str(error))
 
 
-def _model(vault: Vault, settings: Settings) -> Iterator[Finding]:
+def _check_models(vault: Vault, settings: Settings) -> Iterator[Finding]:
     name = settings.model or default_model()
     model = connect_in_vault(vault, replace(settings, model=name), None)
     if not name.startswith(SCRIPT_PREFIX):
@@ -61,27 +64,34 @@ def _model(vault: Vault, settings: Settings) -> Iterator[Finding]:
         yield Finding("Key", "ok", f"from {endpoint.key_variable}" if endpoint.key_variable else "none is sent")
         name += f" at {endpoint.url}"
     yield Finding("Model", "ok", name)
-    for seat in ("shadow", "delegate"):
-        if own := settings_for_role(replace(settings, model=model.info.name), seat):
+    for role in ("shadow", "delegate"):
+        role_settings = settings_for_role(replace(settings, model=model.info.name), role)
+        if role_settings:
             try:
-                yield Finding("Model", "ok", f"{connect_in_vault(vault, own, None).info.name}, for the {seat}")
+                role_model = connect_in_vault(vault, role_settings, None)
+                yield Finding("Model", "ok", f"{role_model.info.name}, for the {role}")
             except GcaError as error:
-                yield Finding("Model", "problem", f"--{seat}-model: {error}")
-    yield _window(settings, model)
+                yield Finding("Model", "problem", f"--{role}-model: {error}")
+    yield _window_finding(settings, model)
+    yield _price_finding(model)
+
+
+def _price_finding(model: Model) -> Finding:
     if model.info.price_estimated:
-        yield Finding("Price", "warning", "Not known, so it is costed at a flagship's. Set it with --price.")
-    elif rates := next(iter(model.info.rates), None):
-        yield Finding("Price", "ok", f"${rates.input:g} in and ${rates.output:g} out, per million tokens")
-    else:
-        yield Finding("Price", "ok", "taken to be free; --price sets one")
+        return Finding("Price", "warning", "Not known, so it is costed at a flagship's. Set it with --price.")
+    if not model.info.rates:
+        return Finding("Price", "ok", "taken to be free; --price sets one")
+    rates = model.info.rates[0]
+    return Finding("Price", "ok", f"${rates.input:g} in and ${rates.output:g} out, per million tokens")
 
 
-def _window(settings: Settings, model: Model) -> Finding:
+def _window_finding(settings: Settings, model: Model) -> Finding:
     try:
         check_window(settings, model)
     except GcaError as error:
         return Finding("Window", "problem", str(error))
-    if not (window := model.info.window):
+    window = model.info.window
+    if not window:
         return Finding("Window", "warning", "The server does not say. Set --lifespan to no more than it takes.")
     if window < MIN_LIFESPAN_ALL_TOOLS:
         return Finding(
@@ -92,7 +102,8 @@ def _window(settings: Settings, model: Model) -> Finding:
     return Finding("Window", "ok", f"{window:,} tokens, for a lifespan of {lifespan_of(settings, model.info):,}")
 
 
-def _sandbox(vault: Vault, settings: Settings) -> Iterator[Finding]:
+def _check_sandbox(vault: Vault, settings: Settings) -> Iterator[Finding]:
+    """Start the sandbox with a temporary store, which runs the sandbox's self-test."""
     workspace = find_workspace(vault, settings)
     with tempfile.TemporaryDirectory() as folder:
         store = Store(Path(folder).resolve())
@@ -114,22 +125,20 @@ def _sandbox(vault: Vault, settings: Settings) -> Iterator[Finding]:
         yield from (Finding("Sandbox", "warning", text) for text in sandbox_warnings(access))
 
 
-def _vault(vault: Vault, settings: Settings) -> Iterator[Finding]:
+def _check_vault(vault: Vault, settings: Settings) -> Iterator[Finding]:
+    """Read the journal and the notes that a run would read. One that cannot be read raises `GcaError`."""
     if not vault.exists:
         yield Finding("Vault", "ok", f"none yet; `gca run` will make {vault.root}")
         return
-    journal, state, warnings = Journal(vault.store), None, list[str]()
+    journal = Journal(vault.store)
+    state = None
     for generation in range(1, max(journal.generations(), default=0) + 1):
         state = journal.load(generation)
     objective = require_objective(choose_objective(vault, given_objective(None, (), ()), state), vault)
-    Plan(vault.plan)
-    if settings.mcp:
-        for server in read_servers(read_text(path := vault.resolve(settings.mcp)), path):
-            if server.command and "/" not in server.command and not shutil.which(server.command):
-                warnings.append(
-                    f"The MCP server {server.name} runs {server.command}, which is not on the PATH. Install it."
-                )
-    facts, skills = Memory(vault, warnings.append).facts(), Skills(vault, None, warnings.append).list_all()
+    Plan(vault.plan)  # This raises an error if the plan cannot be read.
+    warnings = list(_missing_mcp_commands(vault, settings))
+    facts = Memory(vault, warnings.append).facts()
+    skills = Skills(vault, None, warnings.append).list_all()
     if not objective.verify:
         warnings.append(
             "The objective has no `verify`, so the mission cannot end verified. Add a command that proves it."
@@ -140,3 +149,13 @@ def _vault(vault: Vault, settings: Settings) -> Iterator[Finding]:
         f"{len(journal.generations())} generations, {len(facts)} facts and {len(skills)} skills are readable",
     )
     yield from (Finding("Vault", "warning", text) for text in warnings)
+
+
+def _missing_mcp_commands(vault: Vault, settings: Settings) -> Iterator[str]:
+    """Yield a warning for each MCP server whose command is not on the PATH."""
+    if not settings.mcp:
+        return
+    path = vault.resolve(settings.mcp)
+    for server in read_servers(read_text(path), path):
+        if server.command and "/" not in server.command and not shutil.which(server.command):
+            yield f"The MCP server {server.name} runs {server.command}, which is not on the PATH. Install it."

@@ -15,35 +15,48 @@ from gca.store.journal import encode_entry
 
 
 def as_fixture(recording: Recording) -> str:
-    """A journal file with its blobs inline, and a count of its lines so that a cut shows."""
+    """Return the recording as a journal file that contains its own blobs.
+
+    The first line gains a `lines` field with the number of lines, so that a truncated file can be detected.
+    """
     lines = [encode_entry(entry).decode() for entry in recording.entries()]
-    return f'{{"lines":{len(lines)},' + "".join(lines)[1:]
+    after_first_brace = "".join(lines)[1:]
+    return f'{{"lines":{len(lines)},' + after_first_brace
 
 
 def as_script(recording: Recording) -> str:
-    lines = msgspec.json.decode(msgspec.json.encode(list(_lines(recording))))
+    """Return the models' replies as a YAML script, which `--model script:FILE` can play."""
+    lines = msgspec.json.decode(msgspec.json.encode(list(_scripted_replies(recording))))
     heading = "# Replies recorded by gca. Play them with --model script:FILE, on the workspace as it first stood.\n"
     return heading + yaml.dump(lines, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
 
 
-def _lines(recording: Recording) -> Iterator[ScriptedReply]:
+def _scripted_replies(recording: Recording) -> Iterator[ScriptedReply]:
     state = None
     for entry in recording.entries():
         state = apply(state, entry) if state else State.open(entry)
         record = entry.record
-        if isinstance(replied := record.event if isinstance(record, r.HelperEvent) else record, r.ModelReplied):
-            seat = state.helpers[record.helper].assignment if isinstance(record, r.HelperEvent) else None
-            reply, role = replied.reply, seat.role if seat else r.ROLE_OF_PURPOSE[state.contexts[replied.agent].purpose]
-            calls = tuple({call.name: _portable(call, state.setup.workspace)} for call in reply.calls)
-            yield ScriptedReply(role, state.mission.generation, reply.text, calls, reply.stop, reply.usage)
+        event = record.event if isinstance(record, r.HelperEvent) else record
+        if not isinstance(event, r.ModelReplied):
+            continue
+        assignment = state.helpers[record.helper].assignment if isinstance(record, r.HelperEvent) else None
+        role = assignment.role if assignment else r.ROLE_OF_PURPOSE[state.contexts[event.agent].purpose]
+        reply = event.reply
+        calls = tuple({call.name: _arguments_with_relative_path(call, state.setup.workspace)} for call in reply.calls)
+        yield ScriptedReply(role, state.mission.generation, reply.text, calls, reply.stop, reply.usage)
 
 
-def _portable(call: ToolCall, workspace: str) -> Json:
+def _arguments_with_relative_path(call: ToolCall, workspace: str) -> Json:
+    """Make the call's `path` relative to the workspace, so that the script can be played in another folder."""
     path = call.arguments.get("path")
-    return call.arguments | {"path": path.removeprefix(f"{workspace}/")} if isinstance(path, str) else call.arguments
+    if not isinstance(path, str):
+        return call.arguments
+    return call.arguments | {"path": path.removeprefix(f"{workspace}/")}
 
 
 class _Dumper(yaml.SafeDumper):
+    """Writes a text of several lines as a YAML block, which is easier to read and edit."""
+
     def represent_text(self, text: str) -> yaml.ScalarNode:
         return self.represent_scalar("tag:yaml.org,2002:str", text, style="|" if "\n" in text else None)
 

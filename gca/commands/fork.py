@@ -1,4 +1,4 @@
-"""Makes a new workspace and vault, as an old pair stood at one generation's birth."""
+"""Copies a workspace and its vault, as they were at one generation's birth, into a new folder."""
 
 import shutil
 from contextlib import closing
@@ -23,32 +23,44 @@ from gca.workspace.location import record_location
 
 
 def fork(vault: Vault, folder: Path, generation: int) -> Vault:
-    history, folder = History(vault), folder.resolve()
-    past, source = history.generation(generation), history.checkpoints.workspace
+    """Make the copy in `folder`, and return its vault. If that fails, remove whatever was written."""
+    history = History(vault)
+    folder = folder.resolve()
+    past = history.generation(generation)
+    old_workspace = history.checkpoints.workspace
     if not past.loaded:
         raise BadInput(f"Generation {generation} has not been born yet. Run it first, or choose an earlier one.")
     if not (past.loaded.checkpoint and past.loaded.notes_snapshot):
         raise BadInput(f"There is no checkpoint of generation {generation}'s birth. `gca log` says why.")
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise BadInput(f"{folder} is not an empty folder. Name a new one.")
-    if any(folder.is_relative_to(path) for path in (vault.root, source)):
+    if any(folder.is_relative_to(path) for path in (vault.root, old_workspace)):
         raise BadInput(f"{folder} is inside the original's workspace or vault. Name a folder outside them.")
-    existed, new = folder.exists(), Vault(folder / DEFAULT_NAME)
+    existed = folder.exists()
+    new = Vault(folder / DEFAULT_NAME)
     try:
         state = _copy_store(history, new, generation)
         Checkpoints(new.store, folder, new.root).restore(past.loaded.checkpoint)
         NoteSnapshots(new.store, new.root).check_out(past.loaded.notes_snapshot)
         _write_notes(vault, new, state)
-        _write_settings(vault, new, source)
+        _write_settings(vault, new, old_workspace)
     except BaseException:
-        for made in folder.iterdir() if existed else [folder]:
-            shutil.rmtree(made, ignore_errors=True) if made.is_dir() else made.unlink(missing_ok=True)
+        created = folder.iterdir() if existed else [folder]
+        for path in created:
+            if path.is_dir():
+                shutil.rmtree(path, ignore_errors=True)
+            else:
+                path.unlink(missing_ok=True)
         raise
     return new
 
 
 def _copy_store(history: History, new: Vault, generation: int) -> State:
-    """Copy the journal up to the moment before the vault was read for that birth, so that the fork reads it afresh."""
+    """Copy the store, and return the state that the copied journal ends in.
+
+    The journal is cut just before the vault was loaded for the generation's birth, so that the fork loads its own vault
+    when it runs.
+    """
     old_store, store = history.store, new.store
     shutil.copytree(old_store.blobs, store.blobs)
     shutil.copytree(old_store.checkpoints, store.checkpoints, ignore=shutil.ignore_patterns("*index*"))
@@ -57,9 +69,11 @@ def _copy_store(history: History, new: Vault, generation: int) -> State:
         for path in old_folder.glob("[0-9]*"):  # The name of each file starts with the number of its generation.
             if int(path.stem.partition("-")[0]) < generation:
                 shutil.copy2(path, folder)
-    entries, source = history.journal.read(generation), history.journal.path(generation)
-    last = max(index for index, entry in enumerate(entries) if isinstance(entry.record, r.LoadVault))
-    write_atomically(store.journal / source.name, b"".join(source.read_bytes().splitlines(keepends=True)[:last]))
+    entries = history.journal.read(generation)
+    journal_file = history.journal.path(generation)
+    last_load = max(index for index, entry in enumerate(entries) if isinstance(entry.record, r.LoadVault))
+    lines = journal_file.read_bytes().splitlines(keepends=True)
+    write_atomically(store.journal / journal_file.name, b"".join(lines[:last_load]))
     copy = History(new)
     with closing(copy.journal):
         recorder = Recorder(copy.journal)
@@ -83,8 +97,12 @@ def _write_notes(old: Vault, new: Vault, state: State) -> None:
         CurrentState(new).write(current_state(state.mission.handoff))
 
 
-def _write_settings(old: Vault, new: Vault, source: Path) -> None:
-    """Paths were relative to the old vault. Rules on the old workspace become rules on the new."""
+def _write_settings(old: Vault, new: Vault, old_workspace: Path) -> None:
+    """Rewrite the paths in the copied settings, so that they are right for the new vault.
+
+    A path that was relative to the old vault becomes absolute. An access rule for a path in the old workspace becomes a
+    rule for the same path in the new one.
+    """
     workspace, settings = new.root.parent, read_settings(new.settings)
     changes: dict[str, object] = {}
     for name, setting in SETTINGS.items():
@@ -92,10 +110,14 @@ def _write_settings(old: Vault, new: Vault, source: Path) -> None:
         if value and prefix is not None and value.startswith(prefix):
             changes[name] = f"{prefix}{old.resolve(value.removeprefix(prefix))}"
         elif value and setting.path == "workspace_rule":
-            was = [old.resolve(path) for path in value]
-            now = [workspace / path.relative_to(source) if path.is_relative_to(source) else path for path in was]
-            # What was hidden in the original workspace stays hidden there too.
-            changes[name] = tuple(dict.fromkeys(map(str, now + was if name == "hidden" else now)))
+            old_paths = [old.resolve(path) for path in value]
+            new_paths = [
+                workspace / path.relative_to(old_workspace) if path.is_relative_to(old_workspace) else path
+                for path in old_paths
+            ]
+            if name == "hidden":  # What was hidden in the old workspace stays hidden there too.
+                new_paths += old_paths
+            changes[name] = tuple(dict.fromkeys(str(path) for path in new_paths))
     save_flags(new.settings, changes | {"workspace": str(workspace), "store": None, "commit": None})
     new.hide_from_git(workspace)
     record_location(new, workspace)

@@ -1,4 +1,4 @@
-"""Runs one generation's handoff again: on its recorded transcript, with a live model, and recording nothing."""
+"""Runs one generation's handoff again, with its recorded transcript and a live model. Nothing is recorded."""
 
 import time
 from collections.abc import Mapping
@@ -22,7 +22,7 @@ from gca.reports.outcomes import explain
 from gca.runtime.model_calls import as_event, complete
 from gca.vault.settings import with_absolute_paths, with_flags
 
-PATIENCE = 60  # someone is watching
+RETRY_SECONDS = 60  # Failed requests are retried only briefly, because a person is waiting for the result.
 
 
 @dataclass(frozen=True)
@@ -30,43 +30,40 @@ class LiveHandoff:
     recorded: Handoff
     live: Handoff
     cost: float
-    trouble: list[str]
-    """Each failed request, and each reply that had to be asked for again."""
+    problems: list[str]
+    """One message for each request that failed, and for each reply that had to be asked for again."""
 
 
 def run_live_handoff(recording: Recording, adjust: AdjustSetup, model_flags: Mapping[str, object]) -> LiveHandoff:
     if len(recording.files) > 1 or "model" not in model_flags:
         raise BadInput("--live-handoff needs --model, and --generation N or a fixture.")
     entries = [with_adjusted_setup(entry, adjust) for entry in recording.entries()]
-    past = _fold(entries)
+    past = _state_after(entries)
     ending = past.ending
     if not (ending and ending.handoff and ending.diff and STRATEGIES[ending.cause].asks_a_model):
         raise BadInput(f"Generation {past.mission.generation} was not asked for a handoff. Choose another.")
-    state = _fold(entries[: _start(entries)])
-    recorded = next(recording.entries()).record
-    assert isinstance(recorded, r.OpenGeneration)
-    changed = [name for name, source in state.setup.templates.items() if recorded.setup.templates.get(name) != source]
-    if frozen := [name for name in changed if name in ("system", "birth") or name.startswith("tools.")]:
-        raise BadInput(
-            f"The transcript is used as recorded, so {frozen[0]!r} would have no effect. To try it, use `gca fork`."
-        )
+    state = _state_after(entries[: _index_of_first_handoff_step(entries)])
+    _refuse_unused_templates(recording, state)
     model = connect(with_flags(Settings(), with_absolute_paths(model_flags)))
-    settings = replace(state.setup.settings, max_cost=None, max_time=None, retry_for=PATIENCE, lifespan=state.lifespan)
+    settings = replace(
+        state.setup.settings, max_cost=None, max_time=None, retry_for=RETRY_SECONDS, lifespan=state.lifespan
+    )
     setup = replace(state.setup, settings=settings, primary=model.info, shadow=model.info)
-    spent, start = state.mission.spend.cost, time.monotonic() - state.seconds
-
-    trouble: list[str] = []
+    cost_before = state.mission.spend.cost
+    started = time.monotonic() - state.seconds
+    problems: list[str] = []
 
     def record(record: r.Record) -> None:
         if isinstance(record, r.ModelFailed):
-            trouble.append(f"The {record.agent.title()}'s request failed: {record.fault.message}")
+            problems.append(f"The {record.agent.title()}'s request failed: {record.fault.message}")
         elif isinstance(record, r.CallModel) and record.purpose == "final_thought" and state.replies["final_thought"]:
-            trouble.append(f"This was not usable: {one_line(state.replies['final_thought'][-1].text, 300)}")
-        apply(state, r.Entry("", time.monotonic() - start, record))
+            problems.append(f"This was not usable: {one_line(state.replies['final_thought'][-1].text, 300)}")
+        apply(state, r.Entry("", time.monotonic() - started, record))
 
     record(r.RunStarted(setup))
     while not state.handoff:
-        record(decision := decide(state))
+        decision = decide(state)
+        record(decision)
         match decision:
             case r.CallModel():
                 record(as_event(decision.agent, complete(model, state.request(decision))))
@@ -78,20 +75,32 @@ def run_live_handoff(recording: Recording, adjust: AdjustSetup, model_flags: Map
                 raise NeedsPerson(f"{explain(state)} Fix that, and try again.")
     if not state.replies["final_thought"]:
         raise NeedsPerson(
-            f"No handoff came. {' '.join(trouble) or 'The transcript leaves no room.'} Try another --model."
+            f"No handoff came. {' '.join(problems) or 'The transcript leaves no room.'} Try another --model."
         )
-    return LiveHandoff(ending.handoff, state.handoff, state.mission.spend.cost - spent, trouble)
+    return LiveHandoff(ending.handoff, state.handoff, state.mission.spend.cost - cost_before, problems)
 
 
-def _fold(entries: list[r.Entry]) -> State:
+def _refuse_unused_templates(recording: Recording, state: State) -> None:
+    """Refuse a changed template whose text is already in the recorded transcript, because it would be ignored."""
+    opening = next(recording.entries()).record
+    assert isinstance(opening, r.OpenGeneration)
+    for name, source in state.setup.templates.items():
+        is_in_transcript = name in ("system", "birth") or name.startswith("tools.")
+        if is_in_transcript and opening.setup.templates.get(name) != source:
+            raise BadInput(
+                f"The transcript is used as recorded, so {name!r} would have no effect. To try it, use `gca fork`."
+            )
+
+
+def _state_after(entries: list[r.Entry]) -> State:
     state = State.open(entries[0])
     for entry in entries[1:]:
         apply(state, entry)
     return state
 
 
-def _start(entries: list[r.Entry]) -> int:
-    """The handoff's first step, once the Shadow's last look has come in."""
-    retired = next(index for index, entry in enumerate(entries) if isinstance(entry.record, r.StartHandoff))
+def _index_of_first_handoff_step(entries: list[r.Entry]) -> int:
+    """Find the handoff's first step. Any entries between `StartHandoff` and it collect the Shadow's last look."""
+    start = next(index for index, entry in enumerate(entries) if isinstance(entry.record, r.StartHandoff))
     steps = r.AppendMessage | r.DiffWorkspace
-    return next(index for index in range(retired, len(entries)) if isinstance(entries[index].record, steps))
+    return next(index for index in range(start, len(entries)) if isinstance(entries[index].record, steps))

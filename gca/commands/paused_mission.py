@@ -12,6 +12,7 @@ from gca.vault.layout import Vault
 
 @contextmanager
 def open_paused_mission(vault: Vault) -> Iterator[tuple[History, Recorder]]:
+    """Lock the vault, and yield its history and a recorder for its journal. Afterwards, update the Dashboard."""
     with locked(vault.require().root, "vault"):
         history = History(vault)
         with closing(history.journal):

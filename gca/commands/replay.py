@@ -18,12 +18,13 @@ from gca.vault.layout import Vault
 from gca.vault.settings import with_flags
 from gca.version import __version__
 
-_DERIVED = ("tokens", "size", "fingerprint", "max_output")  # they follow from any other difference
+# These fields change whenever another one does, so a diff shows them only if nothing else differs.
+_DEPENDENT_FIELDS = ("tokens", "size", "fingerprint", "max_output")
 
 
 @dataclass(frozen=True)
 class Recording:
-    """Journal files, by generation: a vault's, or the one in a fixture."""
+    """The journal files of a vault, or the single file of a fixture, by generation number."""
 
     files: dict[int, Path]
     journal: Journal | None = None
@@ -32,7 +33,8 @@ class Recording:
     def open(cls, source: Vault | Path, generation: int | None = None, mission: int | None = None) -> "Recording":
         if isinstance(source, Vault):
             journal = Journal(source.require().store, mission)
-            if not (numbers := journal.generations()):
+            numbers = journal.generations()
+            if not numbers:
                 raise BadInput(f"The mission in {source.root} has not started. Start it with `gca run`.")
             whole = cls({number: journal.path(number) for number in range(1, numbers[-1] + 1)}, journal)
         elif source.is_file():
@@ -41,27 +43,34 @@ class Recording:
             whole = cls({opening.mission.generation: source})
         else:
             raise BadInput(f"There is no fixture {source}. Make one with `gca export --generation N FILE`.")
-        if generation and generation not in whole.files:
+        if not generation:
+            return whole
+        if generation not in whole.files:
             raise BadInput(
                 f"There is no generation {generation}. Choose one from {min(whole.files)} to {max(whole.files)}."
             )
-        return cls({generation: whole.files[generation]}, whole.journal) if generation else whole
+        return cls({generation: whole.files[generation]}, whole.journal)
 
     def entries(self) -> Iterator[r.Entry]:
         for number, path in self.files.items():
             yield from self.journal.read(number) if self.journal else read_entries(path)
 
     def explain_failure(self, result: ReplayResult) -> str:
-        altered = [f"{self._where(result.altered)} was changed after it was recorded."] if result.altered else []
-        if not (difference := result.difference):
-            compared = result.uncompared_policy is None
-            return f"{altered[0]} No later decision depends on the change." if compared else altered[0]
-        lines = [*altered, f"{self._where(difference.position)} differs: {_name(difference.recorded)}."]
+        """Say where a replay failed: at a line that was altered, at a decision that differs, or both."""
+        lines = []
+        if result.altered:
+            lines.append(f"{self._where(result.altered)} was changed after it was recorded.")
+        difference = result.difference
+        if not difference:
+            was_compared = result.uncompared_policy is None
+            return f"{lines[0]} No later decision depends on the change." if was_compared else lines[0]
+        lines.append(f"{self._where(difference.position)} differs: {_describe_record(difference.recorded)}.")
         if isinstance(difference.derived, str):
             lines.append(difference.derived)
         else:
-            lines += _diff(difference.recorded, difference.derived)
-        if (version := difference.gca_version) not in ("", __version__):
+            lines += _describe_difference(difference.recorded, difference.derived)
+        version = difference.gca_version
+        if version not in ("", __version__):
             lines.append(f"It was recorded by gca {version}, and this is {__version__}: the version may be the cause.")
         return "\n".join(lines)
 
@@ -69,8 +78,11 @@ class Recording:
         return f"Generation {position.generation}, {self.files[position.generation]}, line {position.line},"
 
 
-def what_if(flags: Mapping[str, object]) -> AdjustSetup:
-    """`flags` are settings, of which `prompts` is a folder to lay over the recorded templates."""
+def setup_adjuster(flags: Mapping[str, object]) -> AdjustSetup:
+    """Return a function that applies the settings in `flags` to a recorded setup.
+
+    The `prompts` flag names a folder of templates, which replace the recorded ones that have the same names.
+    """
     folder = flags.get("prompts")
     templates = read_overrides(Path(str(folder)), load_templates()) if folder else {}
     settings = {name: value for name, value in flags.items() if name != "prompts"}
@@ -81,7 +93,7 @@ def what_if(flags: Mapping[str, object]) -> AdjustSetup:
     return adjust
 
 
-def _name(record: r.Record) -> str:
+def _describe_record(record: r.Record) -> str:
     match record:
         case r.StartContext(agent):
             return f"the {agent.title()}'s first context"
@@ -94,28 +106,32 @@ def _name(record: r.Record) -> str:
     return f"the step `{record.__struct_config__.tag}`"
 
 
-def _diff(recorded: r.Record, derived: r.Decision) -> list[str]:
+def _describe_difference(recorded: r.Record, derived: r.Decision) -> list[str]:
     if type(recorded) is not type(derived):
         cause = getattr(derived, "cause", None) or getattr(derived, "reason", None)
         size = f" at {derived.size:,} tokens" if isinstance(derived, r.CallModel | r.StartHandoff) else ""
-        return [f"In its place now comes {_name(derived)}{f' ({cause})' if cause else ''}{size}."]
-    for skipped in (_DERIVED, ()):
-        before, after = (list(_lines(msgspec.to_builtins(record), "", skipped)) for record in (recorded, derived))
+        because = f" ({cause})" if cause else ""
+        return [f"In its place now comes {_describe_record(derived)}{because}{size}."]
+    for skipped in (_DEPENDENT_FIELDS, ()):
+        before = list(_field_lines(msgspec.to_builtins(recorded), "", skipped))
+        after = list(_field_lines(msgspec.to_builtins(derived), "", skipped))
         if before != after:
             break
     return list(difflib.unified_diff(before, after, "recorded", "replayed", lineterm="", n=2))[:80]
 
 
-def _lines(value: object, name: str, skipped: tuple[str, ...]) -> Iterator[str]:
-    """One line for each field, and for each line of a text, so that a diff shows only what changed."""
+def _field_lines(value: object, name: str, skipped: tuple[str, ...]) -> Iterator[str]:
+    """Yield one line for each field, and for each line of a text, so that a diff shows only what changed."""
     if isinstance(value, dict):
         for key, item in value.items():
             if key not in skipped:
-                yield from _lines(item, f"{name}.{key}".lstrip("."), skipped)
+                yield from _field_lines(item, f"{name}.{key}".lstrip("."), skipped)
     elif isinstance(value, list | tuple):
         for item in value:
-            yield from _lines(item, name, skipped)
+            yield from _field_lines(item, name, skipped)
     elif "\n" in str(value):
-        yield from (f"{name}:", *(f"    {line}" for line in str(value).split("\n")))
+        yield f"{name}:"
+        for line in str(value).split("\n"):
+            yield f"    {line}"
     else:
         yield f"{name}: {value}"

@@ -20,68 +20,91 @@ from gca.workspace.committer import Committer
 from gca.workspace.location import record_location
 
 
-class Saved(msgspec.Struct):
-    """The present, as a restore found it."""
+class SavePoint(msgspec.Struct):
+    """How the mission stood just before a restore. It is stored under a name such as `saved-1`, for an undo."""
 
     checkpoint: str
     mission: int
     generation: int
     rewind: r.WorkspaceRestored | None = None
-    """An earlier restore, from which nothing had yet been born."""
+    """An earlier restore, if no generation had been born since it."""
     ticked: list[str] = []
-    """Items of the plan."""
+    """The ids of the plan's items that were done."""
 
 
-class Target(NamedTuple):
+class RestorePoint(NamedTuple):
+    """The point that a restore goes back to."""
+
     checkpoint: str
-    rewind: r.WorkspaceRestored
-    ticks: dict[str, bool]
-    """Items of the plan, and whether each was done at the time."""
+    record: r.WorkspaceRestored
+    done_by_item: dict[str, bool]
+    """Whether each item was done at that point, by id. An item that is not listed is left as it is."""
 
 
 def restore(vault: Vault, target: str) -> tuple[str, tuple[Change, ...]]:
-    """Rewind to a generation's birth, or to what an earlier restore saved. Returns what undoes it, and what it did."""
+    """Rewind to a generation's birth, or to a point that an earlier restore saved.
+
+    The result is the name of a new save point, which undoes this restore, and the changes made to the workspace.
+    """
     with open_paused_mission(vault) as (history, recorder), locked(history.checkpoints.workspace, "workspace"):
-        checkpoints, state, saves = history.checkpoints, history.state, history.store.saved_by_restore
-        checkpoint, rewind, ticks = (_saved if re.fullmatch(r"saved-\d+", target) else _birth)(history, target)
+        checkpoints, state = history.checkpoints, history.state
+        point = _saved_point(history, target) if re.fullmatch(r"saved-\d+", target) else _birth_point(history, target)
         plan = Plan(vault.plan)
-        present, name = checkpoints.take_before(checkpoint), f"saved-{len(list(saves.glob('saved-*'))) + 1}"
-        ticked = [task.id for task in plan.tasks if task.done]
-        saved = Saved(present, history.store.mission_number(), state.mission.generation, state.pending_restore, ticked)
-        write_atomically(saves / name, msgspec.json.encode(saved))
-        born = state.loaded.checkpoint if state.loaded else None
-        survey = r.WorkspaceDiffed(present, checkpoints.changes(born, present) if born else None)
-        with (committer := Committer(history.store, checkpoints, recorder.warn)).working():
-            committer.rewound(present, checkpoint)
-            checkpoints.restore(checkpoint, present)
-        for task in plan.tasks:
-            if not task.cancelled and ticks.get(task.id, task.done) != task.done:
-                plan.set_box(task, "[ ]" if task.done else "[x]")
-        plan.save()
-        recorder.record(replace(rewind, diff_before=survey))
+        present = checkpoints.take_before(point.checkpoint)
+        name = _write_save_point(history, present, plan)
+        at_birth = state.loaded.checkpoint if state.loaded else None
+        changes_since_birth = checkpoints.changes(at_birth, present) if at_birth else None
+        committer = Committer(history.store, checkpoints, recorder.warn)
+        with committer.working():
+            committer.rewound(present, point.checkpoint)
+            checkpoints.restore(point.checkpoint, present)
+        _restore_plan(plan, point.done_by_item)
+        recorder.record(replace(point.record, diff_before=r.WorkspaceDiffed(present, changes_since_birth)))
         record_location(vault, checkpoints.workspace)
-        return name, checkpoints.changes(present, checkpoint)
+        return name, checkpoints.changes(present, point.checkpoint)
 
 
-def _birth(history: History, target: str) -> Target:
+def _write_save_point(history: History, checkpoint: str, plan: Plan) -> str:
+    """Save how the mission stands now, and return the save point's name."""
+    store, state = history.store, history.state
+    number = len(list(store.saved_by_restore.glob("saved-*"))) + 1
+    name = f"saved-{number}"
+    done_items = [task.id for task in plan.tasks if task.done]
+    saved = SavePoint(checkpoint, store.mission_number(), state.mission.generation, state.pending_restore, done_items)
+    write_atomically(store.saved_by_restore / name, msgspec.json.encode(saved))
+    return name
+
+
+def _restore_plan(plan: Plan, done_by_item: dict[str, bool]) -> None:
+    for task in plan.tasks:
+        was_done = done_by_item.get(task.id, task.done)
+        if not task.cancelled and was_done != task.done:
+            plan.set_box(task, "[x]" if was_done else "[ ]")
+    plan.save()
+
+
+def _birth_point(history: History, target: str) -> RestorePoint:
     if not re.fullmatch("0*[1-9][0-9]{0,8}", target):
         raise BadInput(f"{target!r} is nothing to restore. Give a generation's number, or a name such as saved-1.")
     past = history.generation(int(target))
     if not past.loaded or not past.loaded.checkpoint:
         raise BadInput(f"There is no checkpoint of generation {target}'s birth. `gca log` says why.")
-    rewind = r.WorkspaceRestored(f"the birth of generation {target}", past.mission.handoff)
-    later = (order.item for order in closed_orders(history.vault) if order.generation >= int(target))
-    return Target(past.loaded.checkpoint, rewind, dict.fromkeys(later, False))
+    record = r.WorkspaceRestored(f"the birth of generation {target}", past.mission.handoff)
+    closed_since = [order.item for order in closed_orders(history.vault) if order.generation >= int(target)]
+    return RestorePoint(past.loaded.checkpoint, record, dict.fromkeys(closed_since, False))
 
 
-def _saved(history: History, name: str) -> Target:
-    if not (path := history.store.saved_by_restore / name).is_file():
+def _saved_point(history: History, name: str) -> RestorePoint:
+    path = history.store.saved_by_restore / name
+    if not path.is_file():
         raise BadInput(f"There is no {name}. Give a name that `gca restore` printed, or a generation's number.")
-    saved, state = msgspec.json.decode(path.read_bytes(), type=Saved), history.state
+    saved = msgspec.json.decode(path.read_bytes(), type=SavePoint)
+    state = history.state
     if saved.mission != history.store.mission_number():
         handoff = state.handoff or state.mission.handoff
-        return Target(saved.checkpoint, r.WorkspaceRestored("how it stood in an earlier mission", handoff), {})
-    label, undo = f"how it stood after generation {saved.generation}", saved.generation == state.mission.generation
-    rewind = saved.rewind or r.WorkspaceRestored(label, history.generation(saved.generation).handoff, undo)
-    ticks = {order.item: order.item in saved.ticked for order in closed_orders(history.vault)}
-    return Target(saved.checkpoint, rewind, ticks)
+        return RestorePoint(saved.checkpoint, r.WorkspaceRestored("how it stood in an earlier mission", handoff), {})
+    label = f"how it stood after generation {saved.generation}"
+    is_undo = saved.generation == state.mission.generation
+    record = saved.rewind or r.WorkspaceRestored(label, history.generation(saved.generation).handoff, is_undo)
+    done_by_item = {order.item: order.item in saved.ticked for order in closed_orders(history.vault)}
+    return RestorePoint(saved.checkpoint, record, done_by_item)

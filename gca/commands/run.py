@@ -1,4 +1,4 @@
-"""From a command to a running mission. A launch that turns out to be wrong leaves nothing behind."""
+"""Creates a vault, and starts or resumes its mission. A request that turns out to be wrong leaves no files."""
 
 import shutil
 import threading
@@ -33,8 +33,8 @@ from gca.vault.settings import read_settings, save_flags, turns_sandbox_off, wit
 from gca.workspace.location import find_workspace, record_location
 
 
-class Unusable(BadInput):
-    """The first request showed that the launch was wrong."""
+class CannotStart(BadInput):
+    """The run ended with a configuration error before any model had replied, so what it wrote is undone."""
 
 
 def init_vault(request: RunRequest) -> None:
@@ -47,44 +47,46 @@ def init_vault(request: RunRequest) -> None:
     if turns_sandbox_off(flags):
         raise BadInput("--sandbox off is never remembered. Give it to `gca run` instead.")
     workspace = find_workspace(vault, settings, named=True)
-    with _made(vault, workspace):
+    with _creating_vault(vault, workspace):
         if request.objective.text or request.objective.verify or request.objective.protect:
             save_objective(vault, choose_objective(vault, request.objective, None))
-        _furnish(vault, workspace, flags)
+        _write_vault_files(vault, workspace, flags)
 
 
 def run_mission(request: RunRequest) -> Status:
+    """Start or resume the mission, and return its status when the run ends."""
     vault = request.vault
     vault.check_location()
     with ExitStack() as held:
-        if existed := vault.root.is_dir():
+        existed = vault.root.is_dir()
+        if existed:
             held.enter_context(locked(vault.root, "vault"))
         state = None if request.new else Journal(vault.store).load()
         if state:
             recover_from_crash(request, state)
         text = choose_objective(vault, request.objective, state, new=request.new)
         if state and state.done:
-            return _already_done(request, state)
+            return _report_already_done(request, state)
         config = validate(request, require_objective(text, vault), state, held)
 
-        keep = held.enter_context(_made(vault, config.workspace))
+        keep_vault = held.enter_context(_creating_vault(vault, config.workspace))
         if not existed:
             held.enter_context(locked(vault.root, "vault"))
         elif request.new:
-            held.enter_context(archived(vault, request.warn, undone_by=Unusable))
+            held.enter_context(archived(vault, request.warn, undone_by=CannotStart))
         save_objective(vault, text)
-        _furnish(vault, config.workspace, config.flags)
+        _write_vault_files(vault, config.workspace, config.flags)
         with open_session(request, config, state, held) as session:
-            keep()
-            _run(request, session)
+            keep_vault()
+            _run_session(request, session)
         state = session.recorder.state
         if OUTCOMES[state.stop_reason].exit_status == BadInput.exit_status and not state.mission.model_has_replied:
-            raise Unusable(f"{explain(state)} {advise(state, vault, 'gca run')}")
+            raise CannotStart(f"{explain(state)} {advise(state, vault, 'gca run')}")
         return status_of(vault, state)
 
 
-def _already_done(request: RunRequest, state: State) -> Status:
-    """The flags are kept for a follow-up."""
+def _report_already_done(request: RunRequest, state: State) -> Status:
+    """Warn that nothing ran. The flags are still saved, so that they apply if the mission is reopened."""
     vault, flags = request.vault, with_absolute_paths(request.flags)
     validate_model_settings(read_settings(vault.settings, flags))
     save_flags(vault.settings, flags)
@@ -92,24 +94,29 @@ def _already_done(request: RunRequest, state: State) -> Status:
     return status_of(vault, state)
 
 
-def _run(request: RunRequest, session: Session) -> None:
+def _run_session(request: RunRequest, session: Session) -> None:
+    """Supervise the mission until the run ends. With `--wait`, go on each time that the operator answers."""
     vault, recorder = request.vault, session.recorder
     session.start_run()
     with serving_operator(DashboardWriter(vault, recorder), session.inbox):
         while True:
             supervise(session, lambda state: state.run.end is not None)
-            notify(session, status := status_of(vault, recorder.state))
+            status = status_of(vault, recorder.state)
+            notify(session, status)
             if not request.wait or not await_answer(session, status):
                 break
             recorder.record(RunStarted(session.setup))
         if request.wait and request.stop.is_set() and status.exit_status == NeedsPerson.exit_status:
+            # The operator stopped the wait, so the run is recorded as interrupted.
             recorder.record(StopRequested())
             recorder.record(decide(recorder.state))
-        if recorder.state.done and (unread := len(inbox.waiting(vault)) + len(recorder.state.mission.pending_notes)):
-            recorder.warn(f"{count(unread, 'note')} of yours went unread. To reopen the mission: gca amend")
+        if recorder.state.done:
+            unread = len(inbox.waiting(vault)) + len(recorder.state.mission.pending_notes)
+            if unread:
+                recorder.warn(f"{count(unread, 'note')} of yours went unread. To reopen the mission: gca amend")
 
 
-def _furnish(vault: Vault, workspace: Path, flags: Mapping[str, object]) -> None:
+def _write_vault_files(vault: Vault, workspace: Path, flags: Mapping[str, object]) -> None:
     vault.create_missing_files()
     vault.hide_from_git(workspace)
     save_flags(vault.settings, {**flags, "workspace": str(workspace)})
@@ -117,15 +124,15 @@ def _furnish(vault: Vault, workspace: Path, flags: Mapping[str, object]) -> None
 
 
 @contextmanager
-def _made(vault: Vault, workspace: Path) -> Iterator[Callable[[], None]]:
-    """Make the vault's folder. If the launch turns out to be wrong, leave things as they were.
+def _creating_vault(vault: Vault, workspace: Path) -> Iterator[Callable[[], None]]:
+    """Make the vault's folder if there is none, and undo the changes if the body of the `with` statement raises.
 
-    Once the function this yields has been called, only `Unusable` undoes anything.
+    This yields a function that keeps the vault. After it has been called, only `CannotStart` undoes the changes.
     """
-    new = next((path for path in (*reversed(vault.root.parents), vault.root) if not path.exists()), None)
-    exclude = git_path(workspace, "--git-path", "info/exclude") if new else None
-    touched = (vault.settings, vault.store.last_location, exclude)
-    before = {path: path.read_bytes() for path in touched if path and path.is_file()}
+    missing_folders = [path for path in (vault.root, *vault.root.parents) if not path.exists()]
+    git_exclude = git_path(workspace, "--git-path", "info/exclude") if missing_folders else None
+    files_to_restore = (vault.settings, vault.store.last_location, git_exclude)
+    old_contents = {path: path.read_bytes() for path in files_to_restore if path and path.is_file()}
     kept = threading.Event()
     try:
         try:
@@ -134,12 +141,12 @@ def _made(vault: Vault, workspace: Path) -> Iterator[Callable[[], None]]:
             raise BadInput(f"{vault.root} cannot be made: {error.strerror}. Name another --vault.") from error
         yield kept.set
     except BaseException as error:
-        if isinstance(error, Unusable) or not kept.is_set():
-            if new:
+        if isinstance(error, CannotStart) or not kept.is_set():
+            if missing_folders:
                 shutil.rmtree(vault.root, ignore_errors=True)
-                for folder in vault.root.parents[: len(vault.root.parts) - len(new.parts)]:
+                for parent in missing_folders[1:]:
                     with suppress(OSError):
-                        folder.rmdir()
-            for path, content in before.items():
+                        parent.rmdir()
+            for path, content in old_contents.items():
                 write_atomically(path, content)
         raise

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gca import api
-from gca.commands.replay import Recording, what_if
+from gca.commands.replay import Recording, setup_adjuster
 from gca.core import replay as core_replay
 from gca.core.schema import records as r
 from gca.core.schema.messages import Request
@@ -59,7 +59,7 @@ def replay(
         elif isinstance(entry.record, r.HelperDecision) and isinstance(entry.record.decision, r.CallModel):
             requests.append(state.helper_request(entry.record.helper, entry.record.decision))
 
-    result = core_replay.replay(recording.entries(), what_if(settings), watch, strict=strict)
+    result = core_replay.replay(recording.entries(), setup_adjuster(settings), watch, strict=strict)
     if not result.passed:
         raise AssertionError(recording.explain_failure(result))
     state = states[-1]

@@ -1,4 +1,4 @@
-"""Settles which objective a run works to: the command line's, the file's, or the one already pinned."""
+"""Chooses a run's objective: the one on the command line, the one in the file, or the one the mission began with."""
 
 from gca.core.schema.mission import Objective
 from gca.core.state.generation import State
@@ -9,10 +9,11 @@ from gca.vault.layout import Vault
 from gca.vault.notes import read_text
 from gca.vault.objective import check_globs, describe_change, format_objective, parse_objective, with_changes
 
-FOLLOW_UP = "\n\n## Follow-up"
+FOLLOW_UP_HEADING = "\n\n## Follow-up"
 
 
 def given_objective(text: str | None, verify: tuple[str, ...], protect: tuple[str, ...]) -> Objective:
+    """Check and tidy the parts of an objective that were given on the command line or to `gca.run`."""
     if text is not None and not text.strip():
         raise BadInput('The objective is empty. Say what is to be done: gca run "Port the parser to Rust".')
     for name, values in (("--verify", verify), ("--protect", protect)):
@@ -20,17 +21,21 @@ def given_objective(text: str | None, verify: tuple[str, ...], protect: tuple[st
             raise BadInput(f"{name} is empty. Give it a value, or leave it out.")
     check_globs(protect, "--protect")
     text = clean(text or "").replace("\r\n", "\n").strip("\n").rstrip()
-    return Objective(text, tuple(clean(c).strip() for c in verify), tuple(clean(g).strip() for g in protect))
+    commands = tuple(clean(command).strip() for command in verify)
+    globs = tuple(clean(glob).strip() for glob in protect)
+    return Objective(text, commands, globs)
 
 
 def choose_objective(vault: Vault, given: Objective, state: State | None, *, new: bool = False) -> str:
-    """The text that Objective.md should have. Nothing is written."""
-    path, started = vault.objective, state is not None and state.work_has_begun
+    """Return the text that Objective.md should have, or refuse a `given` that conflicts with it. Nothing is written."""
+    path = vault.objective
+    started = state is not None and state.work_has_begun
     if (new and given.text) or not (path.exists() or started):
         return format_objective(given)
     text = read_text(path)
     written = parse_objective(text, path)
-    if given.text and written.text and given.text not in (written.text, written.text.partition(FOLLOW_UP)[0]):
+    without_follow_ups = written.text.partition(FOLLOW_UP_HEADING)[0]
+    if given.text and written.text and given.text not in (written.text, without_follow_ups):
         raise BadInput(
             f"{vault.root} already has another objective. Resume it with a bare `gca run`, add to it with "
             "`gca amend`, archive it with --new, or name another --vault."
@@ -44,7 +49,7 @@ def choose_objective(vault: Vault, given: Objective, state: State | None, *, new
             f"{path} has changed since the mission began:\n{describe_change(state.mission.objective, written)}\n"
             "Accept the change with `gca amend`, or put the file back."
         )
-    if {*given.verify} - {*written.verify} or {*given.protect} - {*written.protect}:
+    if set(given.verify) - set(written.verify) or set(given.protect) - set(written.protect):
         raise BadInput("This mission began with another --verify or --protect. Add to them with `gca amend`.")
     return text
 

@@ -1,4 +1,4 @@
-"""Loads the prompt templates: the built-in ones, and a person's over them."""
+"""Loads the built-in prompt templates, and any that the operator has written to replace them."""
 
 import difflib
 import tomllib
@@ -15,17 +15,21 @@ SUFFIX = ".md.j2"
 
 
 def load_templates(folder: Path | None = None) -> dict[str, str]:
-    templates = _read(resource("prompts"))
-    return templates | read_overrides(folder, templates) if folder else templates
+    templates = _read_templates(resource("prompts"))
+    if folder:
+        templates |= read_overrides(folder, templates)
+    return templates
 
 
 def read_overrides(folder: Path, known: dict[str, str]) -> dict[str, str]:
-    if not folder.is_dir() or not (overrides := _read(folder)):
+    """Read the templates in `folder`. Each must have the name of a `known` one, and must compile."""
+    overrides = _read_templates(folder) if folder.is_dir() else {}
+    if not overrides:
         raise BadInput(f"There are no prompts in {folder}. Copy the ones to change there from {resource('prompts')}.")
     for name, source in overrides.items():
         if name not in known:
-            near = difflib.get_close_matches(name, known, 1, 0)
-            raise BadInput(f"{folder} has a prompt {name!r}, which would be ignored. Did you mean {near[0]!r}?")
+            closest = difflib.get_close_matches(name, known, n=1, cutoff=0)
+            raise BadInput(f"{folder} has a prompt {name!r}, which would be ignored. Did you mean {closest[0]!r}?")
         try:
             compile_template(source)
         except jinja2.TemplateSyntaxError as error:
@@ -33,8 +37,8 @@ def read_overrides(folder: Path, known: dict[str, str]) -> dict[str, str]:
     return overrides
 
 
-def _read(folder: Path) -> dict[str, str]:
-    """`NAME.md.j2` is one template. `GROUP.toml` holds short ones, named `GROUP.KEY`."""
+def _read_templates(folder: Path) -> dict[str, str]:
+    """Read a folder's templates. `NAME.md.j2` holds one, and `GROUP.toml` holds short ones named `GROUP.KEY`."""
     templates = {}
     for path in sorted(folder.glob("[!.]*")):
         if path.name.endswith(".j2"):

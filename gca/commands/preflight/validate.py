@@ -1,4 +1,4 @@
-"""Checks all that can be refused about a launch, and writes nothing."""
+"""Checks a request to run, and refuses it if anything is wrong. Nothing here writes a file."""
 
 import re
 import shutil
@@ -31,7 +31,7 @@ from gca.workspace.location import find_workspace, require_same_workspace
 
 
 def validate(request: RunRequest, objective: Objective, state: State | None, held: ExitStack) -> RunConfig:
-    """The workspace stays locked for as long as `held` is open."""
+    """Check the request, and return the run's configuration. The workspace stays locked until `held` is closed."""
     vault, flags = request.vault, with_absolute_paths(request.flags)
     settings = read_settings(vault.settings, flags)
     workspace = find_workspace(vault, settings, named="workspace" in flags)
@@ -41,7 +41,10 @@ def validate(request: RunRequest, objective: Objective, state: State | None, hel
     if not shutil.which("git"):
         raise BadInput("gca needs git, which is not on the PATH. Install it.")
     templates = load_templates(vault.resolve(settings.prompts) if settings.prompts else None)
-    servers = read_servers(read_text(path := vault.resolve(settings.mcp)), path) if settings.mcp else []
+    servers = []
+    if settings.mcp:
+        mcp_file = vault.resolve(settings.mcp)
+        servers = read_servers(read_text(mcp_file), mcp_file)
     if request.model:
         require_storable(request.model.info, ModelInfo)
     elif state and state.setup.model_given_in_python and "model" not in flags:
@@ -52,29 +55,42 @@ def validate(request: RunRequest, objective: Objective, state: State | None, hel
         flags = {**flags, "model": default_model()}
         settings = read_settings(vault.settings, flags)
     primary = request.model or connect_in_vault(vault, settings, state)
-    others = (settings_for_role(settings, seat) for seat in ("shadow", "delegate"))
-    models = Models(primary, *(connect_in_vault(vault, own, state) if own else primary for own in others))
+    shadow_settings = settings_for_role(settings, "shadow")
+    shadow = connect_in_vault(vault, shadow_settings, state) if shadow_settings else primary
+    delegate_settings = settings_for_role(settings, "delegate")
+    delegate = connect_in_vault(vault, delegate_settings, state) if delegate_settings else primary
+    models = Models(primary, shadow, delegate)
     check_window(settings, primary)
-    _check_planning(vault, settings, workspace, primary)
-    _check_tools(request.tools, templates)
+    _check_plan_settings(vault, settings, workspace, primary)
+    _check_tool_names(request.tools, templates)
     return RunConfig(flags, settings, workspace, objective, templates, models, request.tools, servers)
 
 
 def connect_in_vault(vault: Vault, settings: Settings, state: State | None) -> Model:
+    """Connect to the model that `settings` names. The path of a script is taken as relative to the vault."""
     assert settings.model
-    if settings.model.startswith(SCRIPT_PREFIX) and (path := settings.model.removeprefix(SCRIPT_PREFIX)):
-        return connect(replace(settings, model=f"{SCRIPT_PREFIX}{vault.resolve(path)}"))
+    if settings.model.startswith(SCRIPT_PREFIX):
+        path = settings.model.removeprefix(SCRIPT_PREFIX)
+        if path:
+            return connect(replace(settings, model=f"{SCRIPT_PREFIX}{vault.resolve(path)}"))
+    return connect(settings, _info_from_last_run(settings, state))
+
+
+def _info_from_last_run(settings: Settings, state: State | None) -> ModelInfo | None:
+    """Return what the last run knew about the same model on the same server, if any role used it."""
+    if not state or not state.mission.model_has_replied:
+        return None
+    setup = state.setup
+    roles = (
+        (setup.primary, setup.settings),
+        (setup.shadow, settings_for_role(setup.settings, "shadow")),
+        (setup.delegate, settings_for_role(setup.settings, "delegate")),
+    )
     known = None
-    if state and state.mission.model_has_replied:
-        before = state.setup.settings
-        seats = {"shadow": state.setup.shadow, "delegate": state.setup.delegate}
-        for info, used in (
-            (state.setup.primary, before),
-            *((i, settings_for_role(before, s)) for s, i in seats.items()),
-        ):
-            if used and (used.model, used.base_url) == (settings.model, settings.base_url):
-                known = info
-    return connect(settings, known)
+    for info, used in roles:
+        if used and (used.model, used.base_url) == (settings.model, settings.base_url):
+            known = info
+    return known
 
 
 def check_window(settings: Settings, model: Model) -> None:
@@ -86,8 +102,8 @@ def check_window(settings: Settings, model: Model) -> None:
         raise BadInput(f"The lifespan is {settings.lifespan:,} tokens, but {name} takes {window:,}. Lower --lifespan.")
 
 
-def _check_planning(vault: Vault, settings: Settings, workspace: Path, model: Model) -> None:
-    Plan(vault.plan)
+def _check_plan_settings(vault: Vault, settings: Settings, workspace: Path, model: Model) -> None:
+    Plan(vault.plan)  # This raises an error if the plan cannot be read.
     if settings.mode != "relay" and lifespan_of(settings, model.info) < MIN_LIFESPAN_ALL_TOOLS:
         raise BadInput(
             f"The tools of {settings.mode} mode need a lifespan of {MIN_LIFESPAN_ALL_TOOLS:,}. "
@@ -99,8 +115,9 @@ def _check_planning(vault: Vault, settings: Settings, workspace: Path, model: Mo
         )
 
 
-def _check_tools(tools: tuple[Tool, ...], templates: dict[str, str]) -> None:
+def _check_tool_names(tools: tuple[Tool, ...], templates: dict[str, str]) -> None:
     names = [tool.spec.name for tool in tools]
     for name in names:
-        if f"tools.{name}" in templates or names.count(name) > 1 or not re.fullmatch(r"[\w-]{1,64}", name, re.ASCII):
+        is_taken = f"tools.{name}" in templates or names.count(name) > 1
+        if is_taken or not re.fullmatch(r"[\w-]{1,64}", name, re.ASCII):
             raise BadInput(f"A tool cannot be named {name!r}: the name is taken, or is not plain ASCII. Rename it.")
