@@ -33,35 +33,36 @@ def run(
 ) -> Status:
     """Start a mission, or resume the vault's, and return when it is done or paused.
 
-    `settings` are those of `gca.toml`, with `_` for `-`, and are remembered as flags are. Each of `tools` is a typed
-    function with a docstring. Setting `stop` pauses the run. Bad input raises `GcaError`.
+    `settings` are the keys of `gca.toml`, with `_` in place of `-`. The vault remembers them, as it does flags. Each
+    of `tools` must be a typed function with a docstring. Setting the `stop` event pauses the run. Bad input raises
+    `GcaError`.
     """
     for name, value in with_absolute_paths(settings).items():
         parse_setting(name, value, f"The argument `{name}`")
     return run_mission(
         RunRequest(
             Vault.find(vault),
-            given_objective(objective, _texts(verify), _texts(protect)),
-            settings | ({"model": model} if isinstance(model, str) else {}),
-            new,
-            on_event or (lambda event: None),
-            stop or threading.Event(),
-            None if isinstance(model, str) else model,
-            tuple(map(_tool, tools)),
+            objective=given_objective(objective, _as_tuple(verify), _as_tuple(protect)),
+            flags=settings | ({"model": model} if isinstance(model, str) else {}),
+            new=new,
+            listener=on_event or (lambda event: None),
+            stop=stop or threading.Event(),
+            model=None if isinstance(model, str) else model,
+            tools=tuple(_tool_from_function(function) for function in tools),
         )
     )
 
 
 def status(vault: str | Path | None = None) -> Status:
-    """Where a mission stands, even while another process runs it."""
+    """Return the status of a mission. This works even while another process is running it."""
     return read_status(Vault.find(vault))
 
 
-def _texts(value: str | Iterable[str] | None) -> tuple[str, ...]:
+def _as_tuple(value: str | Iterable[str] | None) -> tuple[str, ...]:
     return (value,) if isinstance(value, str) else tuple(value or ())
 
 
-def _tool(function: Callable[..., object]) -> Tool:
+def _tool_from_function(function: Callable[..., object]) -> Tool:
     if not inspect.isroutine(function) or inspect.iscoroutinefunction(function) or not inspect.getdoc(function):
         raise BadInput(
             f"{function!r} cannot be a tool. Give a plain function, with a docstring that tells the model its use."

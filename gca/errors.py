@@ -1,4 +1,4 @@
-"""Errors meant for a person. Each message names the cause and the fix."""
+"""Defines gca's errors. The message of each `GcaError` is for a person, and names the cause and the fix."""
 
 import errno
 
@@ -6,7 +6,7 @@ DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class GcaError(Exception):
-    """Something a person can put right. `exit_status` is what the command line exits with."""
+    """A problem that a person can fix. The command line exits with its `exit_status`."""
 
     exit_status = 1
 
@@ -16,13 +16,13 @@ class DamagedStore(GcaError):
 
 
 class BadInput(GcaError):
-    """A wrong flag, file, model or URL, or a vault that is in use."""
+    """A flag, file, model or URL is wrong, or the vault is in use."""
 
     exit_status = 2
 
 
 class NeedsPerson(GcaError):
-    """A key, a bill or a disk needs attention before anything can run."""
+    """A person has to act before gca can go on, for example by setting a key, paying a bill or freeing disk space."""
 
     exit_status = 4
 

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 @pytest.fixture
 def gca_vault(tmp_path_factory: pytest.TempPathFactory) -> "TemporaryVault":
-    """An empty workspace and vault to run a mission in."""
+    """Provide an empty workspace and vault in which to run a mission."""
     from gca.testing import TemporaryVault
 
     return TemporaryVault(tmp_path_factory.mktemp("gca"))

@@ -6,7 +6,7 @@ import sys
 import click
 
 from gca.cli import control, doctor, inspect, replay, run
-from gca.errors import DISK_FULL, GcaError
+from gca.errors import DISK_FULL, BadInput, GcaError, NeedsPerson
 from gca.vault.markdown import escape_controls
 from gca.version import __version__
 
@@ -25,7 +25,8 @@ for command in (*run.COMMANDS, *inspect.COMMANDS, *control.COMMANDS, *replay.COM
 
 
 def main() -> None:
-    gc.set_threshold(10_000)  # at the default, collecting takes a third of the time that an SDK takes to load
+    # Collect garbage less often. At the default threshold, collection takes a third of an SDK's import time.
+    gc.set_threshold(10_000)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
@@ -40,10 +41,13 @@ def main() -> None:
         click.echo(f"Error: {escape_controls(str(error))}", err=True)
         status = error.exit_status
     except OSError as error:
-        if error.errno not in DISK_FULL and not error.filename:
+        if error.errno in DISK_FULL:
+            message = "The disk is full. To go on, free some space, then give the same command again."
+            status = NeedsPerson.exit_status
+        elif error.filename:
+            message = f"{error.filename} cannot be used: {error.strerror}. Check the path and its permissions."
+            status = BadInput.exit_status
+        else:
             raise
-        full = "The disk is full. To go on, free some space, then give the same command again."
-        unusable = f"{error.filename} cannot be used: {error.strerror}. Check the path and its permissions."
-        click.echo(f"Error: {full if error.errno in DISK_FULL else escape_controls(unusable)}", err=True)
-        status = 4 if error.errno in DISK_FULL else 2
+        click.echo(f"Error: {escape_controls(message)}", err=True)
     sys.exit(status or 0)

@@ -1,4 +1,4 @@
-"""Commands that change a mission's course."""
+"""Defines the commands that steer, stop or change a mission."""
 
 import sys
 import time
@@ -11,20 +11,25 @@ from gca.errors import BadInput, NeedsPerson
 from gca.store.lock import is_locked
 from gca.vault.layout import Vault
 
-STOP_SECONDS = 60
+STOP_TIMEOUT_SECONDS = 60
 
 
 @click.command()
 @click.argument("text", required=False)
-@click.option("--rule", is_flag=True, help="Also add it to the rules, for every later generation.")
-@click.option("--handoff", is_flag=True, help="End this generation. TEXT then goes to the next.")
+@click.option("--rule", is_flag=True, help="Also add TEXT to the rules, which every later generation reads.")
+@click.option("--handoff", is_flag=True, help="End the current generation, and give TEXT to the next one.")
 @vault_option
 def steer(text: str | None, rule: bool, handoff: bool, vault: Vault) -> None:
-    """Send the Primary a note, which it gets at its next step. For TEXT, - reads standard input."""
+    """Send the Primary a note.
+
+    The Primary gets the note at its next step. If TEXT is -, the note is read from standard input.
+    """
     from gca.reports.status import read_status
     from gca.vault import inbox
 
-    text = (sys.stdin.read() if text == "-" else text or "").strip()
+    if text == "-":
+        text = sys.stdin.read()
+    text = (text or "").strip()
     if not text and (rule or not handoff):
         raise BadInput('There is nothing to send. Give the text, as in gca steer "Skip the docs".')
     status = read_status(vault)
@@ -44,11 +49,12 @@ def stop(vault: Vault) -> None:
     if not is_locked(vault.require().root):
         display.echo("It is not running.")
         return
-    note, deadline = inbox.write(vault, "", stop=True), time.monotonic() + STOP_SECONDS
+    note = inbox.write(vault, "", stop=True)
+    deadline = time.monotonic() + STOP_TIMEOUT_SECONDS
     while is_locked(vault.root):
         if time.monotonic() > deadline:
             raise NeedsPerson(
-                f"It was asked to stop, and is still running after {STOP_SECONDS} s. Press Ctrl-C twice there."
+                f"It was asked to stop, and is still running after {STOP_TIMEOUT_SECONDS} s. Press Ctrl-C twice there."
             )
         time.sleep(0.05)
     note.unlink(missing_ok=True)
@@ -62,7 +68,8 @@ def stop(vault: Vault) -> None:
 def amend(text: str | None, verify: Texts, protect: Texts, vault: Vault) -> None:
     """Add a follow-up to the objective, with a fresh budget.
 
-    It reopens a finished mission. With or without TEXT, it accepts your edits to Objective.md and to protected files.
+    This reopens a finished mission. With or without TEXT, it also accepts any edits that you have made to
+    Objective.md and to protected files.
     """
     from gca.commands.amend import amend
     from gca.commands.preflight.objective import given_objective
@@ -78,7 +85,8 @@ def amend(text: str | None, verify: Texts, protect: Texts, vault: Vault) -> None
 def restore(target: str, vault: Vault) -> None:
     """Rewind the workspace and the handoff to generation N's birth.
 
-    The present is saved first, under a name such as saved-1 that `restore` also takes. Memory and History stay.
+    The current state is saved first, under a name such as saved-1. To undo the restore, give that name in place of N.
+    Memory and History are not rewound.
     """
     from gca.commands.restore import restore
     from gca.reports.status import read_status
@@ -89,12 +97,17 @@ def restore(target: str, vault: Vault) -> None:
 
 
 @click.command()
-@click.option("--dry-run", is_flag=True, help="Run the checks and ask the model, but only list the moves.")
+@click.option(
+    "--dry-run", is_flag=True, help="Run the checks and ask the model, but list the edits without making them."
+)
 @model_options
 @vault_option
 @json_option
 def curate(dry_run: bool, vault: Vault, as_json: bool, **flags: object) -> None:
-    """Have a fresh context review memory, and re-run its checks."""
+    """Tidy the facts in memory.
+
+    gca runs the facts' checks again, and has a model review the facts in a fresh context.
+    """
     from gca.commands.curate import curate
     from gca.runtime.config import RunRequest
 

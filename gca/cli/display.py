@@ -1,4 +1,4 @@
-"""What the terminal shows. All text passes through `echo`, so an agent's escape codes never reach it."""
+"""Formats and prints output. Text goes through `echo`, so that an agent's escape codes never reach the terminal."""
 
 from __future__ import annotations
 
@@ -35,16 +35,16 @@ def echo_json(value: Any, **more: object) -> None:
 
 
 def event_line(event: Event) -> str:
-    gauge = f"{event.data['context'] / event.data['lifespan']:4.0%}" if event.type == "tool_call" else ""
-    lead = {"tool_call": "> ", "tool_result": "  ", "reply": "| ", "warning": "Warning: "}.get(event.type, "")
-    return f"{event.time[11:19]} g{event.generation:<2} {gauge:>4} {lead}{event.text}"
+    context_share = f"{event.data['context'] / event.data['lifespan']:4.0%}" if event.type == "tool_call" else ""
+    prefix = {"tool_call": "> ", "tool_result": "  ", "reply": "| ", "warning": "Warning: "}.get(event.type, "")
+    return f"{event.time[11:19]} g{event.generation:<2} {context_share:>4} {prefix}{event.text}"
 
 
 def show_progress(event: Event) -> None:
-    # A mission outlives a closed pipe or terminal.
+    # Errors in printing are ignored, so that the mission goes on if its pipe or terminal is closed.
     with contextlib.suppress(OSError):
         if event.type == "run_started":
-            echo(opening(event) + "\n")
+            echo(run_summary(event) + "\n")
         elif event.type == "warning":
             echo(f"Warning: {event.text}", err=True)
         elif event.text and event.type != "run_ended":
@@ -59,17 +59,16 @@ def show_json(event: Event) -> None:
 
 
 def table(rows: Sequence[tuple[str, str]]) -> str:
+    """Format names and values as two columns. A row with an empty value is left out."""
     return "\n".join(f"{name:<11}{value}" for name, value in rows if value)
 
 
 def status_rows(status: Status) -> list[tuple[str, str]]:
     cached = f", {status.cached_tokens / status.tokens:.0%} from cache" if status.cached_tokens else ""
+    estimate = " (an estimate)" if status.cost_estimated else ""
     return [
         ("Generation", str(status.generation)),
-        (
-            "Cost",
-            f"{dollars(status.cost)}{' (an estimate)' * status.cost_estimated} for {status.tokens:,} tokens{cached}",
-        ),
+        ("Cost", f"{dollars(status.cost)}{estimate} for {status.tokens:,} tokens{cached}"),
         ("Time", duration(status.seconds)),
         ("Vault", status.vault),
     ]
@@ -79,20 +78,27 @@ def check_rows(verdict: Verdict | None) -> list[tuple[str, str]]:
     if not verdict:
         return []
     when = "" if verdict.generation else " at the start"
-    rows = [("Check", f"{c.command}: {'passed' if c.passed else 'failed'}{when}") for c in verdict.results]
-    return rows + [("Check", f"protected files had changed: {', '.join(verdict.tampered)}")] * bool(verdict.tampered)
+    rows = [("Check", f"{check.command}: {'passed' if check.passed else 'failed'}{when}") for check in verdict.results]
+    if verdict.tampered:
+        rows.append(("Check", f"protected files had changed: {', '.join(verdict.tampered)}"))
+    return rows
 
 
-def diffstat(changes: Sequence[Change], most: int | None = 15) -> str:
+def diffstat(changes: Sequence[Change], max_files: int | None = 15) -> str:
+    """Summarise the changed files. Test files are listed first, because changes to them most need review."""
     if not changes:
         return "No files changed."
     tests = [change for change in changes if _TEST_FILE.search(change.path)]
-    shown = sorted(changes, key=lambda change: change not in tests)[:most]
+    shown = sorted(changes, key=lambda change: change not in tests)[:max_files]
     width = max(len(change.path) for change in shown)
-    lines = [f"  {c.path:<{width}}  {c.status:<7} +{c.added} -{c.removed}{'  (test)' * (c in tests)}" for c in shown]
+    lines = []
+    for change in shown:
+        label = "  (test)" if change in tests else ""
+        lines.append(f"  {change.path:<{width}}  {change.status:<7} +{change.added} -{change.removed}{label}")
     if len(changes) > len(shown):
         lines.append(f"  and {len(changes) - len(shown):,} more")
-    added, removed = sum(c.added for c in changes), sum(c.removed for c in changes)
+    added = sum(change.added for change in changes)
+    removed = sum(change.removed for change in changes)
     review = f" Review the {count(len(tests), 'test file')} among them." if tests else ""
     return "\n".join([f"{count(len(changes), 'file')} changed, +{added} -{removed}.{review}", *lines])
 
@@ -100,16 +106,23 @@ def diffstat(changes: Sequence[Change], most: int | None = 15) -> str:
 def side_by_side(recorded: Handoff, live: Handoff) -> str:
     width = max(30, (shutil.get_terminal_size((120, 24)).columns - 3) // 2)
     rows: list[tuple[str, ...]] = [("RECORDED", "LIVE")]
-    for (title, left), right in zip(_sections(recorded).items(), _sections(live).values(), strict=True):
-        columns = [
-            [w for line in escape_controls(t).split("\n") for w in textwrap.wrap(line, width)] for t in (left, right)
-        ]
+    live_sections = _handoff_sections(live)
+    for title, left in _handoff_sections(recorded).items():
+        right = live_sections[title]
         if left or right:
-            rows += [("", ""), (f"{title}:", f"{title}:"), *itertools.zip_longest(*columns, fillvalue="")]
+            rows += [("", ""), (f"{title}:", f"{title}:")]
+            rows += itertools.zip_longest(_wrap(left, width), _wrap(right, width), fillvalue="")
     return "\n".join(f"{left:<{width}} | {right}".rstrip() for left, right in rows)
 
 
-def _sections(handoff: Handoff) -> dict[str, str]:
+def _wrap(text: str, width: int) -> list[str]:
+    lines = []
+    for line in escape_controls(text).split("\n"):
+        lines += textwrap.wrap(line, width)
+    return lines
+
+
+def _handoff_sections(handoff: Handoff) -> dict[str, str]:
     return {
         "By": handoff.by,
         "State": handoff.thought.state,
@@ -121,28 +134,30 @@ def _sections(handoff: Handoff) -> dict[str, str]:
     }
 
 
-def opening(event: Event) -> str:
-    return table(_opening(event.data))
-
-
-def _opening(data: dict[str, Any]) -> list[tuple[str, str]]:
-    scripted = " (no model is called: replies are played from this file)" * data["model"].startswith("script:")
-    window = f"; the model takes {data['window']:,}" if data["window"] and not scripted else ""
+def run_summary(event: Event) -> str:
+    """Format a `run_started` event as the table that is shown at the start of a run."""
+    data = event.data
+    is_scripted = data["model"].startswith("script:")
+    script_note = " (no model is called: replies are played from this file)" if is_scripted else ""
+    window = f"; the model takes {data['window']:,}" if data["window"] and not is_scripted else ""
     shadow = f"Shadow at {data['shadow_at']:.0%}" if data["shadow_model"] else "no Shadow"
-    free = not data["priced"] and not scripted
-    limits = [
-        data["max_cost"] and f"${data['max_cost']:g}",
-        data["max_time"] and duration(data["max_time"]),
-        data["max_generations"] and count(data["max_generations"], "generation"),
-    ]
-    return [
-        ("Model", data["model"] + scripted),
+    price_note = "" if data["priced"] or is_scripted else "; the model is taken to be free (--price sets one)"
+    limits = []
+    if data["max_cost"]:
+        limits.append(f"${data['max_cost']:g}")
+    if data["max_time"]:
+        limits.append(duration(data["max_time"]))
+    if data["max_generations"]:
+        limits.append(count(data["max_generations"], "generation"))
+    rows = [
+        ("Model", data["model"] + script_note),
         ("Shadow", data["shadow_model"] if data["shadow_model"] != data["model"] else ""),
         ("Lifespan", f"{data['lifespan']:,} tokens ({shadow}, handoff at {data['handoff_at']:.0%}){window}"),
         ("Mode", data["mode"] if data["mode"] != "relay" else ""),
-        ("Limits", ", ".join(filter(None, limits)) + "; the model is taken to be free (--price sets one)" * free),
+        ("Limits", ", ".join(limits) + price_note),
         ("Verify", "; ".join(data["verify"]) or "nothing, so the mission will end unverified"),
         ("Workspace", data["workspace"]),
         ("Vault", data["vault"]),
         ("Sandbox", data["sandbox"]),
     ]
+    return table(rows)

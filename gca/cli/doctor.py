@@ -1,4 +1,4 @@
-"""Commands that help with setting gca up."""
+"""Defines the commands that help you to set gca up."""
 
 import click
 from click.shell_completion import get_completion_class
@@ -13,7 +13,10 @@ from gca.vault.layout import Vault
 @model_options
 @vault_option
 def doctor(vault: Vault, **flags: object) -> int:
-    """Check the key, model, window, price, sandbox and vault. It exits 4 if a run could not start."""
+    """Check that gca is set up correctly.
+
+    This checks the key, model, context window, price, sandbox and vault. The exit status is 4 if a run could not start.
+    """
     from gca.commands.doctor import check_setup
 
     levels = set()
@@ -27,10 +30,13 @@ def doctor(vault: Vault, **flags: object) -> int:
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 @click.pass_context
 def completion(context: click.Context, shell: str) -> None:
-    """Print a completion script. For bash or zsh: eval "$(gca completion SHELL)"."""
-    kind = get_completion_class(shell)
-    assert kind
-    click.echo(kind(context.find_root().command, {}, "gca", "_GCA_COMPLETE").source())
+    """Print a shell completion script.
+
+    To use it in bash or zsh, run: eval "$(gca completion SHELL)"
+    """
+    completion_class = get_completion_class(shell)
+    assert completion_class
+    click.echo(completion_class(context.find_root().command, {}, "gca", "_GCA_COMPLETE").source())
 
 
 COMMANDS = (doctor, completion)

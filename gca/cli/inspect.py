@@ -1,4 +1,4 @@
-"""Commands that only read. They work while a run is live."""
+"""Defines the commands that only read a mission. They work while a run is in progress."""
 
 import textwrap
 
@@ -15,22 +15,24 @@ generation_number = click.IntRange(min=1)
 @vault_option
 @json_option
 def status(vault: Vault, as_json: bool) -> None:
-    """Say where the mission stands."""
+    """Show the status of the mission."""
     from gca.reports.status import read_status
 
-    now = read_status(vault)
+    current = read_status(vault)
     if as_json:
-        display.echo_json(now)
+        display.echo_json(current)
         return
-    rows = [("State", f"{now.state}. {now.message}" if now.message else now.state)]
-    if now.generation:
-        context = f"{now.context:,} of {now.lifespan:,} tokens" if now.state != "done" else ""
-        rows += [("Model", now.model or ""), ("Context", context), *display.status_rows(now)]
-    display.echo(display.table(rows) + (f"\n\n{now.advice}" if now.advice else ""))
+    rows = [("State", f"{current.state}. {current.message}" if current.message else current.state)]
+    if current.generation:
+        context = f"{current.context:,} of {current.lifespan:,} tokens" if current.state != "done" else ""
+        rows += [("Model", current.model or ""), ("Context", context), *display.status_rows(current)]
+    display.echo(display.table(rows))
+    if current.advice:
+        display.echo(f"\n{current.advice}")
 
 
 @click.command()
-@generation_option("Only this generation.")
+@generation_option("List only the events of this generation.")
 @mission_option
 @vault_option
 @json_option
@@ -44,17 +46,18 @@ def log(generation: int | None, mission: int | None, vault: Vault, as_json: bool
             display.echo_json(event)
         elif event.text:
             if event.time[:10] != day:
-                display.echo(day := event.time[:10])
+                day = event.time[:10]
+                display.echo(day)
             display.echo(display.event_line(event))
 
 
 @click.command()
 @click.argument("generation", metavar="[N]", required=False, type=generation_number)
-@click.option("--transcript", is_flag=True, help="Show the Primary's whole context instead.")
+@click.option("--transcript", is_flag=True, help="Show the Primary's whole context instead of the handoff.")
 @mission_option
 @vault_option
 def show(generation: int | None, transcript: bool, mission: int | None, vault: Vault) -> None:
-    """Show generation N's handoff, or the latest."""
+    """Show generation N's handoff, or the latest handoff."""
     from gca.reports.history import History
 
     history = History(vault, mission)
@@ -63,33 +66,43 @@ def show(generation: int | None, transcript: bool, mission: int | None, vault: V
 
 @click.command()
 @click.argument("generation", metavar="[N]", required=False, type=generation_number)
-@click.option("--stat", is_flag=True, help="Only list the files.")
-@click.option("--raw", is_flag=True, help="The exact patch, for `git apply`. It may hold escape codes.")
+@click.option("--stat", is_flag=True, help="List the changed files instead of showing the patch.")
+@click.option(
+    "--raw", is_flag=True, help="Print the exact patch, for `git apply`. It may contain terminal escape codes."
+)
 @vault_option
 def diff(generation: int | None, stat: bool, raw: bool, vault: Vault) -> None:
     """Show what the mission, or generation N, changed.
 
-    Changes that were uncommitted before the mission are left out. Your own edits since then are not.
+    The diff leaves out any uncommitted changes from before the mission began. It includes any edits that you have
+    made since then.
     """
     from gca.reports.history import History
 
     history = History(vault)
-    span = history.span(generation)
+    before, after = history.checkpoint_range(generation)
     if stat:
-        display.echo(display.diffstat(history.checkpoints.changes(*span), most=None))
+        display.echo(display.diffstat(history.checkpoints.changes(before, after), max_files=None))
     elif raw:
-        click.echo(history.checkpoints.patch(*span, binary=True), nl=False)
-    elif patch := history.checkpoints.patch(*span):
-        display.echo(patch.decode(errors="replace").removesuffix("\n"))
+        click.echo(history.checkpoints.patch(before, after, binary=True), nl=False)
+    else:
+        patch = history.checkpoints.patch(before, after)
+        if patch:
+            display.echo(patch.decode(errors="replace").removesuffix("\n"))
 
 
 @click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
 @click.argument("query", nargs=-1, required=True, type=click.UNPROCESSED)
-@click.option("--limit", metavar="N", type=click.IntRange(1, 1000), default=10, help="The most results. Default: 10.")
+@click.option(
+    "--limit", metavar="N", type=click.IntRange(1, 1000), default=10, help="Show at most N results. Default: 10."
+)
 @vault_option
 @json_option
 def recall(query: tuple[str, ...], limit: int, vault: Vault, as_json: bool) -> None:
-    """Search History, memory, skills, transcripts and whole tool outputs."""
+    """Search the vault and the mission's records.
+
+    The search covers History, memory, skills, transcripts and whole tool outputs.
+    """
     from gca.store.index import Index
 
     hits = Index(vault.require().store, vault.knowledge).search(" ".join(query), limit)

@@ -1,4 +1,4 @@
-"""The live view: progress scrolls past, above a panel of how things stand now."""
+"""Shows a run on a terminal. Events scroll past above a panel that shows the current status."""
 
 import contextlib
 import time
@@ -24,22 +24,29 @@ STYLES = {
     "operator": "bold green",
     **dict.fromkeys(("generation_started", "handoff_started", "handoff", "order_dispatched"), "bold cyan"),
 }
-SHADOW = {"look": "reading a digest", "audit": "auditing the handoff", "rescue": "writing the handoff"}
+SHADOW_ACTIVITY = {"look": "reading a digest", "audit": "auditing the handoff", "rescue": "writing the handoff"}
 
 
 class LiveView:
     def __init__(self) -> None:
         self.live = Live(self, console=Console(highlight=False), refresh_per_second=4, transient=True)
         self.run: dict[str, Any] = {}
-        self.generation = self.context = 0
-        self.cost = self.started = self.since = self.retry_at = 0.0
-        self.doing = self.shadow = ""
+        """The data of the latest `run_started` event."""
+        self.generation = 0
+        self.context = 0
+        self.cost = 0.0
+        self.activity = ""
+        self.shadow_status = ""
+        # These three are times on the monotonic clock.
+        self.mission_started = 0.0
+        self.activity_started = 0.0
+        self.retry_at = 0.0
 
     def show(self, event: Event) -> None:
         with contextlib.suppress(OSError):
-            self._follow(event)
+            self._update_panel(event)
             if event.type == "run_started":
-                self.live.console.print(Text(escape_controls(display.opening(event)) + "\n"), soft_wrap=True)
+                self.live.console.print(Text(escape_controls(display.run_summary(event)) + "\n"), soft_wrap=True)
                 self.live.start()
             elif event.type == "run_ended":
                 self.live.stop()
@@ -51,59 +58,85 @@ class LiveView:
         with contextlib.suppress(OSError):
             self.live.stop()
 
-    def _follow(self, event: Event) -> None:
-        data, now, doing = event.data, time.monotonic(), None
-        self.generation, self.cost = event.generation, data.get("cost", self.cost)
-        self.context = self.context if "helper" in data else data.get("context", self.context)
+    def _update_panel(self, event: Event) -> None:
+        data = event.data
+        now = time.monotonic()
+        self.generation = event.generation
+        self.cost = data.get("cost", self.cost)
+        if "helper" not in data:  # The panel shows only the Primary's context.
+            self.context = data.get("context", self.context)
+        activity = None
         match event.type:
             case "run_started":
-                self.run, self.started, doing, self.shadow = data, now - data["seconds"], "starting", "not born yet"
+                self.run = data
+                self.mission_started = now - data["seconds"]
+                self.shadow_status = "not born yet"
+                activity = "starting"
             case "generation_started":
-                doing, self.shadow = "waiting for the model", "not born yet"
+                self.shadow_status = "not born yet"
+                activity = "waiting for the model"
             case "tool_call":
-                doing = event.text
+                activity = event.text
             case "tool_result" | "order_closed":
-                doing = "waiting for the model"
+                activity = "waiting for the model"
             case "checking":
-                doing = "running the checks"
+                activity = "running the checks"
             case "handoff_started":
-                doing = "handing off"
+                activity = "handing off"
             case "shadow":
-                self.shadow = SHADOW[data["purpose"]]
+                self.shadow_status = SHADOW_ACTIVITY[data["purpose"]]
             case "reply" | "fault" if data["role"] == "shadow":
-                self.shadow = "has its notes" if event.type == "reply" else "did not answer"
+                self.shadow_status = "has its notes" if event.type == "reply" else "did not answer"
             case "retry":
                 self.retry_at = now + data["seconds"]
-        if doing:
-            self.doing, self.since = doing, now
+        if activity:
+            self.activity, self.activity_started = activity, now
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         run, now = self.run, time.monotonic()
-        spend = [
-            dollars(self.cost) + (f" of ${run['max_cost']:g}" if run["max_cost"] else ""),
-            duration(int(now - self.started)) + (f" of {duration(run['max_time'])}" if run["max_time"] else ""),
-            f"generation {self.generation}" + (f" of {run['max_generations']}" if run["max_generations"] else ""),
-        ]
-        doing = Text(f"{duration(int(now - self.since)):>3}  {escape_controls(self.doing)}")
+        activity = Text(f"{duration(int(now - self.activity_started)):>3}  {escape_controls(self.activity)}")
         if self.retry_at > now:
-            doing = Text(f"trying again in {duration(int(self.retry_at - now) + 1)}", "red")
+            activity = Text(f"trying again in {duration(int(self.retry_at - now) + 1)}", "red")
         rows = {
-            "Life": self._gauge(max(10, min(50, options.max_width - 30))),
-            "Shadow": Text(self.shadow if run["shadow_model"] else "off"),
-            "Now": doing,
-            "Spent": Text(", ".join(spend)),
+            "Life": self._context_bar(max(10, min(50, options.max_width - 30))),
+            "Shadow": Text(self.shadow_status if run["shadow_model"] else "off"),
+            "Now": activity,
+            "Spent": Text(self._spending(now)),
         }
         yield Rule(style="dim")
         for name, value in rows.items():
             yield Text.assemble((f"{name:<7}", "bold"), value, no_wrap=True, overflow="ellipsis")
 
-    def _gauge(self, width: int) -> Text:
+    def _spending(self, now: float) -> str:
+        """Describe the cost, time and generations used so far, each with its limit if it has one."""
+        cost = dollars(self.cost)
+        if self.run["max_cost"]:
+            cost += f" of ${self.run['max_cost']:g}"
+        elapsed = duration(int(now - self.mission_started))
+        if self.run["max_time"]:
+            elapsed += f" of {duration(self.run['max_time'])}"
+        generation = f"generation {self.generation}"
+        if self.run["max_generations"]:
+            generation += f" of {self.run['max_generations']}"
+        return f"{cost}, {elapsed}, {generation}"
+
+    def _context_bar(self, width: int) -> Text:
+        """Draw how much of the lifespan is used. S marks where the Shadow starts, and H where the handoff does."""
         share = self.context / self.run["lifespan"]
-        cells = ["█" if index < share * width else "░" for index in range(width)]
-        gauge = Text()
         marks = {int(self.run["shadow_at"] * width): "S"} if self.run["shadow_model"] else {}
         marks[int(self.run["handoff_at"] * width)] = "H"
-        colour = "green" if share < self.run["shadow_at"] else "yellow" if share < self.run["handoff_at"] else "red"
-        for index, cell in enumerate(cells):
-            gauge.append(marks.get(index, cell), "bold" if index in marks else colour if cell == "█" else "dim")
-        return gauge.append(f" {share:.0%} of {self.run['lifespan']:,}")
+        if share < self.run["shadow_at"]:
+            colour = "green"
+        elif share < self.run["handoff_at"]:
+            colour = "yellow"
+        else:
+            colour = "red"
+        bar = Text()
+        for index in range(width):
+            if index in marks:
+                bar.append(marks[index], "bold")
+            elif index < share * width:
+                bar.append("█", colour)
+            else:
+                bar.append("░", "dim")
+        return bar.append(f" {share:.0%} of {self.run['lifespan']:,}")

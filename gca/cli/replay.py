@@ -1,4 +1,4 @@
-"""Commands that reproduce a run, or branch from it."""
+"""Defines the commands that replay, export or fork a recorded mission."""
 
 import shlex
 from pathlib import Path
@@ -22,10 +22,14 @@ from gca.vault.layout import Vault
 
 @click.command()
 @click.argument("fixture", required=False, type=click.Path(path_type=Path))
-@generation_option("Only this generation.")
+@generation_option("Replay only this generation.")
 @what_if_options
 @click.option("--strict", is_flag=True, help="Also compare decisions that another version of gca's policy made.")
-@click.option("--live-handoff", is_flag=True, help="Ask --model for that generation's handoff again, and compare.")
+@click.option(
+    "--live-handoff",
+    is_flag=True,
+    help="Have --model write one generation's handoff again, and show it beside the recorded one.",
+)
 @model_options
 @mission_option
 @vault_option
@@ -38,11 +42,13 @@ def replay(
     vault: Vault,
     **flags: object,
 ) -> int:
-    """Derive every request and handoff again, and compare them with the record.
+    """Replay a mission, and compare each decision with the record.
 
-    It replays the vault, or an exported FIXTURE, with no model, tool, network or write, and exits 1 at the first
-    difference. With other prompts or thresholds, that shows what would have changed. Here every option defaults
-    to its recorded value.
+    This replays the vault's mission, or an exported FIXTURE, and exits 1 at the first difference. Without
+    --live-handoff it calls no model, runs no tool, uses no network and writes nothing.
+
+    Give other prompts or thresholds to see what they would have changed. In this command, each of them defaults to its
+    recorded value.
     """
     from gca.commands.live_handoff import run_live_handoff
     from gca.commands.replay import Recording, setup_adjuster
@@ -51,7 +57,8 @@ def replay(
     from gca.core.schema import records as r
 
     model_flags = only_given({name: flags.pop(name) for name in settings_in("model")})
-    recording, adjust = Recording.open(fixture or vault, generation, mission), setup_adjuster(only_given(flags))
+    recording = Recording.open(fixture or vault, generation, mission)
+    adjust = setup_adjuster(only_given(flags))
     if live_handoff:
         result = run_live_handoff(recording, adjust, model_flags)
         display.echo(display.side_by_side(result.recorded, result.live))
@@ -59,15 +66,15 @@ def replay(
         return 0
     if model_flags:
         raise BadInput("A replay calls no model. Add --live-handoff, or leave out the model's options.")
-    kinds: list[type] = []
+    record_types: list[type] = []
     replayed = core_replay.replay(
-        recording.entries(), adjust, lambda state, entry: kinds.append(type(entry.record)), strict=strict
+        recording.entries(), adjust, lambda state, entry: record_types.append(type(entry.record)), strict=strict
     )
     if not replayed.passed:
         display.echo(recording.explain_failure(replayed))
         return 1
     nouns = ((r.OpenGeneration, "generation"), (r.CallModel, "request"), (r.SaveHandoff, "handoff"))
-    totals = ", ".join(count(kinds.count(kind), noun) for kind, noun in nouns)
+    totals = ", ".join(count(record_types.count(kind), noun) for kind, noun in nouns)
     if replayed.uncompared_policy is None:
         display.echo(f"Identical: {totals}.")
     else:
@@ -86,13 +93,15 @@ def replay(
 def export(file: Path | None, generation: int | None, mission: int | None, vault: Vault) -> None:
     """Write the mission as a script, or one generation as a fixture.
 
-    It goes to FILE, or to standard output. It holds what the models wrote, and a fixture also what they read.
+    The export is written to FILE, or to standard output. It contains everything that the models wrote. A fixture also
+    contains everything that they read.
     """
     from gca.commands.export import as_fixture, as_script
     from gca.commands.replay import Recording
     from gca.util.files import write_atomically
 
-    text = (as_fixture if generation else as_script)(Recording.open(vault, generation, mission))
+    recording = Recording.open(vault, generation, mission)
+    text = as_fixture(recording) if generation else as_script(recording)
     if file is None:
         click.echo(text.encode(), nl=False)
     elif file.exists():
@@ -103,13 +112,16 @@ def export(file: Path | None, generation: int | None, mission: int | None, vault
 
 @click.command()
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
-@generation_option("The generation whose birth to start from.", required=True)
+@generation_option("Start the copy from this generation's birth.", required=True)
 @vault_option
 def fork(folder: Path, generation: int, vault: Vault) -> None:
-    """Make DIR a new workspace, with its vault, as at a generation's birth."""
-    from gca.commands import fork as forking
+    """Copy the mission into DIR, as it was at a generation's birth.
 
-    new = forking.fork(vault, folder, generation)
+    DIR becomes a new workspace, with its own vault.
+    """
+    from gca.commands import fork as fork_command
+
+    new = fork_command.fork(vault, folder, generation)
     display.echo(f"Forked into {new.root.parent}. Ignored files and git history are not copied.")
     display.echo(f"To go on: gca run --vault {shlex.quote(str(new.root))}")
 

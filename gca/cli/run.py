@@ -1,4 +1,4 @@
-"""Commands that make and run a mission."""
+"""Defines the commands that create and run a mission."""
 
 from __future__ import annotations
 
@@ -44,7 +44,8 @@ def init(objective: str | None, verify: Texts, protect: Texts, vault: Vault, **f
     from gca.runtime.config import RunRequest
 
     init_vault(RunRequest(vault, given_objective(objective, verify, protect), only_given(flags)))
-    display.echo(f"Made {vault.root}.{'' if objective else ' Write the objective in System/Objective.md.'}")
+    reminder = "" if objective else " Write the objective in System/Objective.md."
+    display.echo(f"Made {vault.root}.{reminder}")
     display.echo(status_of(vault, None).advice)
 
 
@@ -53,9 +54,13 @@ def init(objective: str | None, verify: Texts, protect: Texts, vault: Vault, **f
 @objective_options
 @settings_options
 @click.option(
-    "--new", is_flag=True, help="Archive the vault's mission, and keep its skills, memory, rules and settings."
+    "--new",
+    is_flag=True,
+    help="Archive the vault's mission and start a new one. Skills, memory, rules and settings are kept.",
 )
-@click.option("--wait", is_flag=True, help="When it needs a person, wait for a note instead of exiting 4.")
+@click.option(
+    "--wait", is_flag=True, help="When the mission needs a person, wait for a note instead of exiting with status 4."
+)
 @vault_option
 @json_option
 def run(
@@ -68,14 +73,14 @@ def run(
     as_json: bool,
     **flags: object,
 ) -> int:
-    """Start a mission, or resume the vault's.
+    """Start a mission, or resume the one in the vault.
 
-    Flags that describe the mission are remembered in System/gca.toml. The value `none` clears one.
+    Flags that describe the mission are remembered in System/gca.toml. To clear one, give it the value `none`.
     """
     from gca.commands.preflight.objective import given_objective
     from gca.runtime.config import RunRequest
 
-    return _watch(
+    return _run_and_show(
         RunRequest(vault, given_objective(objective, verify, protect), only_given(flags), new, wait=wait), as_json
     )
 
@@ -83,29 +88,30 @@ def run(
 @click.command()
 @click.argument("folder", required=False, type=click.Path(path_type=Path))
 @model_options
-@click.option("--vault", metavar="DIR", help="The vault. Default: GCA_Vault in FOLDER.")
+@click.option("--vault", metavar="DIR", help="The vault's folder. Default: GCA_Vault in FOLDER.")
 @json_option
 def demo(folder: Path | None, vault: str | None, as_json: bool, **flags: object) -> int:
-    """Run a small coding mission, with no key.
+    """Run a small coding mission that needs no API key.
 
-    It works in FOLDER, by default a new temporary one. Without --model the replies are a recording, while the
-    tools, the meter, the handoffs and the checks are live.
+    The demo works in FOLDER, which is a new temporary folder by default. Without --model, the model's replies come from
+    a recording, but the tools, the meter, the handoffs and the checks all really run.
     """
     from gca.commands.demo import demo_request
 
     with demo_request(folder, vault, only_given(flags)) as request:
-        return _watch(request, as_json)
+        return _run_and_show(request, as_json)
 
 
-def _watch(request: RunRequest, as_json: bool) -> int:
+def _run_and_show(request: RunRequest, as_json: bool) -> int:
+    """Run the mission, show its progress and its result, and return the exit status."""
     from dataclasses import replace
 
     from gca.commands.run import run_mission
 
-    with _stopping_on_signals(request.stop) as arm, _view(as_json) as show:
+    with _stopping_on_signals(request.stop) as mark_started, _event_printer(as_json) as show:
 
         def listen(event: Event) -> None:
-            arm()
+            mark_started()
             show(event)
 
         status = run_mission(replace(request, listener=listen))
@@ -120,7 +126,8 @@ def _watch(request: RunRequest, as_json: bool) -> int:
 
 
 @contextmanager
-def _view(as_json: bool) -> Iterator[Callable[[Event], None]]:
+def _event_printer(as_json: bool) -> Iterator[Callable[[Event], None]]:
+    """Yield the function that shows each event: as JSON, as a plain line, or in the live view on a terminal."""
     if as_json or not sys.stdout.isatty() or os.environ.get("TERM", "dumb") == "dumb":
         yield display.show_json if as_json else display.show_progress
         return
@@ -146,23 +153,29 @@ def _show_ending(vault: Vault, status: Status) -> None:
 
 @contextmanager
 def _stopping_on_signals(stop: threading.Event) -> Iterator[Callable[[], None]]:
-    """The first signal stops the run cleanly, and the second at once. Until it is armed, there is no run to stop."""
-    armed = threading.Event()
+    """Make the first signal stop the run cleanly, and the second end the process at once.
+
+    This yields a function to call when the run has started. Until then, a signal raises `KeyboardInterrupt`, because
+    there is no run to stop.
+    """
+    started = threading.Event()
 
     def handle(number: int, frame: object) -> None:
-        if not armed.is_set():
+        if not started.is_set():
             raise KeyboardInterrupt
         if stop.is_set():
-            os.write(2, b"\x1b[?25h" * os.isatty(2) + b"\nStopped at once. To go on: gca run\n")
+            show_cursor = b"\x1b[?25h" if os.isatty(2) else b""  # The live view hides the cursor.
+            os.write(2, show_cursor + b"\nStopped at once. To go on: gca run\n")
             os._exit(130)
-        # From another thread, as this one may have been interrupted while it held the event's lock.
+        # Another thread sets the event, because this one may have been interrupted while it held the event's lock.
         threading.Thread(target=stop.set).start()
 
-    # A hang-up that nohup ignores stays ignored.
-    numbers = [signal.SIGINT, signal.SIGTERM] + [signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) != signal.SIG_IGN)
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # Under nohup, SIGHUP is ignored and must stay so.
+        numbers.append(signal.SIGHUP)
     previous = [(number, signal.signal(number, handle)) for number in numbers]
     try:
-        yield armed.set
+        yield started.set
     finally:
         for number, handler in previous:
             signal.signal(number, handler)

@@ -1,4 +1,4 @@
-"""The journal as a watcher sees it. These events are public; the journal's own records are not."""
+"""Turns journal records into the events that gca prints. The events are public, and the records are not."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,6 +8,7 @@ from gca.core.policy.ledger import summarise_call
 from gca.core.policy.stuck import why_refused
 from gca.core.schema import records as r
 from gca.core.schema.memory import MemoryEdit
+from gca.core.schema.messages import Fault, Reply
 from gca.core.schema.plan import Order
 from gca.core.schema.results import Verdict
 from gca.core.state.generation import State
@@ -16,10 +17,16 @@ from gca.reports.outcomes import explain
 from gca.util.formatting import duration
 from gca.vault.handoffs import AUTHORS
 
-_SHADOW = {"look": "reads the work so far", "audit": "audits the final thought", "rescue": "writes the handoff"}
-_SURVIVED = ("busy", "unreachable", "broken", "overflow", "stale")  # any other fault is told once, as the run's end
-_HELPERS = {"delegate": "delegate", "review": "reviewer"}
+_SHADOW_ACTIVITY = {
+    "look": "reads the work so far",
+    "audit": "audits the final thought",
+    "rescue": "writes the handoff",
+}
+# The Primary can go on after these faults. A fault that ends the run is reported only once, by `run_ended`.
+_RECOVERABLE_FAULTS = ("busy", "unreachable", "broken", "overflow", "stale")
+_HELPER_NOUN = {"delegate": "delegate", "review": "reviewer"}
 _Described = tuple[str, str, dict[str, Any]]
+"""An event's type, text and data."""
 
 
 @dataclass(frozen=True)
@@ -34,62 +41,74 @@ class Event:
 
 
 def describe(state: State, entry: r.Entry) -> Event | None:
-    """`state` has already taken `entry` in."""
+    """Return the event for `entry`, or None if it has none. `entry` must already have been applied to `state`."""
     record = entry.record
-    described = _work(state, record) or _lifecycle(state, record) or _planned(state, record)
+    described = (
+        _describe_work(state, record) or _describe_lifecycle(state, record) or _describe_order_or_helper(state, record)
+    )
     if not described:
         return None
     kind, text, data = described
     return Event(kind, state.mission.generation, entry.at, text, data)
 
 
-def _work(state: State, record: r.Record) -> _Described | None:
+def _describe_work(state: State, record: r.Record) -> _Described | None:
     match record:
         case r.ModelReplied(agent, reply):
-            context = state.contexts[agent]
-            data = {"role": r.ROLE_OF_PURPOSE[context.purpose], "text": reply.text, "cost": state.mission.spend.cost}
-            text = one_line(reply.text, 160) if context.purpose == "work" else ""
-            text = f"The model declined: {why_refused(reply)}" if reply.stop == "refusal" else text
-            return "reply", text, data | {"stop": reply.stop}
+            return _describe_reply(state, state.contexts[agent].purpose, reply)
         case r.RunTool(call):
             size = state.primary.meter.size
             data = {"name": call.name, "arguments": call.arguments, "context": size, "lifespan": state.lifespan}
             return "tool_call", summarise_call(call, 120), data
         case r.AppendMessage(message) if message.sender == "tool" and not state.ending:
-            call, result, failed, output = state.work.calls[-1]
-            problem = f"exit {output.exit_code}" if output.exit_code else one_line(result, 120) if failed else ""
-            data = {"name": call.name, "result": result, "exit_code": output.exit_code, "failed": failed}
-            return "tool_result", problem, data
+            return _describe_last_result(state)
         case r.RunChecks() if record.order_commands or state.mission.objective.verify:
             return "checking", "", {}
-        case r.ChecksRan(verdict, of_order) if verdict.results or verdict.tampered:
-            return (
-                "check",
-                _checked(verdict),
-                {
-                    "passed": verdict.passed,
-                    "baseline": not verdict.generation,
-                    "order": state.mission.order.id if of_order and state.mission.order else None,
-                    "results": [{"command": c.command, "exit_code": c.output.exit_code} for c in verdict.results],
-                },
-            )
-        case r.ModelFailed(agent, fault) if fault.kind not in ("yield", "abandoned") and (
-            agent != "primary" or fault.kind in _SURVIVED
-        ):
-            return (
-                "fault",
-                f"The {agent.title()}'s request failed: {fault.message}",
-                {"kind": fault.kind, "role": r.ROLE_OF_PURPOSE[state.contexts[agent].purpose]},
-            )
+        case r.ChecksRan(verdict, for_order) if verdict.results or verdict.tampered:
+            order = state.mission.order if for_order else None
+            return "check", _verdict_text(verdict), _verdict_data(verdict, order)
+        case r.ModelFailed(agent, fault) if _is_reported(agent, fault):
+            role = r.ROLE_OF_PURPOSE[state.contexts[agent].purpose]
+            text = f"The {agent.title()}'s request failed: {fault.message}"
+            return "fault", text, {"kind": fault.kind, "role": role}
         case r.WaitToRetry(_, seconds):
             return "retry", f"Trying again in {duration(seconds)}", {"seconds": seconds}
     return None
 
 
-def _lifecycle(state: State, record: r.Record) -> _Described | None:
+def _describe_reply(state: State, purpose: r.Purpose, reply: Reply) -> _Described:
+    if reply.stop == "refusal":
+        text = f"The model declined: {why_refused(reply)}"
+    elif purpose == "work":
+        text = one_line(reply.text, 160)
+    else:
+        text = ""
+    role = r.ROLE_OF_PURPOSE[purpose]
+    return "reply", text, {"role": role, "text": reply.text, "cost": state.mission.spend.cost, "stop": reply.stop}
+
+
+def _describe_last_result(state: State) -> _Described:
+    """Describe the result of the latest tool call. The event has text only if the call went wrong."""
+    call, result, failed, output = state.work.calls[-1]
+    if output.exit_code:
+        text = f"exit {output.exit_code}"
+    elif failed:
+        text = one_line(result, 120)
+    else:
+        text = ""
+    return "tool_result", text, {"name": call.name, "result": result, "exit_code": output.exit_code, "failed": failed}
+
+
+def _is_reported(agent: str, fault: Fault) -> bool:
+    if fault.kind in ("yield", "abandoned"):  # A script handed off, or the operator stopped the run. Nothing failed.
+        return False
+    return agent != "primary" or fault.kind in _RECOVERABLE_FAULTS
+
+
+def _describe_lifecycle(state: State, record: r.Record) -> _Described | None:
     match record:
         case r.RunStarted(setup):
-            return "run_started", "Run started", _opening(state) | {"version": setup.version}
+            return "run_started", "Run started", _run_data(state) | {"version": setup.version}
         case r.StartContext("primary"):
             size = state.primary.meter.size
             return (
@@ -98,7 +117,7 @@ def _lifecycle(state: State, record: r.Record) -> _Described | None:
                 {"context": size},
             )
         case r.StartContext("shadow", purpose):
-            return "shadow", f"The Shadow {_SHADOW[purpose]}", {"purpose": purpose}
+            return "shadow", f"The Shadow {_SHADOW_ACTIVITY[purpose]}", {"purpose": purpose}
         case r.StartHandoff(cause, size) if cause != "finished":
             return (
                 "handoff_started",
@@ -115,10 +134,8 @@ def _lifecycle(state: State, record: r.Record) -> _Described | None:
             return "amended", "The objective was amended", {"objective": objective.text}
         case r.WorkspaceRestored(label):
             return "restored", f"The workspace was rewound to {label}", {"to": label}
-        case r.EditMemory(moves, dry_run):
-            lines = [f"Curation{' (dry run)' * dry_run}:", *(f"  {m.name}: {describe_edit(m)}" for m in moves)]
-            data = {"moves": [{"kind": m.kind, "name": m.name, "reason": m.reason} for m in moves], "dry_run": dry_run}
-            return "curation", "\n".join(lines) + " nothing to change" * (not moves), data
+        case r.EditMemory(edits, dry_run):
+            return _describe_curation(edits, dry_run)
         case r.WarningIssued(text):
             return "warning", text, {}
         case r.EndRun(reason):
@@ -126,35 +143,48 @@ def _lifecycle(state: State, record: r.Record) -> _Described | None:
     return None
 
 
-def _planned(state: State, record: r.Record) -> _Described | None:
+def _describe_curation(edits: tuple[MemoryEdit, ...], dry_run: bool) -> _Described:
+    text = "Curation (dry run):" if dry_run else "Curation:"
+    for edit in edits:
+        text += f"\n  {edit.name}: {describe_edit(edit)}"
+    if not edits:
+        text += " nothing to change"
+    listed = [{"kind": edit.kind, "name": edit.name, "reason": edit.reason} for edit in edits]
+    return "curation", text, {"moves": listed, "dry_run": dry_run}
+
+
+def _describe_order_or_helper(state: State, record: r.Record) -> _Described | None:
     match record:
         case r.OpenOrder(order) if not order.done_by_children:
-            return "order_dispatched", f"Order {order.id}: {one_line(order.item.title, 120)}", _order(order)
-        case r.OrderClosed() if last := state.mission.last_order:
-            return (
-                "order_closed",
-                f"Order {last.order.id} {last.outcome}",
-                _order(last.order) | {"outcome": last.outcome},
-            )
+            return "order_dispatched", f"Order {order.id}: {one_line(order.item.title, 120)}", _order_data(order)
+        case r.OrderClosed() if state.mission.last_order:
+            closed = state.mission.last_order
+            data = _order_data(closed.order) | {"outcome": closed.outcome}
+            return "order_closed", f"Order {closed.order.id} {closed.outcome}", data
         case r.StartHelper(helper, role):
-            return "helper_started", f"A {_HELPERS[role]} starts", {"helper": helper, "role": role}
-        case r.HelperDecision(helper, r.EndRun(reason, detail)) if seat := state.helpers[helper].assignment:
-            text = f"The {_HELPERS[seat.role]} ends, {reason}: {one_line(detail, 120)}"
-            return "helper_ended", text, {"helper": helper, "role": seat.role, "reason": reason, "report": detail}
-        case r.HelperDecision(helper, inner) | r.HelperEvent(helper, inner) if described := _work(
-            state.helpers[helper], inner
-        ):
-            kind, text, data = described
-            seat = state.helpers[helper].assignment
-            return (
-                kind,
-                text and f"({seat and _HELPERS[seat.role]}) {text}",
-                data | {"helper": helper, "role": seat and seat.role},
-            )
+            return "helper_started", f"A {_HELPER_NOUN[role]} starts", {"helper": helper, "role": role}
+        case r.HelperDecision(helper, inner) | r.HelperEvent(helper, inner):
+            return _describe_helper_record(helper, state.helpers[helper], inner)
     return None
 
 
-def _order(order: Order) -> dict[str, Any]:
+def _describe_helper_record(name: str, helper: State, record: r.Record) -> _Described | None:
+    """Describe a helper's end, or a step of its work. A step is described as the Primary's is, with a label added."""
+    role = helper.assignment.role if helper.assignment else None
+    noun = _HELPER_NOUN[role] if role else None
+    if role and isinstance(record, r.EndRun):
+        text = f"The {noun} ends, {record.reason}: {one_line(record.detail, 120)}"
+        return "helper_ended", text, {"helper": name, "role": role, "reason": record.reason, "report": record.detail}
+    described = _describe_work(helper, record)
+    if not described:
+        return None
+    kind, text, data = described
+    if text:
+        text = f"({noun}) {text}"
+    return kind, text, data | {"helper": name, "role": role}
+
+
+def _order_data(order: Order) -> dict[str, Any]:
     return {
         "id": order.id,
         "title": order.item.title,
@@ -163,12 +193,12 @@ def _order(order: Order) -> dict[str, Any]:
     }
 
 
-def describe_edit(move: MemoryEdit) -> str:
-    verb = {"merge": f"merge into {move.target}", "correction": "file as a correction"}.get(move.kind, move.kind)
-    return f"{verb} ({move.reason})"
+def describe_edit(edit: MemoryEdit) -> str:
+    verb = {"merge": f"merge into {edit.target}", "correction": "file as a correction"}.get(edit.kind, edit.kind)
+    return f"{verb} ({edit.reason})"
 
 
-def _opening(state: State) -> dict[str, Any]:
+def _run_data(state: State) -> dict[str, Any]:
     setup, settings = state.setup, state.setup.settings
     return {
         "model": setup.primary.name,
@@ -192,8 +222,17 @@ def _opening(state: State) -> dict[str, Any]:
     }
 
 
-def _checked(verdict: Verdict) -> str:
-    parts = [f"{one_line(c.command, 80)} {'passed' if c.passed else 'failed'}" for c in verdict.results]
+def _verdict_data(verdict: Verdict, order: Order | None) -> dict[str, Any]:
+    return {
+        "passed": verdict.passed,
+        "baseline": not verdict.generation,
+        "order": order.id if order else None,
+        "results": [{"command": check.command, "exit_code": check.output.exit_code} for check in verdict.results],
+    }
+
+
+def _verdict_text(verdict: Verdict) -> str:
+    parts = [f"{one_line(check.command, 80)} {'passed' if check.passed else 'failed'}" for check in verdict.results]
     if verdict.tampered:
         parts.append(f"protected files had changed: {', '.join(verdict.tampered)}")
     return f"{'Check' if verdict.generation else 'Baseline'}: {'; '.join(parts)}"

@@ -18,6 +18,8 @@ from gca.workspace.location import find_workspace, hidden_paths, require_same_wo
 
 
 class History:
+    """A view of the vault's present mission, or of the archived mission with the number `mission`."""
+
     def __init__(self, vault: Vault, mission: int | None = None) -> None:
         self.vault, self.store = vault, vault.require().store
         self.journal = Journal(self.store, mission)
@@ -27,18 +29,28 @@ class History:
         self.state = state
 
     def generation(self, number: int | None) -> State:
+        """Return the state at the end of a generation's journal. None means the latest generation."""
         latest = self.state.mission.generation
         if number is None or number == latest:
             return self.state
-        if number > latest or not (state := self.journal.load(number)):
+        state = self.journal.load(number) if number < latest else None
+        if not state:
             raise BadInput(f"There is no generation {number}. Choose one from 1 to {latest}.")
         return state
 
     def events(self, generation: int | None = None) -> Iterator[Event]:
-        for number in [self.generation(generation).mission.generation] if generation else self.journal.generations():
-            yield from filter(None, (describe(state, entry) for state, entry in self.journal.follow(number)))
+        numbers = [self.generation(generation).mission.generation] if generation else self.journal.generations()
+        for number in numbers:
+            for state, entry in self.journal.follow(number):
+                event = describe(state, entry)
+                if event:
+                    yield event
 
     def note(self, generation: int | None) -> str:
+        """Return a generation's History note, or its transcript if it has not handed off.
+
+        If `generation` is None, the result is the latest note.
+        """
         state = self.generation(generation)
         if generation is None and not state.handoff and state.mission.generation > 1:
             state = self.generation(state.mission.generation - 1)
@@ -52,8 +64,12 @@ class History:
             return "It has no transcript."
         blocks = [f"=== system ===\n{state.primary.system}"]
         for message in state.primary.messages:
-            calls = (f"> {call.name} {json.dumps(call.arguments, ensure_ascii=False)}" for call in message.calls)
-            blocks.append("\n".join(filter(None, [f"=== {message.sender} ===", message.text, *calls])))
+            lines = [f"=== {message.sender} ==="]
+            if message.text:
+                lines.append(message.text)
+            for call in message.calls:
+                lines.append(f"> {call.name} {json.dumps(call.arguments, ensure_ascii=False)}")
+            blocks.append("\n".join(lines))
         return "\n\n".join(blocks)
 
     @cached_property
@@ -63,13 +79,19 @@ class History:
         require_same_workspace(self.vault, workspace)
         return Checkpoints(self.store, workspace, self.vault.root, hidden_paths(self.vault, settings))
 
-    def span(self, generation: int | None) -> tuple[str, str]:
-        """The checkpoints before and after one generation's work, or the whole mission's."""
+    def checkpoint_range(self, generation: int | None) -> tuple[str, str]:
+        """Return the checkpoints from before and after one generation's work, or the whole mission's.
+
+        If that work has not ended, the second checkpoint is of the workspace as it is now.
+        """
         state = self.generation(generation)
-        before = state.mission.first_checkpoint if generation is None else state.loaded and state.loaded.checkpoint
+        if generation is None:
+            before = state.mission.first_checkpoint
+        else:
+            before = state.loaded.checkpoint if state.loaded else None
+        final_handoff = state.handoff if generation or state.done else None
         try:
-            closed = state.handoff if generation or state.done else None
-            after = closed.checkpoint if closed else self.checkpoints.peek()
+            after = final_handoff.checkpoint if final_handoff else self.checkpoints.peek()
         except (GitFailed, OSError) as error:
             raise BadInput(
                 f"The workspace cannot be checkpointed: {error}. List what is large in .gitignore."
@@ -79,7 +101,8 @@ class History:
         return before, after
 
     def mission_changes(self) -> tuple[Change, ...] | None:
+        """Return the changes that the mission made to the workspace, or None if they cannot be worked out."""
         try:
-            return self.checkpoints.changes(*self.span(None))
+            return self.checkpoints.changes(*self.checkpoint_range(None))
         except (BadInput, GitFailed):
             return None

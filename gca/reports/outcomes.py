@@ -1,4 +1,4 @@
-"""Each way that a run can end: its exit status, what happened, and how to go on."""
+"""Lists each way that a run can end, with its exit status, its message and the advice on how to go on."""
 
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from gca.vault.layout import Vault
 
 class Outcome(NamedTuple):
     exit_status: int
-    what: str
+    message: str
     advice: str
 
 
@@ -71,18 +71,22 @@ OUTCOMES: dict[Reason, Outcome] = {
 
 
 def explain(state: State) -> str:
+    """Say why the run ended."""
     verified = "and verified" if is_verified(state) else "but not verified: the objective has no `verify`"
-    return OUTCOMES[state.stop_reason].what.format(detail=state.run.end and state.run.end.detail, verified=verified)
+    detail = state.run.end.detail if state.run.end else None
+    return OUTCOMES[state.stop_reason].message.format(detail=detail, verified=verified)
 
 
 def advise(state: State, vault: Vault, run: str) -> str:
-    """`run` is the command that resumes `vault`."""
+    """Say how to go on. `run` is the command that resumes `vault`. For a limit, the advice is to double it."""
     settings, mission = state.setup.settings, state.mission
+    cost_used = mission.spend.cost - mission.budget_start.cost
+    seconds_used = state.seconds - mission.budget_start.seconds
     return OUTCOMES[state.stop_reason].advice.format(
         run=run,
         inbox=vault.inbox,
-        more_cost=round(2 * max(settings.max_cost or 0, mission.spend.cost - mission.budget_start.cost, 0.01), 2),
-        more_time=duration(2 * max(settings.max_time or 0, state.seconds - mission.budget_start.seconds, 1)),
+        more_cost=round(2 * max(settings.max_cost or 0, cost_used, 0.01), 2),
+        more_time=duration(2 * max(settings.max_time or 0, seconds_used, 1)),
         more_generations=2 * (mission.generation - mission.budget_start.generation),
     )
 

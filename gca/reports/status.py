@@ -1,4 +1,4 @@
-"""Where a mission stands. It only reads, so it works while a run is live."""
+"""Reports the status of a mission. It only reads, so it works while a run is in progress."""
 
 import shlex
 from dataclasses import dataclass
@@ -12,12 +12,12 @@ from gca.store.lock import is_locked
 from gca.vault.layout import Vault
 from gca.workspace.location import last_workspace
 
-WAITING = "gca is waiting. A note in Runtime/Inbox, or `gca steer`, resumes it."
+WAITING_ADVICE = "gca is waiting. A note in Runtime/Inbox, or `gca steer`, resumes it."
 
 
 @dataclass(frozen=True)
 class Status:
-    """docs/output.md describes each field."""
+    """The status of a mission. docs/output.md describes each field."""
 
     state: Literal["new", "running", "paused", "done"]
     vault: str
@@ -39,7 +39,10 @@ class Status:
 
     @property
     def exit_status(self) -> int:
-        return next((outcome.exit_status for reason, outcome in OUTCOMES.items() if reason == self.reason), 0)
+        for reason, outcome in OUTCOMES.items():
+            if reason == self.reason:
+                return outcome.exit_status
+        return 0
 
 
 def read_status(vault: Vault) -> Status:
@@ -48,20 +51,33 @@ def read_status(vault: Vault) -> Status:
 
 
 def status_of(vault: Vault, state: State | None, *, running: bool = False) -> Status:
-    run = "gca run" if Vault.find().root == vault.root else f"gca run --vault {shlex.quote(str(vault.root))}"
+    """Build the status. `state` is None before the first run, and `running` says whether a process holds the vault."""
+    run_command = _run_command(vault)
     if state is None:
-        return Status("running" if running else "new", str(vault.root), advice="" if running else f"To start: {run}")
+        if running:
+            return Status("running", str(vault.root))
+        return Status("new", str(vault.root), advice=f"To start: {run_command}")
+
+    # With `--wait`, the process still holds the vault after its run has ended.
+    run_has_ended = state.run.end is not None
+    waiting = running and run_has_ended and OUTCOMES[state.stop_reason].exit_status == NeedsPerson.exit_status
+    state_name: Literal["running", "paused", "done"]
+    if running and not state.done and not run_has_ended:
+        state_name = "running"
+        reason, message, advice = None, "", ""
+    else:
+        state_name = "done" if state.done else "paused"
+        reason = state.stop_reason
+        message = explain(state)
+        advice = WAITING_ADVICE if waiting else advise(state, vault, run_command)
+
     spend = state.mission.spend
-    waiting = (
-        running and state.run.end is not None and OUTCOMES[state.stop_reason].exit_status == NeedsPerson.exit_status
-    )
-    running = running and not state.done and not state.run.end
     return Status(
-        state="running" if running else "done" if state.done else "paused",
+        state=state_name,
         vault=str(vault.root),
-        reason=None if running else state.stop_reason,
-        message="" if running else explain(state),
-        advice="" if running else WAITING if waiting else advise(state, vault, run),
+        reason=reason,
+        message=message,
+        advice=advice,
         generation=state.mission.generation,
         tokens=spend.input + spend.output,
         cached_tokens=spend.cached,
@@ -75,3 +91,10 @@ def status_of(vault: Vault, state: State | None, *, running: bool = False) -> St
         workspace=last_workspace(vault) or state.setup.workspace,
         waiting=waiting,
     )
+
+
+def _run_command(vault: Vault) -> str:
+    """Return the command that runs `vault`. It names the vault only if a bare `gca run` would find another."""
+    if Vault.find().root == vault.root:
+        return "gca run"
+    return f"gca run --vault {shlex.quote(str(vault.root))}"

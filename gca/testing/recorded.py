@@ -1,4 +1,4 @@
-"""Recorded generations, open to assertions."""
+"""Replays recorded generations, so that a test can make assertions about them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -21,11 +21,11 @@ from gca.vault.layout import Vault
 
 @dataclass(frozen=True)
 class Generation:
-    """One generation, as the core derives it again. The handoff's fields are empty until it has handed off."""
+    """One replayed generation. The fields from `handoff_by` onward are empty if it has not handed off."""
 
     number: int
     birth: str
-    """Its system prompt and first message."""
+    """The Primary's system prompt and first message."""
     requests: list[Request]
     events: list[Event]
     handoff_by: str | None = None
@@ -34,7 +34,7 @@ class Generation:
     next_steps: str = ""
     facts: Mapping[str, str] = field(default_factory=dict)
     note: str = ""
-    """Its History note."""
+    """The generation's note in History."""
 
 
 def replay(
@@ -51,25 +51,35 @@ def replay(
     events: list[Event] = []
     states: list[State] = []
 
-    def watch(state: State, entry: r.Entry) -> None:
+    def collect(state: State, entry: r.Entry) -> None:
         states.append(state)
-        events.extend(filter(None, [describe(state, entry)]))
+        event = describe(state, entry)
+        if event:
+            events.append(event)
         if isinstance(entry.record, r.CallModel):
             requests.append(state.request(entry.record))
         elif isinstance(entry.record, r.HelperDecision) and isinstance(entry.record.decision, r.CallModel):
             requests.append(state.helper_request(entry.record.helper, entry.record.decision))
 
-    result = core_replay.replay(recording.entries(), setup_adjuster(settings), watch, strict=strict)
+    result = core_replay.replay(recording.entries(), setup_adjuster(settings), collect, strict=strict)
     if not result.passed:
         raise AssertionError(recording.explain_failure(result))
     state = states[-1]
     birth = f"{state.primary.system}\n\n{state.primary.messages[0].text}" if state.is_born else ""
-    known = (state.mission.generation, birth, requests, events)
-    if not (handoff := state.handoff):
-        return Generation(*known)
-    thought, facts = handoff.thought, {fact.name: fact.value for fact in handoff.facts}
+    handoff = state.handoff
+    if not handoff:
+        return Generation(state.mission.generation, birth, requests, events)
     return Generation(
-        *known, handoff.by, thought.state, thought.roadblocks, thought.next_steps, facts, history_note(state)
+        state.mission.generation,
+        birth,
+        requests,
+        events,
+        handoff_by=handoff.by,
+        state=handoff.thought.state,
+        roadblocks=handoff.thought.roadblocks,
+        next_steps=handoff.thought.next_steps,
+        facts={fact.name: fact.value for fact in handoff.facts},
+        note=history_note(state),
     )
 
 
@@ -81,7 +91,7 @@ class TemporaryVault:
         self.workspace.mkdir(parents=True, exist_ok=True)
 
     def run(self, objective: str | None, model: str | Model, **options: Any) -> Status:
-        """As `gca.run`. A `ScriptedModel` has to use all of its replies."""
+        """Call `gca.run` on this vault. The test fails if a `ScriptedModel` has replies left over."""
         status = api.run(objective, vault=self.path, model=model, workspace=self.workspace, **options)
         if isinstance(model, ScriptedModel):
             model.assert_used()

@@ -1,4 +1,4 @@
-"""A model that gives the replies it was handed, and fails the test at any surprise."""
+"""Provides a model that gives scripted replies, and fails the test if it gets a request that they do not fit."""
 
 import threading
 from collections.abc import Mapping
@@ -11,47 +11,57 @@ Turn = tuple[Role, Reply]
 
 
 def call(tool: str, /, *, role: Role = "primary", **arguments: object) -> Turn:
-    """An agent calls one tool."""
+    """Make a reply in which an agent calls one tool."""
     return role, Reply(calls=(ToolCall(tool, dict(arguments)),))
 
 
 def say(text: str, *, role: Role = "primary") -> Turn:
-    """A reply of plain text. As `handoff`, it ends the generation, whatever it says."""
+    """Make a reply of plain text. With `role="handoff"`, the reply ends the generation, whatever its text is."""
     return role, Reply(text)
 
 
 def handoff(*, state: str, next_steps: str, roadblocks: str = "", facts: Mapping[str, str] | None = None) -> Turn:
-    """The generation ends here, with this final thought."""
+    """Make a reply that ends the generation with this final thought."""
     sections = f"<state>{state}</state><roadblocks>{roadblocks}</roadblocks><next_steps>{next_steps}</next_steps>"
     tags = "".join(f'<fact name="{name}">{value}</fact>' for name, value in (facts or {}).items())
     return say(f"<final_thought>{sections}{tags}</final_thought>", role="handoff")
 
 
 class ScriptedModel:
-    """Replies come in the order given. The Shadow's are a sequence of their own, and then it has nothing to add."""
+    """A model that gives its replies in the order in which they are listed.
+
+    The Shadow's replies form a separate sequence. When they run out, the Shadow answers "nothing to add".
+    """
 
     def __init__(self, *turns: Turn) -> None:
         self.info = ModelInfo("scripted", window=200_000)
         self.requests: list[Request] = []
-        self._turns, self._lock = list(turns), threading.Lock()
+        self._turns = list(turns)
+        self._lock = threading.Lock()
 
     def complete(self, request: Request) -> Reply | Fault:
         with self._lock:
             self.requests.append(request)
             is_shadow = request.role == "shadow"
-            turn = next((turn for turn in self._turns if (turn[0] == "shadow") == is_shadow), None)
-            if turn and turn[0] == request.role:
-                self._turns.remove(turn)
-                return turn[1]
+            next_role = None
+            for role, reply in self._turns:
+                if (role == "shadow") == is_shadow:
+                    if role == request.role:
+                        self._turns.remove((role, reply))
+                        return reply
+                    next_role = role
+                    break
         if is_shadow:
             return Reply("nothing to add")
-        if turn and (request.role, turn[0]) == ("primary", "handoff"):
+        if request.role == "primary" and next_role == "handoff":
             return Fault("yield", "the script hands off here")
-        has, last = f"a {turn[0]} reply next" if turn else "run out", one_line(request.messages[-1].text, 300)
+        script_has = f"a {next_role} reply next" if next_role else "run out"
+        last_message = one_line(request.messages[-1].text, 300)
         raise AssertionError(
-            f"A {request.role} reply was asked for, but the script has {has}. The request ends: {last}"
+            f"A {request.role} reply was asked for, but the script has {script_has}. The request ends: {last_message}"
         )
 
     def assert_used(self) -> None:
+        """Fail the test if any reply was never asked for."""
         if self._turns:
             raise AssertionError(f"{len(self._turns)} replies were never asked for, from: {self._turns[0]}")
