@@ -2,104 +2,150 @@
 
 import random
 
-from gca.commands.preflight.prompts import load_templates
 from gca.core.policy.decide import decide
-from gca.core.reducer import apply
 from gca.core.schema import records as r
-from gca.core.schema.fingerprints import checksum
-from gca.core.schema.handoff import OperatorNote
-from gca.core.schema.messages import Fault, Reply, ToolCall, ToolSpec, Usage
-from gca.core.schema.mission import Mission, Objective
+from gca.core.schema.memory import Fact
+from gca.core.schema.messages import Reply, ToolCall, Usage
+from gca.core.schema.mission import Objective
+from gca.core.schema.plan import Item
 from gca.core.schema.results import CheckResult, Output, Verdict
-from gca.core.schema.settings import Settings
-from gca.core.schema.setup import ModelInfo, Setup
-from gca.core.state.generation import State
 from gca.core.text import estimate
+from tests.unit.core.support import FINAL_THOUGHT, Simulation, fault, note
 
-TEMPLATES = load_templates()
-TOOLS = tuple(ToolSpec(name, {"properties": {}}) for name in ("bash", "finish", "ask_operator"))
-TEXTS = ["", "ok", "word " * 90, "<state>a</state><next_steps>b</next_steps>", "<gaps>Why?</gaps>", "<questions>How?"]
+MAX_RECORDS = 5_000
+LIFESPANS_AND_WINDOWS = [(8_000, 8_000), (8_000, 12_000), (8_000, 30_000), (12_000, 12_000), (12_000, 30_000)]
 FAULTS = ["busy", "broken", "unreachable", "overflow", "key", "rejected"]
+TEXTS = [
+    "",
+    "ok",
+    "word " * 90,
+    FINAL_THOUGHT,
+    "<gaps>Why?</gaps>",
+    "<questions>How?",
+    '<archive name="port">It is unused.</archive>',
+]
+CALLS = {  # Each tool has its weight and its arguments.
+    "bash": (20, {"command": "ls"}),
+    "complete": (3, {"evidence": "e"}),
+    "delegate": (2, {"task": "t"}),
+    "finish": (1, {"summary": "s"}),
+    "reject": (1, {"reason": "r"}),
+    "ask_operator": (1, {"question": "q"}),
+    "no_such_tool": (1, {}),
+}
 
 
-class RandomMission:
-    """A world in which anything that can happen does, but whose token counts are honest."""
+class RandomMission(Simulation):
+    """Models, tools and the operator act at random, and the supervisor may crash. Only token counts are truthful."""
 
     def __init__(self, seed):
-        self.chance = random.Random(seed)
-        model = ModelInfo("mission", self.chance.choice([8_000, 12_000, 30_000]))
-        options = Settings(lifespan=8_000, max_generations=4, shadow=self.chance.random() < 0.8)
-        self.setup = Setup("0", options, model, model, TOOLS, TEMPLATES, "/work", "/vault")
-        self.entries = [r.Entry("", 0, r.OpenGeneration(Mission(Objective("Work.", ("check",))), self.setup))]
-        self.state, self.shadow = State.open(self.entries[0]), None
+        self.random = random.Random(seed)
+        lifespan, window = self.random.choice(LIFESPANS_AND_WINDOWS)
+        items = [Item("1", "Checked", check="check"), Item("2", "Reviewed")]
+        super().__init__(
+            Objective("Work.", ("check",) if self.chance(0.8) else ()),
+            plan=items if self.chance(0.5) else (),
+            lifespan=lifespan,
+            window=window,
+            max_generations=4,
+            shadow=self.chance(0.8),
+            mode=self.random.choice(["relay", "relay", "relay", "clean-slate", "orchestrator"]),
+        )
+        self.shadow_reply, self.helper_replies = None, {}
+
+    def chance(self, probability):
+        return self.random.random() < probability
 
     def record(self, record):
-        self.entries.append(r.Entry("", len(self.entries), record, checksum(record)))
-        self.state = apply(self.state, self.entries[-1])
+        self.seconds += 1
+        super().record(record)
 
-    def run(self, on_ask):
+    def run(self, on_request=lambda call, state: None):
+        """Run to the mission's end, and resume after every pause. `on_request` gets each call to a model."""
         while not (self.state.run.end and self.state.run.end.reason in ("finished", "max_generations")):
-            assert len(self.entries) < 5_000, "it does not end"
-            luck = self.chance.random()
-            if self.state.run.end or luck < 0.01:
-                self.record(r.RunStarted(self.setup))
-            elif luck < 0.02:
-                self.record(self.chance.choice([r.StopRequested(), r.NoteReceived(OperatorNote("Mind.", "note"))]))
+            assert len(self.entries) < MAX_RECORDS, "the mission does not end"
+            if self.state.run.end or self.chance(0.01):
+                self.resume()
+            elif self.chance(0.015):
+                self.record(self.random.choice([r.StopRequested(), r.WarningIssued("w"), note(), note(handoff=True)]))
             self.record(decision := decide(self.state))
-            if isinstance(decision, r.CallModel):
-                on_ask(decision, self.state)
+            match decision:
+                case r.CallModel():
+                    on_request(decision, self.state)
+                case r.HelperDecision(name, r.CallModel() as call):
+                    on_request(call, self.state.helpers[name])
             if event := self.outcome(decision):
-                self.record(r.RunStarted(self.setup) if self.chance.random() < 0.02 else event)
+                if self.chance(0.02):  # The supervisor crashes before it records the outcome.
+                    self.resume()
+                else:
+                    self.record(event)
+        return self
+
+    def resume(self):
+        """Start the next run. The operator may have amended, restored or begun to curate the mission since the last."""
+        self.helper_replies.clear()
+        if self.chance(0.03):
+            self.record(r.ObjectiveAmended(Objective("Work more.", ("check",)), fresh_budget=self.chance(0.2)))
+        if self.chance(0.03):
+            self.record(r.WorkspaceRestored("the last birth", self.state.mission.handoff))
+        if self.chance(0.05):
+            self.record(r.CurationRequested(self.setup, dry_run=self.chance(0.5)))
+            while self.state.curation and self.chance(0.9):
+                self.record(decision := decide(self.state))
+                if event := self.outcome(decision):
+                    self.record(event)
+        self.record(r.RunStarted(self.setup))
 
     def outcome(self, decision):
-        chance = self.chance
         match decision:
             case r.CallModel("shadow"):
-                self.shadow = self.answer(decision)
+                self.shadow_reply = self.answer(decision)
             case r.CallModel():
                 return self.answer(decision)
             case r.AwaitShadow():
-                return self.shadow if chance.random() < 0.8 else r.ModelFailed("shadow", Fault("late", ""))
-            case r.RunTool(_, tokens):
-                text = "abc " * chance.randint(0, tokens)
-                return r.ToolRan(Output(text, tokens=estimate(text), exit_code=chance.choice([0, 1])))
-            case r.RunChecks(_, baseline):
-                result = CheckResult("check", Output(exit_code=int(chance.random() < 0.9)))
-                return r.ChecksRan(Verdict((result,), generation=0 if baseline else self.state.mission.generation))
-            case r.ReadPlan():
-                return r.PlanRead()
-            case r.LoadVault():
-                return r.VaultLoaded()
-            case r.DiffWorkspace():
-                return r.WorkspaceDiffed(changes=chance.choice([None, ()]))
-            case r.PublishHandoff():
-                return r.HandoffPublished()
+                return self.shadow_reply if self.chance(0.8) else fault("late", "shadow")
+            case r.HelperDecision(name, r.CallModel() as call):
+                self.helper_replies[name] = self.answer(call)
+            case r.AwaitHelper():
+                name = self.random.choice(list(self.helper_replies))
+                return r.HelperEvent(name, self.helper_replies.pop(name))
+            case r.HelperDecision(name, step):
+                return r.HelperEvent(name, event) if (event := self.outcome(step)) else None
+            case _:
+                return self.outcome_in_workspace(decision)
         return None
 
-    def answer(self, ask):
-        chance = self.chance
-        if chance.random() < 0.12:
-            return r.ModelFailed(ask.agent, Fault(chance.choice(FAULTS), "failed"))
-        names = chance.choices(
-            ["bash", "finish", "ask_operator", "other"], [20, 1, 1, 1], k=chance.choice([0, 1, 1, 1, 5])
-        )
-        arguments = {"summary": "s", "question": "q"}
-        calls = tuple(ToolCall(name, arguments, f"{len(self.entries)}-{n}") for n, name in enumerate(names))
-        usage = Usage(ask.size, chance.randint(1, min(ask.max_output, chance.choice([100, 100, 5_000]))))
-        stop = chance.choices(["end", "cut", "refusal"], [12, 1, 1])[0]
-        return r.ModelReplied(ask.agent, Reply(chance.choice(TEXTS), calls, stop, usage))
+    def outcome_in_workspace(self, decision):
+        match decision:
+            case r.RunTool(_, tokens):
+                text = "abc " * self.random.randint(0, tokens)
+                return r.ToolRan(Output(text, tokens=estimate(text), exit_code=self.random.choice([0, 1])))
+            case r.RunChecks(_, baseline, order_commands):
+                commands = [order_commands] if order_commands else self.state.mission.objective.verify
+                results = tuple(CheckResult(each, Output(exit_code=int(self.chance(0.7)))) for each in commands)
+                generation = 0 if baseline else self.state.mission.generation
+                return r.ChecksRan(Verdict(results, generation=generation), for_order=bool(order_commands))
+            case r.LoadVault():
+                return r.VaultLoaded(fact_count=self.random.randint(0, 50), memory_overflows=self.chance(0.15))
+            case r.LoadFactPage():
+                return r.FactPageLoaded((Fact("port", "8080"),), more=self.chance(0.3))
+            case r.EditMemory():
+                return r.MemoryEdited(self.random.randint(0, 50))
+            case r.DiffWorkspace():
+                return r.WorkspaceDiffed(changes=self.random.choice([None, ()]))
+        return self.usual_outcome(decision)
 
+    def answer(self, request):
+        if self.chance(0.12):
+            return fault(self.random.choice(FAULTS), request.agent)
+        weights = [weight for weight, _ in CALLS.values()]
+        names = self.random.choices(list(CALLS), weights, k=self.random.choice([0, 1, 1, 1, 5]))
+        calls = tuple(self.tool_call(name, f"{len(self.entries)}-{index}") for index, name in enumerate(names))
+        longest = min(request.max_output, self.random.choice([100, 100, 5_000]))
+        usage = Usage(request.size, self.random.randint(1, longest))
+        stop = self.random.choices(["end", "cut", "refusal"], [12, 1, 1])[0]
+        return r.ModelReplied(request.agent, Reply(self.random.choice(TEXTS), calls, stop, usage))
 
-def check_request(ask, state):
-    waiting = []
-    for message in state.request(ask).messages:
-        assert message.text.strip() or message.calls
-        if message.sender == "tool":
-            assert message.call_id == waiting.pop(0)
-        else:
-            assert not waiting
-            waiting = [call.id for call in message.calls]
-    assert not waiting
-    assert message.sender != "assistant"
-    assert ask.size + ask.max_output <= state.window
-    assert ask.purpose != "work" or ask.size < 0.85 * state.lifespan
+    def tool_call(self, name, id):
+        arguments = CALLS[name][1]
+        return ToolCall(name, arguments | {"read_only": self.chance(0.7)} if name == "delegate" else arguments, id)

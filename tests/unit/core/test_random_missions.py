@@ -2,26 +2,51 @@
 
 import contextlib
 import random
-
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from typing import get_args
 
 from gca.core.replay import replay
+from gca.core.schema import records as r
 from gca.errors import DamagedStore
 from gca.store.journal import Journal
 from gca.store.layout import Store
-from tests.unit.core.random_mission import RandomMission, check_request
+from tests.unit.core.random_mission import RandomMission
+
+SEEDS = range(60)
 
 
-@settings(max_examples=60)
-@given(st.integers(0, 2**32))
-def test_any_order_of_events_keeps_calls_paired_stays_in_the_window_and_ends(seed):
-    mission = RandomMission(seed)
-    mission.run(check_request)
-    assert replay(mission.entries).passed
+def check_request(call, state):
+    """A provider would accept the request, and it asks for no work past the handoff mark."""
+    messages, unanswered = state.request(call).messages, []
+    for message in messages:
+        assert message.text.strip() or message.calls
+        if message.sender == "tool":
+            assert message.call_id == unanswered.pop(0)
+        else:
+            assert not unanswered
+            unanswered = [tool_call.id for tool_call in message.calls]
+    assert not unanswered
+    assert messages[-1].sender != "assistant"
+    assert call.size + call.max_output <= state.window
+    assert call.purpose != "work" or call.size < 0.85 * state.lifespan
 
 
-def test_a_journal_cut_anywhere_loads_and_one_damaged_anywhere_never_rolls_back(tmp_path):
+def test_random_missions_send_valid_requests_end_replay_and_reach_every_type_of_record():
+    unreached = set(get_args(r.Record))
+    for seed in SEEDS:
+        try:
+            entries = RandomMission(seed).run(check_request).entries
+            assert replay(entries).passed
+        except Exception as error:
+            error.add_note(f"The mission's seed is {seed}.")
+            raise
+        for entry in entries:
+            unreached.discard(type(entry.record))
+            if isinstance(entry.record, r.HelperDecision):  # `RestartHelper` comes only inside one of these.
+                unreached.discard(type(entry.record.decision))
+    assert not unreached, "RandomMission has to be taught to reach these records"
+
+
+def test_a_journal_that_is_cut_anywhere_loads_and_damage_never_drops_records_silently(tmp_path):
     mission, journal = RandomMission(3), Journal(Store(tmp_path))
     mission.run(check_request)
     for entry in mission.entries:
