@@ -4,6 +4,8 @@ from datetime import timedelta
 from functools import cache
 from itertools import count
 
+import pytest
+
 from gca.commands.preflight.prompts import load_templates
 from gca.core.policy import POLICY_VERSION
 from gca.core.policy.decide import decide
@@ -46,6 +48,8 @@ class Simulation:
     def record(self, record):
         self.entries.append(r.Entry("", self.seconds, record, checksum(record)))
         self.state = apply(self.state, self.entries[-1])
+        if isinstance(record, r.CloseOrder) and record.result.met:
+            self.plan = [item for item in self.plan if item != record.result.order.item]
 
     def play(self, *steps):
         """Take each step in turn.
@@ -91,8 +95,7 @@ class Simulation:
                 return checks(passed=False, generation=0)
             case r.ReadPlan():
                 return r.PlanRead(next(iter(self.plan), None), tuple(self.plan), len(self.plan), len(self.plan))
-            case r.CloseOrder(result):
-                self.plan = [item for item in self.plan if not (result.met and item == result.order.item)]
+            case r.CloseOrder():
                 return r.OrderClosed()
             case r.RunTool():
                 return r.ToolRan(Output("ok", tokens=1, exit_code=0))
@@ -115,6 +118,7 @@ def _decision_answered_by(event):
         r.WorkspaceDiffed: r.DiffWorkspace,
         r.HandoffPublished: r.PublishHandoff,
         r.PlanRead: r.ReadPlan,
+        r.OrderClosed: r.CloseOrder,
         r.HelperEvent: r.AwaitHelper,
         r.FactPageLoaded: r.LoadFactPage,
         r.MemoryEdited: r.EditMemory,
@@ -193,3 +197,8 @@ def gives_result(*, failed, **fields):
 
 ASKS_FOR_WORK = Like(r.CallModel, agent="primary", purpose="work")
 REFUSES_CALL = gives_result(failed=True)
+
+
+def table(rows, columns="steps, expected"):
+    """Run a test once for each row. `rows` maps the name of a case to its values."""
+    return pytest.mark.parametrize(columns, list(rows.values()), ids=list(rows))

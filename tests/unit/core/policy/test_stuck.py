@@ -1,0 +1,88 @@
+"""Noticing a generation or a mission that makes no progress."""
+
+import pytest
+from msgspec.structs import replace
+
+from gca.core.policy import stuck
+from gca.core.schema import records as r
+from gca.core.schema.mission import Mission
+from gca.core.schema.results import Change
+from tests.unit.core.support import (
+    ASKS_FOR_WORK,
+    FINAL_THOUGHT,
+    Like,
+    call,
+    decision_after,
+    ends,
+    hands_off,
+    ran,
+    reply,
+    table,
+    tells_primary,
+)
+
+UNCHANGED, CHANGED = r.WorkspaceDiffed("a"), r.WorkspaceDiffed("b")
+NOTHING_DONE = r.WorkspaceDiffed(changes=())
+SILENCE = [reply(text="Thinking.")] * stuck.MAX_REPLIES_WITHOUT_CALLS
+REFUSALS = [reply(text="I will not.", stop="refusal")] * stuck.MAX_REPLIES_WITHOUT_CALLS
+
+
+def calls(*commands, jobs=0):
+    """One step for each command, all with the same output."""
+    return [
+        step for command in commands for step in (reply(call("bash", command=command)), ran(jobs=jobs), r.AppendMessage)
+    ]
+
+
+def handoff(diff=NOTHING_DONE, memory=""):
+    return [reply(text=FINAL_THOUGHT), diff, r.HandoffPublished(memory)]
+
+
+def opens_with(idle_generations):
+    return Like(r.OpenGeneration, mission=Like(Mission, idle_generations=idle_generations))
+
+
+@table(
+    {
+        "a few replies with no call": (SILENCE[1:], tells_primary()),
+        "too many": (SILENCE, hands_off("silent")),
+        "too many refusals": (REFUSALS, hands_off("refused")),
+        "a call starts the count again": ([*SILENCE[1:], *calls("a"), *SILENCE[1:]], tells_primary()),
+        "two repeats": (calls(*"aaa"), ASKS_FOR_WORK),
+        "three repeats": (calls(*"aaaa"), r.DiffWorkspace()),
+        "a cycle of calls": (calls(*"ababa"), r.DiffWorkspace()),
+        "different calls": (calls(*"abcdef"), ASKS_FOR_WORK),
+        "waiting for a job": (calls(*["sleep 9"] * 5, jobs=1), ASKS_FOR_WORK),
+        "sleeping with no job": (calls(*["sleep 9"] * 4), r.DiffWorkspace()),
+        "one diff proves nothing": ([*calls(*"aaaa"), UNCHANGED], ASKS_FOR_WORK),
+        "two equal diffs": ([*calls(*"aaaa"), UNCHANGED, *calls(*"aaa"), UNCHANGED], hands_off("repeating")),
+        "two different diffs": ([*calls(*"aaaa"), UNCHANGED, *calls(*"aaa"), CHANGED], ASKS_FOR_WORK),
+    }
+)
+def test_a_generation(steps, expected):
+    assert decision_after(*steps) == expected
+
+
+@table(
+    {
+        "nothing changed": ([*SILENCE, *handoff()], ends("stuck", detail="3")),
+        "the model kept declining": ([*REFUSALS, *handoff()], ends("refused", detail="I will not.")),
+        "a file changed": ([*SILENCE, *handoff(r.WorkspaceDiffed(changes=(Change("a", "added"),)))], opens_with(0)),
+        "an ignored file changed": (
+            [*SILENCE, *handoff(replace(NOTHING_DONE, ignored_fingerprint="new"))],
+            opens_with(0),
+        ),
+        "memory changed": ([*SILENCE, *handoff(memory="new")], opens_with(0)),
+        "there is no checkpoint to tell by": ([*SILENCE, *handoff(r.WorkspaceDiffed(changes=None))], opens_with(0)),
+        "it waited for a job": ([*calls("sleep 9", jobs=1), *SILENCE, *handoff()], opens_with(0)),
+    }
+)
+def test_a_mission_after_two_idle_generations(steps, expected):
+    assert decision_after(*steps, mission={"idle_generations": 2}) == expected
+
+
+@pytest.mark.parametrize("idle_before", [0, 1])
+def test_the_first_idle_generations_are_only_counted(idle_before):
+    assert decision_after(*SILENCE, *handoff(), mission={"idle_generations": idle_before}) == opens_with(
+        idle_before + 1
+    )
