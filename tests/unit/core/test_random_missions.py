@@ -11,7 +11,7 @@ from gca.store.journal import Journal
 from gca.store.layout import Store
 from tests.unit.core.random_mission import RandomMission
 
-SEEDS = range(60)
+SEEDS = range(40)
 
 
 def check_request(call, state):

@@ -80,3 +80,8 @@ def test_deciding_changes_nothing():
     asked, untouched = (Simulation().play(reply(call("bash", "id")), ran()) for _ in range(2))
     assert decide(asked.state) == decide(asked.state)
     assert asked.state == untouched.state
+
+
+def test_a_stop_collects_the_shadows_reply_without_waiting_for_it():
+    audit_in_flight = [*one_step(size=18_000), reply(text=FINAL_THOUGHT), r.CallModel]
+    assert decision_after(*audit_in_flight, r.StopRequested(), shadow=True) == r.AwaitShadow(0)

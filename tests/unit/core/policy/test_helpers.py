@@ -138,3 +138,9 @@ def test_a_delegate_that_fills_its_context(handoffs, expected):
 def test_the_reviewer_of_an_objective_with_no_checks(events, expected):
     finish = [reply(call("finish", "a", summary="Done.")), r.ChecksRan(Verdict(generation=1))]
     assert decision_after(*finish, *helper(*events), r.HelperDecision, objective=Objective("Work.")) == expected
+
+
+def test_a_helper_does_not_curate_memory():
+    overflowing = r.VaultLoaded(fact_count=100, memory_overflows=True)
+    decision = decision_after(overflowing, DELEGATED, r.StartHelper, mission={"facts_after_curation": 100})
+    assert decision == helper_decides(Like(r.StartContext, agent="primary"))

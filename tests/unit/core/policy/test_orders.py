@@ -16,6 +16,7 @@ from tests.unit.core.support import (
     gives_result,
     hands_off,
     make_setup,
+    note,
     reply,
     table,
     tells_primary,
@@ -123,3 +124,13 @@ def test_a_reviewer_does_not_see_the_evidence():
     task = decision_after(COMPLETE, r.AppendMessage, plan=[REVIEWED]).task
     assert REVIEWED.title in task
     assert "It builds." not in task
+
+
+def test_in_clean_slate_mode_the_generation_that_wrote_the_plan_does_not_work_on_it():
+    planned = [reply(call("plan")), r.PlanRead(CHECKED), r.OpenOrder]
+    assert decision_after(*planned, mode="clean-slate") == hands_off("reset")
+
+
+def test_in_clean_slate_mode_a_note_between_orders_goes_to_the_next_generation():
+    decision = decision_after(*PASSED, r.OpenOrder, note(), plan=[CHECKED, REVIEWED], mode="clean-slate")
+    assert decision == hands_off("reset")
