@@ -13,11 +13,11 @@ from gca.store.lock import locked
 
 
 def curate(request: RunRequest, *, dry_run: bool) -> None:
-    with ExitStack() as held:
-        held.enter_context(locked(request.vault.require().root, "vault"))
+    with ExitStack() as resources:
+        resources.enter_context(locked(request.vault.require().root, "vault"))
         state = History(request.vault).state
-        config = validate(request, state.mission.objective, state, held)
-        with open_session(request, config, state, held) as session:
+        config = validate(request, state.mission.objective, state, resources)
+        with open_session(request, config, state, resources) as session:
             session.recorder.record(r.CurationRequested(session.setup, dry_run))
             supervise(session, lambda state: not state.curation or bool(state.run.stop_request))
         fault = state.run.curator_fault

@@ -57,26 +57,26 @@ def run_mission(request: RunRequest) -> Status:
     """Start or resume the mission, and return its status when the run ends."""
     vault = request.vault
     vault.check_location()
-    with ExitStack() as held:
+    with ExitStack() as resources:
         existed = vault.root.is_dir()
         if existed:
-            held.enter_context(locked(vault.root, "vault"))
+            resources.enter_context(locked(vault.root, "vault"))
         state = None if request.new else Journal(vault.store).load()
         if state:
             recover_from_crash(request, state)
         text = choose_objective(vault, request.objective, state, new=request.new)
         if state and state.done:
             return _report_already_done(request, state)
-        config = validate(request, require_objective(text, vault), state, held)
+        config = validate(request, require_objective(text, vault), state, resources)
 
-        keep_vault = held.enter_context(_creating_vault(vault, config.workspace))
+        keep_vault = resources.enter_context(_creating_vault(vault, config.workspace))
         if not existed:
-            held.enter_context(locked(vault.root, "vault"))
+            resources.enter_context(locked(vault.root, "vault"))
         elif request.new:
-            held.enter_context(archived(vault, request.warn, undone_by=CannotStart))
+            resources.enter_context(archived(vault, request.warn, undone_by=CannotStart))
         save_objective(vault, text)
         _write_vault_files(vault, config.workspace, config.flags)
-        with open_session(request, config, state, held) as session:
+        with open_session(request, config, state, resources) as session:
             keep_vault()
             _run_session(request, session)
         state = session.recorder.state

@@ -40,7 +40,7 @@ class Event:
     data: dict[str, Any] = field(default_factory=dict)
 
 
-def describe(state: State, entry: r.Entry) -> Event | None:
+def event_for(state: State, entry: r.Entry) -> Event | None:
     """Return the event for `entry`, or None if it has none. `entry` must already have been applied to `state`."""
     record = entry.record
     described = (

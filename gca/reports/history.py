@@ -7,7 +7,7 @@ from functools import cached_property
 from gca.core.schema.results import Change
 from gca.core.state.generation import State
 from gca.errors import BadInput
-from gca.reports.events import Event, describe
+from gca.reports.events import Event, event_for
 from gca.store.journal import Journal
 from gca.util.git import GitFailed
 from gca.vault.handoffs import history_note
@@ -42,7 +42,7 @@ class History:
         numbers = [self.generation(generation).mission.generation] if generation else self.journal.generations()
         for number in numbers:
             for state, entry in self.journal.follow(number):
-                event = describe(state, entry)
+                event = event_for(state, entry)
                 if event:
                     yield event
 

@@ -12,7 +12,7 @@ from gca.core.schema import records as r
 from gca.core.schema.fingerprints import checksum
 from gca.core.state.generation import State
 from gca.errors import DISK_FULL
-from gca.reports.events import Event, describe
+from gca.reports.events import Event, event_for
 from gca.store.journal import Journal
 
 Listener = Callable[[Event], None]
@@ -54,7 +54,7 @@ class Recorder:
             self._journal.append(entry)
         with self.state_lock:
             self.state = apply(self.state, entry)
-        if event := describe(self.state, entry):
+        if event := event_for(self.state, entry):
             self._listener(event)
         while self._deferred_warnings:
             self.warn(self._deferred_warnings.popleft())

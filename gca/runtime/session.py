@@ -84,14 +84,16 @@ class Session:
 
 
 @contextmanager
-def open_session(request: RunRequest, config: RunConfig, state: State | None, held: ExitStack) -> Iterator[Session]:
-    """`state` is None for a new mission. The MCP servers run until `held` is closed."""
+def open_session(
+    request: RunRequest, config: RunConfig, state: State | None, resources: ExitStack
+) -> Iterator[Session]:
+    """`state` is None for a new mission. The MCP servers run until `resources` is closed."""
     vault, settings = request.vault, config.settings
     store = move_store(vault.root, vault.resolve(settings.store) if settings.store else None)
     journal = Journal(store)
     recorder = Recorder(journal, request.listener)
     workspace = _build_workspace(request, config, recorder)
-    server_tools, server_warnings = _start_mcp_servers(request, config, workspace.secrets, held)
+    server_tools, server_warnings = _start_mcp_servers(request, config, workspace.secrets, resources)
     lifespan = lifespan_of(settings, config.models.primary.info)
     toolbox = Toolbox(builtin_tools(lifespan, config.templates), [*config.tools, *server_tools])
     pin_protected_files(workspace.guard, state)
@@ -167,7 +169,7 @@ def _build_executor(
 
 
 def _start_mcp_servers(
-    request: RunRequest, config: RunConfig, secrets: Secrets, held: ExitStack
+    request: RunRequest, config: RunConfig, secrets: Secrets, resources: ExitStack
 ) -> tuple[list[Tool], list[str]]:
     """The tools of the servers that started, and a warning for each that did not."""
     tools: list[Tool] = []
@@ -177,7 +179,7 @@ def _start_mcp_servers(
 
         server = Server(server_config, config.workspace, log, config.settings.mcp_timeout, request.stop)
         try:
-            tools += held.enter_context(closing(server)).tools()
+            tools += resources.enter_context(closing(server)).tools()
         except ToolError as error:
             warnings.append(
                 f"The MCP server {server_config.name} did not start, so its tools are left out: "

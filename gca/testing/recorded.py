@@ -12,7 +12,7 @@ from gca.core.schema import records as r
 from gca.core.schema.messages import Request
 from gca.core.state.generation import State
 from gca.models import Model
-from gca.reports.events import Event, describe
+from gca.reports.events import Event, event_for
 from gca.reports.status import Status
 from gca.testing.scripted import ScriptedModel
 from gca.vault.handoffs import history_note
@@ -53,7 +53,7 @@ def replay(
 
     def collect(state: State, entry: r.Entry) -> None:
         states.append(state)
-        event = describe(state, entry)
+        event = event_for(state, entry)
         if event:
             events.append(event)
         if isinstance(entry.record, r.CallModel):

@@ -30,14 +30,14 @@ from gca.vault.settings import read_settings, with_absolute_paths
 from gca.workspace.location import find_workspace, require_same_workspace
 
 
-def validate(request: RunRequest, objective: Objective, state: State | None, held: ExitStack) -> RunConfig:
-    """Check the request, and return the run's configuration. The workspace stays locked until `held` is closed."""
+def validate(request: RunRequest, objective: Objective, state: State | None, resources: ExitStack) -> RunConfig:
+    """Check the request, and return the run's configuration. The workspace stays locked until `resources` is closed."""
     vault, flags = request.vault, with_absolute_paths(request.flags)
     settings = read_settings(vault.settings, flags)
     workspace = find_workspace(vault, settings, named="workspace" in flags)
     if state and state.work_has_begun:
         require_same_workspace(vault, workspace)
-    held.enter_context(locked(workspace, "workspace"))
+    resources.enter_context(locked(workspace, "workspace"))
     if not shutil.which("git"):
         raise BadInput("gca needs git, which is not on the PATH. Install it.")
     templates = load_templates(vault.resolve(settings.prompts) if settings.prompts else None)
