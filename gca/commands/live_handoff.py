@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from gca.commands.preflight.prompts import load_templates
 from gca.commands.replay import Recording
 from gca.core.policy.decide import decide
 from gca.core.policy.handoff_strategies import STRATEGIES
@@ -13,10 +14,12 @@ from gca.core.reducer import apply
 from gca.core.replay import AdjustSetup, with_adjusted_setup
 from gca.core.schema import records as r
 from gca.core.schema.handoff import Handoff
+from gca.core.schema.memory import Fact
 from gca.core.schema.settings import Settings
 from gca.core.state.generation import State
 from gca.core.text import one_line
 from gca.errors import BadInput, NeedsPerson
+from gca.models import Model
 from gca.models.connect import connect
 from gca.reports.outcomes import explain
 from gca.runtime.model_calls import as_event, complete
@@ -42,13 +45,30 @@ def run_live_handoff(recording: Recording, adjust: AdjustSetup, model_flags: Map
     ending = past.ending
     if not (ending and ending.handoff and ending.diff and STRATEGIES[ending.cause].asks_a_model):
         raise BadInput(f"Generation {past.mission.generation} was not asked for a handoff. Choose another.")
-    state = _state_after(entries[: _index_of_first_handoff_step(entries)])
+    state = state_before_final_thought(entries)
     _refuse_unused_templates(recording, state)
     model = connect(with_flags(Settings(), with_absolute_paths(model_flags)))
+    live = hand_off_live(state, past, model)
+    if not state.replies["final_thought"]:
+        reason = " ".join(live.problems) or "The transcript leaves no room."
+        raise NeedsPerson(f"No handoff came. {reason} Try another --model.")
+    return live
+
+
+def hand_off_live(state: State, past: State, model: Model) -> LiveHandoff:
+    """Take `state` to the end of its handoff with `model`. `past` is the recorded end, and supplies what I/O found."""
+    ending = past.ending
+    assert ending and ending.handoff and ending.diff
     settings = replace(
-        state.setup.settings, max_cost=None, max_time=None, retry_for=RETRY_SECONDS, lifespan=state.lifespan
+        state.setup.settings,
+        max_cost=None,
+        max_time=None,
+        retry_for=RETRY_SECONDS,
+        lifespan=state.lifespan,
+        shadow_model=None,
     )
-    setup = replace(state.setup, settings=settings, primary=model.info, shadow=model.info)
+    templates = load_templates() | state.setup.templates  # An older recording lacks the templates added since.
+    setup = replace(state.setup, settings=settings, primary=model.info, shadow=model.info, templates=templates)
     cost_before = state.mission.spend.cost
     started = time.monotonic() - state.seconds
     problems: list[str] = []
@@ -69,14 +89,12 @@ def run_live_handoff(recording: Recording, adjust: AdjustSetup, model_flags: Map
                 record(as_event(decision.agent, complete(model, state.request(decision))))
             case r.DiffWorkspace():
                 record(ending.diff)
+            case r.PreviewVault():
+                record(r.VaultPreviewed(_vault_with(past, decision.facts)))
             case r.WaitToRetry(_, seconds):
                 time.sleep(seconds)
             case r.EndRun():
                 raise NeedsPerson(f"{explain(state)} Fix that, and try again.")
-    if not state.replies["final_thought"]:
-        raise NeedsPerson(
-            f"No handoff came. {' '.join(problems) or 'The transcript leaves no room.'} Try another --model."
-        )
     return LiveHandoff(ending.handoff, state.handoff, state.mission.spend.cost - cost_before, problems)
 
 
@@ -99,8 +117,25 @@ def _state_after(entries: list[r.Entry]) -> State:
     return state
 
 
-def _index_of_first_handoff_step(entries: list[r.Entry]) -> int:
-    """Find the handoff's first step. Any entries between `StartHandoff` and it collect the Shadow's last look."""
-    start = next(index for index, entry in enumerate(entries) if isinstance(entry.record, r.StartHandoff))
-    steps = r.AppendMessage | r.DiffWorkspace
-    return next(index for index in range(start, len(entries)) if isinstance(entries[index].record, steps))
+def state_before_final_thought(entries: list[r.Entry]) -> State:
+    """The state in which the handoff has started, and the Primary has yet to be asked for its final thought."""
+    records = [entry.record for entry in entries]
+    start, started = next((i, record) for i, record in enumerate(records) if isinstance(record, r.StartHandoff))
+    if started.cause == "seam":  # The last working reply was the final thought, so the state is from before that.
+        requests = (i for i in range(start) if isinstance(call := records[i], r.CallModel) and call.agent == "primary")
+        state = _state_after(entries[: max(requests)])
+        return apply(state, replace(entries[start], record=r.StartHandoff("lifespan", state.size)))
+    # Any entries between the start and the handoff's first step collect the Shadow's last look.
+    first_step = next(
+        i for i in range(start, len(records)) if isinstance(records[i], r.AppendMessage | r.DiffWorkspace)
+    )
+    return _state_after(entries[:first_step])
+
+
+def _vault_with(past: State, facts: tuple[Fact, ...]) -> r.VaultLoaded:
+    """The vault as the recording last saw it, with `facts` in place of those of the recorded handoff."""
+    assert past.ending and past.handoff
+    vault = past.ending.next_vault or past.loaded or r.VaultLoaded()
+    replaced = {fact.name for fact in (*past.handoff.facts, *facts)}
+    loaded = (*facts, *(fact for fact in vault.facts if fact.name not in replaced))
+    return replace(vault, facts=loaded, fact_count=vault.fact_count + len(loaded) - len(vault.facts))

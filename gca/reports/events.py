@@ -71,6 +71,8 @@ def _describe_work(state: State, record: r.Record) -> _Described | None:
             role = r.ROLE_OF_PURPOSE[state.contexts[agent].purpose]
             text = f"The {agent.title()}'s request failed: {fault.message}"
             return "fault", text, {"kind": fault.kind, "role": role}
+        case r.PredecessorAnswered(reply, fault):
+            return _describe_predecessor_answer(state, reply, fault)
         case r.WaitToRetry(_, seconds):
             return "retry", f"Trying again in {duration(seconds)}", {"seconds": seconds}
     return None
@@ -85,6 +87,16 @@ def _describe_reply(state: State, purpose: r.Purpose, reply: Reply) -> _Describe
         text = ""
     role = r.ROLE_OF_PURPOSE[purpose]
     return "reply", text, {"role": role, "text": reply.text, "cost": state.mission.spend.cost, "stop": reply.stop}
+
+
+def _describe_predecessor_answer(state: State, reply: Reply | None, fault: Fault | None) -> _Described | None:
+    if reply:
+        data = {"role": "predecessor", "text": reply.text, "cost": state.mission.spend.cost, "stop": reply.stop}
+        return "reply", f"The predecessor answers: {one_line(reply.text, 160)}", data
+    if fault and _is_reported("predecessor", fault):
+        text = f"The question to the predecessor failed: {fault.message}"
+        return "fault", text, {"kind": fault.kind, "role": "predecessor"}
+    return None
 
 
 def _describe_last_result(state: State) -> _Described:
@@ -118,6 +130,8 @@ def _describe_lifecycle(state: State, record: r.Record) -> _Described | None:
             )
         case r.StartContext("shadow", purpose):
             return "shadow", f"The Shadow {_SHADOW_ACTIVITY[purpose]}", {"purpose": purpose}
+        case r.AppendMessage(is_notice=True):
+            return "notice", "The Primary is told that a handoff is near", {"context": state.size}
         case r.StartHandoff(cause, size) if cause != "finished":
             return (
                 "handoff_started",

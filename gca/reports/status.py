@@ -4,6 +4,7 @@ import shlex
 from dataclasses import dataclass
 from typing import Literal
 
+from gca.core.policy.waste import latest_waste, reread_share
 from gca.core.state.generation import State
 from gca.errors import NeedsPerson
 from gca.reports.outcomes import OUTCOMES, advise, explain, is_verified
@@ -36,6 +37,9 @@ class Status:
     model: str | None = None
     workspace: str | None = None
     waiting: bool = False
+    reread_share: float | None = None
+    handoff_tokens: int | None = None
+    handoff_cost: float | None = None
 
     @property
     def exit_status(self) -> int:
@@ -71,7 +75,7 @@ def status_of(vault: Vault, state: State | None, *, running: bool = False) -> St
         message = explain(state)
         advice = WAITING_ADVICE if waiting else advise(state, vault, run_command)
 
-    spend = state.mission.spend
+    spend, waste = state.mission.spend, latest_waste(state)
     return Status(
         state=state_name,
         vault=str(vault.root),
@@ -90,6 +94,9 @@ def status_of(vault: Vault, state: State | None, *, running: bool = False) -> St
         model=state.setup.primary.name,
         workspace=last_workspace(vault) or state.setup.workspace,
         waiting=waiting,
+        reread_share=reread_share(state),
+        handoff_tokens=waste.handoff_tokens if waste else None,
+        handoff_cost=waste.handoff_cost if waste else None,
     )
 
 

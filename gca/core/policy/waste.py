@@ -16,6 +16,12 @@ def measure_waste(state: State) -> Waste:
     return Waste(reread_share(state) or 0, tokens, round(cost, 8))
 
 
+def latest_waste(state: State) -> Waste | None:
+    """The figures of the latest generation that handed off to a successor."""
+    handoff = state.handoff if state.handoff and state.handoff.cause != "finished" else state.mission.handoff
+    return handoff.waste if handoff else None
+
+
 def reread_share(state: State) -> float | None:
     """The share of this generation's tool output that an earlier one had seen, or None if none was measured."""
     readings = _readings(state)

@@ -81,10 +81,10 @@ def _fit_result_in_window(state: State, result: r.AppendMessage) -> r.AppendMess
 
 def _cause_to_hand_off(state: State) -> Cause | None:
     fault = state.primary.fault
-    if state.was_refused:
-        return "refused"
     if state.work.objective_amended:
         return "amended"
+    if state.was_refused:
+        return "refused"
     if state.work.handoff_requested:
         return "operator"
     if fault and fault.kind == "yield":

@@ -212,7 +212,7 @@ class Settings(msgspec.Struct, frozen=True):
     ] = None
     shadow: Annotated[bool, Setting(parse.boolean, "Whether a Shadow watches the Primary.", "what_if")] = True
     shadow_at: Annotated[
-        float, Setting(parse.share, "The share of the lifespan at which the Shadow first looks.", "what_if", "SHARE")
+        float, Setting(parse.share, "The share of the lifespan from which the Shadow takes part.", "what_if", "SHARE")
     ] = 0.5
     soft_at: Annotated[
         float,
@@ -227,7 +227,11 @@ class Settings(msgspec.Struct, frozen=True):
         float, Setting(parse.share, "The share of the lifespan at which the Primary must hand off.", "what_if", "SHARE")
     ] = 0.85
     shadow_timeout: Annotated[
-        float, Setting(parse.duration, "How long to wait for the Shadow's audit. A look gets a third of this.")
+        float,
+        Setting(
+            parse.duration,
+            "How long to wait for each of the Shadow's replies. A look at a digest gets a third of this.",
+        ),
     ] = 60
     verify_timeout: Annotated[float, Setting(parse.duration, "How long each check may take.", "run", "TIME")] = 30 * 60
     stall_timeout: Annotated[
