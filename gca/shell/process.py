@@ -1,4 +1,4 @@
-"""One command's processes and output. Nothing it starts outlives it, or the supervisor."""
+"""Runs one command and captures its output. What the command starts is killed when it or the supervisor ends."""
 
 import contextlib
 import os
@@ -13,11 +13,12 @@ from gca.util.waiting import in_background, wait_for
 
 HEAD_BYTES = 6_000_000
 TAIL_BYTES = 1_000_000
-GRACE = 1.0
+GRACE_SECONDS = 1.0
 
-# A watcher in the command's session blocks on a pipe that only the supervisor can write. However the supervisor
-# ends, the pipe closes and the watcher kills the session. pkill reaches children that left the process group.
-_LIFELINE = """
+# This script starts a watcher in the command's session, and then runs the command. The watcher waits on a pipe that
+# only the supervisor can write. However the supervisor ends, the pipe closes and the watcher kills the session. It
+# uses pgrep to find the children that have left the process group.
+_RUN_WITH_WATCHER = """
 exec 3<&0 </dev/null
 (trap '' TERM HUP INT; read _ <&3; for p in $(pgrep -s 0); do [ "$(ps -o pgid= -p $p)" -eq $$ ] || kill -9 $p; done
  kill -9 0) >/dev/null 2>&1 &
@@ -26,10 +27,12 @@ exec "$@" 3<&-
 
 
 class Capture:
-    """Output of any length, in bounded memory."""
+    """Keeps the start and the end of an output, and counts the bytes dropped between them, so memory is bounded."""
 
     def __init__(self) -> None:
-        self.head, self.tail, self.dropped = bytearray(), bytearray(), 0
+        self.head = bytearray()
+        self.tail = bytearray()
+        self.dropped = 0
 
     def add(self, data: bytes) -> None:
         room = HEAD_BYTES - len(self.head)
@@ -43,7 +46,7 @@ class Capture:
 class Process:
     def __init__(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str]) -> None:
         self.child = subprocess.Popen(
-            ["/bin/sh", "-c", _LIFELINE, "gca", *argv],
+            ["/bin/sh", "-c", _RUN_WITH_WATCHER, "gca", *argv],
             cwd=cwd,
             env=env,
             stdin=subprocess.PIPE,
@@ -51,58 +54,68 @@ class Process:
             stderr=subprocess.STDOUT,
             start_new_session=True,
         )
-        self._capture, self._lock = Capture(), threading.Lock()
-        self._drained, self._closing, self.ended = threading.Event(), threading.Event(), threading.Event()
-        in_background(self._read)
-        in_background(self._reap)
+        self._capture = Capture()
+        self._lock = threading.Lock()
+        self._reading_done = threading.Event()
+        self._stop_reading = threading.Event()
+        self.ended = threading.Event()
+        in_background(self._read_output)
+        in_background(self._clean_up_after_exit)
 
     @property
     def exit_code(self) -> int | None:
-        code = self.child.returncode if self.ended.is_set() else None
-        return 128 - code if code and code < 0 else code
+        """This is None while the command runs. If a signal killed it, this is 128 plus the signal's number."""
+        if not self.ended.is_set():
+            return None
+        code = self.child.returncode
+        return 128 - code if code < 0 else code
 
     def take(self) -> Capture:
-        """What it has printed since this was last called."""
+        """Return what the command has printed since the last call."""
         with self._lock:
             capture, self._capture = self._capture, Capture()
         return capture
 
     def wait(self, seconds: float, stop: threading.Event) -> bool:
-        """Whether it ended in time. After `stop` it gets a moment, so that a quick command is not cut in half."""
-        return wait_for(self.ended, seconds, stop, GRACE)
+        """Wait for the command, and tell whether it ended in time.
+
+        Once `stop` is set, the wait goes on for a moment, so that a quick command can still finish.
+        """
+        return wait_for(self.ended, seconds, stop, GRACE_SECONDS)
 
     def kill(self) -> None:
         for number in (signal.SIGTERM, signal.SIGKILL):
             if self.child.returncode is None:
-                self._signal(number)
-            if self.ended.wait(GRACE * 2):
+                self._signal_group(number)
+            if self.ended.wait(GRACE_SECONDS * 2):
                 return
 
-    def _signal(self, number: int) -> None:
+    def _signal_group(self, number: int) -> None:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(self.child.pid, number)
 
-    def _read(self) -> None:
+    def _read_output(self) -> None:
         assert self.child.stdout
         poller = select.poll()
         poller.register(self.child.stdout, select.POLLIN)
         with self.child.stdout as pipe:
-            while not self._closing.is_set():
+            while not self._stop_reading.is_set():
                 if poller.poll(100):
                     if not (data := os.read(pipe.fileno(), 1 << 20)):
                         break
                     with self._lock:
                         self._capture.add(data)
-        self._drained.set()
+        self._reading_done.set()
 
-    def _reap(self) -> None:
+    def _clean_up_after_exit(self) -> None:
+        """Wait for the command to exit, kill whatever it left running, and then set `ended`."""
         assert self.child.stdin
         self.child.wait()
-        self._signal(signal.SIGKILL)
-        if not self._drained.wait(0.1):  # something that left the group still holds the pipe
+        self._signal_group(signal.SIGKILL)
+        if not self._reading_done.wait(0.1):  # A process that left the group still has the pipe open.
             with contextlib.suppress(OSError):
                 subprocess.run(["pkill", "-KILL", "-s", str(self.child.pid)], capture_output=True)
-            self._drained.wait(GRACE / 2)
-        self._closing.set()
+            self._reading_done.wait(GRACE_SECONDS / 2)
+        self._stop_reading.set()
         self.child.stdin.close()
         self.ended.set()

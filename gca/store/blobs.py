@@ -1,4 +1,4 @@
-"""Content stored once, under its hash."""
+"""Stores content under its hash, so that equal content is stored only once."""
 
 import hashlib
 
@@ -19,6 +19,8 @@ class Blobs:
 
     def get(self, name: str) -> bytes:
         path = self.folder / name
-        if not path.is_file() or hashlib.sha256(data := path.read_bytes()).hexdigest() != name:
-            raise DamagedStore(f"{path} is missing or has been changed. Restore it from a backup.")
-        return data
+        if path.is_file():
+            data = path.read_bytes()
+            if hashlib.sha256(data).hexdigest() == name:
+                return data
+        raise DamagedStore(f"{path} is missing or has been changed. Restore it from a backup.")

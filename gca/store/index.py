@@ -1,4 +1,4 @@
-"""Full-text search over notes, transcripts and stored outputs. It is only a cache: delete it and it is rebuilt."""
+"""Searches the text of notes, transcripts and stored outputs. The index is a cache, and is rebuilt if deleted."""
 
 import os
 import re
@@ -13,14 +13,16 @@ import msgspec
 from gca.core.text import clean
 from gca.store.layout import Store
 
-CHUNK = 1_200
+CHUNK_CHARACTERS = 1_200
 MAX_TERMS = 24
-MAX_FILE = 20_000_000
-SNIPPET = 500
-# These scripts put no spaces between words, so each character is indexed as one, and a word is found as a phrase.
-_UNSPACED = re.compile(
+MAX_FILE_BYTES = 20_000_000
+SNIPPET_CHARACTERS = 500
+# Each of these characters is indexed as a word of its own, and a real word is then found as a phrase. They belong to
+# scripts that put no spaces between words.
+_UNSPACED_CHARACTER = re.compile(
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff]"
 )
+# In the table `file`, `done` and `lines` count the bytes and the lines that have been indexed so far.
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS file (path TEXT PRIMARY KEY, size INTEGER, mtime INTEGER, done INTEGER, lines INTEGER);
 CREATE TABLE IF NOT EXISTS chunk (id INTEGER PRIMARY KEY, path TEXT, line INTEGER, text TEXT);
@@ -42,7 +44,11 @@ class Index:
         self.folders = [notes, store.journal, store.outputs, store.archived_missions]
 
     def search(self, query: str, limit: int) -> list[Hit]:
-        """Any text is a safe query. The best matches hold it whole, the next all of its words, the rest some."""
+        """Return up to `limit` hits. No character in the query has a special meaning.
+
+        Hits that hold the query as a phrase come first, and then those that hold all of its words. If there are none,
+        the hits are those that hold some of its words. A damaged index is deleted and built again.
+        """
         try:
             return self._search(clean(query), limit)
         except sqlite3.DatabaseError as error:
@@ -60,35 +66,39 @@ class Index:
                 self._refresh(db)
             terms = [term for term in query.split() if re.search(r"[^\W_]", term)][:MAX_TERMS]
             hits: dict[str, Hit] = {}
-            for path, line, text in _matches(db, query, terms, limit):
+            for path, line, text in _matching_chunks(db, query, terms, limit):
                 offset, snippet = _snippet(text, query, terms)
-                hits.setdefault(snippet, Hit(path, line if path.endswith(".jsonl") else line + offset, snippet))
+                if not path.endswith(".jsonl"):  # In a journal, all of a chunk comes from one line of the file.
+                    line += offset
+                hits.setdefault(snippet, Hit(path, line, snippet))
                 if len(hits) == limit:
                     break
             return list(hits.values())
 
     def _refresh(self, db: sqlite3.Connection) -> None:
-        known = {row[0]: row[1:] for row in db.execute("SELECT path, size, mtime, done, lines FROM file")}
-        for entry in (entry for folder in self.folders for entry in _files(str(folder))):
+        """Index the files that are new or have changed, and remove the files that no longer exist."""
+        not_found = {row[0]: row[1:] for row in db.execute("SELECT path, size, mtime, done, lines FROM file")}
+        for entry in (entry for folder in self.folders for entry in _searchable_files(str(folder))):
             try:
-                info, (size, mtime, done, lines) = entry.stat(), known.pop(entry.path, (0, 0, 0, 0))
+                info = entry.stat()
+                size, mtime, bytes_done, lines_done = not_found.pop(entry.path, (0, 0, 0, 0))
                 if (size, mtime) == (info.st_size, info.st_mtime_ns):
                     continue
-                # A journal only grows, so only its new lines are read.
-                if not (entry.name.endswith(".jsonl") and info.st_size > size):
-                    _forget(db, entry.path)
-                    done = lines = 0
-                done, lines = _read(db, entry.path, done, lines)
-            except OSError:  # it went while we looked
+                # A journal only grows, so only its new lines are read. Any other file is indexed from its start.
+                is_longer_journal = entry.name.endswith(".jsonl") and info.st_size > size
+                if not is_longer_journal:
+                    _remove_from_index(db, entry.path)
+                    bytes_done = lines_done = 0
+                bytes_done, lines_done = _add_to_index(db, entry.path, bytes_done, lines_done)
+            except OSError:  # The file may have been removed since it was listed.
                 continue
-            db.execute(
-                "REPLACE INTO file VALUES (?, ?, ?, ?, ?)", (entry.path, info.st_size, info.st_mtime_ns, done, lines)
-            )
-        for path in known:
-            _forget(db, path)
+            row = (entry.path, info.st_size, info.st_mtime_ns, bytes_done, lines_done)
+            db.execute("REPLACE INTO file VALUES (?, ?, ?, ?, ?)", row)
+        for path in not_found:
+            _remove_from_index(db, path)
 
 
-def _files(folder: str) -> Iterator[os.DirEntry[str]]:
+def _searchable_files(folder: str) -> Iterator[os.DirEntry[str]]:
     try:
         entries = list(os.scandir(folder))
     except OSError:
@@ -97,41 +107,49 @@ def _files(folder: str) -> Iterator[os.DirEntry[str]]:
         if entry.name.endswith((".md", ".txt", ".jsonl")) and entry.is_file() and entry.path.isprintable():
             yield entry
         elif entry.is_dir(follow_symlinks=False) and not entry.name.startswith("."):
-            yield from _files(entry.path)
+            yield from _searchable_files(entry.path)
 
 
-def _forget(db: sqlite3.Connection, path: str) -> None:
+def _remove_from_index(db: sqlite3.Connection, path: str) -> None:
     for number, text in db.execute("SELECT id, text FROM chunk WHERE path = ?", (path,)).fetchall():
-        db.execute("INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)", (number, _spaced(text)))
+        db.execute(
+            "INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)", (number, _separate_characters(text))
+        )
     db.execute("DELETE FROM chunk WHERE path = ?", (path,))
     db.execute("DELETE FROM file WHERE path = ?", (path,))
 
 
-def _read(db: sqlite3.Connection, path: str, done: int, lines: int) -> tuple[int, int]:
+def _add_to_index(db: sqlite3.Connection, path: str, bytes_done: int, lines_done: int) -> tuple[int, int]:
+    """Index a file from the byte `bytes_done` on. Return how many of its bytes and lines are now indexed."""
+    is_journal = path.endswith(".jsonl")
     with Path(path).open("rb") as file:
-        file.seek(done)
-        data = file.read(-1 if path.endswith(".jsonl") else MAX_FILE)
-    if path.endswith(".jsonl"):
-        data = data[: data.rfind(b"\n") + 1]
-        chunks = [(n, text) for n, said in _transcript(data, lines + 1) for _, text in _chunks(said)]
+        file.seek(bytes_done)
+        data = file.read() if is_journal else file.read(MAX_FILE_BYTES)
+    if is_journal:
+        data = data[: data.rfind(b"\n") + 1]  # An incomplete last line is left for the next time.
+        texts = _transcript_texts(data, lines_done + 1)
+        chunks = [(line, chunk) for line, text in texts for _, chunk in _split_into_chunks(text)]
     else:
-        chunks = list(_chunks(clean(data.decode(errors="replace"))))
+        chunks = list(_split_into_chunks(clean(data.decode(errors="replace"))))
     for line, text in chunks:
         number = db.execute("INSERT INTO chunk (path, line, text) VALUES (?, ?, ?)", (path, line, text)).lastrowid
-        db.execute("INSERT INTO words (rowid, text) VALUES (?, ?)", (number, _spaced(text)))
-    return done + len(data), lines + data.count(b"\n")
+        db.execute("INSERT INTO words (rowid, text) VALUES (?, ?)", (number, _separate_characters(text)))
+    return bytes_done + len(data), lines_done + data.count(b"\n")
 
 
-def _transcript(data: bytes, first_line: int) -> Iterator[tuple[int, str]]:
-    """What models said and tools printed. Earlier searches are left out, or every query would find itself."""
-    searching = False
+def _transcript_texts(data: bytes, first_line: int) -> Iterator[tuple[int, str]]:
+    """Yield the replies, tool outputs and operator's notes in a journal, each with its line number.
+
+    Calls to `recall` and their results are left out, because otherwise every query would find itself.
+    """
+    last_call_was_recall = False
     for number, line in enumerate(data.split(b"\n"), first_line):
         try:
             record = msgspec.json.decode(line)["record"]
-            record = record.get("decision") or record.get("event") or record  # a helper's
+            record = record.get("decision") or record.get("event") or record  # A helper's record is wrapped.
             if record["type"] == "run":
-                searching = record["call"]["name"] == "recall"
-            elif record["type"] == "ran" and not searching:
+                last_call_was_recall = record["call"]["name"] == "recall"
+            elif record["type"] == "ran" and not last_call_was_recall:
                 yield number, f"{record['output'].get('head', '')}\n{record['output'].get('tail', '')}"
             elif record["type"] == "steered":
                 yield number, record["note"]["text"]
@@ -139,32 +157,47 @@ def _transcript(data: bytes, first_line: int) -> Iterator[tuple[int, str]]:
                 calls = [call for call in record["reply"].get("calls", []) if call["name"] != "recall"]
                 arguments = (str(value) for call in calls for value in call.get("arguments", {}).values())
                 yield number, "\n".join([record["reply"].get("text", ""), *arguments])
-        except (ValueError, LookupError, TypeError):  # damage is for the journal to report
+        except (ValueError, LookupError, TypeError):  # A damaged line is skipped. `Journal` reports it.
             continue
 
 
-def _chunks(text: str) -> Iterator[tuple[int, str]]:
+def _split_into_chunks(text: str) -> Iterator[tuple[int, str]]:
+    """Yield each chunk that is not blank, with the number of the line on which it starts."""
     line, start = 1, 0
     while start < len(text):
-        end = start + CHUNK
-        if end < len(text):
-            ends = (text.rfind(separator, start + CHUNK // 4, end) + 1 for separator in "\n ,")
-            end = next(filter(None, ends), end)
-        if text[start:end].strip():
-            yield line, text[start:end]
-        line, start = line + text.count("\n", start, end), end
+        end = _end_of_chunk(text, start)
+        chunk = text[start:end]
+        if chunk.strip():
+            yield line, chunk
+        line += chunk.count("\n")
+        start = end
 
 
-def _spaced(text: str) -> str:
-    return text if text.isascii() else _UNSPACED.sub(r" \g<0> ", text)
+def _end_of_chunk(text: str, start: int) -> int:
+    """Choose where a chunk ends: after a line break if possible, or else after a space, or else after a comma."""
+    limit = start + CHUNK_CHARACTERS
+    if limit < len(text):
+        for separator in "\n ,":
+            position = text.rfind(separator, start + CHUNK_CHARACTERS // 4, limit)
+            if position >= 0:
+                return position + 1
+    return limit
 
 
-def _matches(db: sqlite3.Connection, query: str, terms: list[str], limit: int) -> Iterator[tuple[str, int, str]]:
-    if not terms:  # punctuation only, which the index does not hold
+def _separate_characters(text: str) -> str:
+    return text if text.isascii() else _UNSPACED_CHARACTER.sub(r" \g<0> ", text)
+
+
+def _matching_chunks(
+    db: sqlite3.Connection, query: str, terms: list[str], limit: int
+) -> Iterator[tuple[str, int, str]]:
+    """Yield the path, line and text of each chunk that matches, best first. A chunk may come more than once."""
+    if not terms:
+        # The chunks are scanned directly, because the query has only punctuation, which is not indexed.
         if literal := query.strip():
             yield from db.execute("SELECT path, line, text FROM chunk WHERE instr(text, ?) LIMIT ?", (literal, limit))
         return
-    phrases = ['"' + _spaced(term).replace('"', " ") + '"' for term in terms]
+    phrases = ['"' + _separate_characters(term).replace('"', " ") + '"' for term in terms]
     ranked = "SELECT rowid AS id, rank FROM words WHERE words MATCH ? ORDER BY rank LIMIT ?"
     found = False
     for match in dict.fromkeys(operator.join(phrases) for operator in (" + ", " AND ", " OR ")):
@@ -177,12 +210,23 @@ def _matches(db: sqlite3.Connection, query: str, terms: list[str], limit: int) -
 
 
 def _snippet(text: str, query: str, terms: list[str]) -> tuple[int, str]:
-    """The line that matches best, with its neighbours, and how far down the chunk that line is."""
-    words = [word.lower()[: max(4, len(word) - 2)] for term in terms for word in re.findall(r"[^\W_]+", term)]
-    wanted, lines = [query.strip().lower(), *words], text.rstrip("\n").split("\n")
-    best = max(range(len(lines)), key=lambda index: sum(word in lines[index].lower() for word in wanted))
-    at = next((at for word in wanted if (at := lines[best].lower().find(word)) >= 0), 0)
-    if len(lines[best]) > SNIPPET:
-        return best, lines[best][max(0, at - SNIPPET // 2) :][:SNIPPET]
-    near = [line[: SNIPPET // 3] if i != best else line for i, line in enumerate(lines) if abs(i - best) <= 1]
-    return best, "\n".join(near).strip("\n")
+    """Find the line of a chunk that matches best. Return its index, and its text with the lines on either side."""
+    # The end of a long word is cut off, so that other forms of the word match too.
+    stems = [word.lower()[: max(4, len(word) - 2)] for term in terms for word in re.findall(r"[^\W_]+", term)]
+    wanted = [query.strip().lower(), *stems]
+    lines = text.rstrip("\n").split("\n")
+    scores = [sum(word in line.lower() for word in wanted) for line in lines]
+    best = scores.index(max(scores))
+    if len(lines[best]) > SNIPPET_CHARACTERS:
+        return best, _part_around_match(lines[best], wanted)
+    before = [line[: SNIPPET_CHARACTERS // 3] for line in lines[max(0, best - 1) : best]]
+    after = [line[: SNIPPET_CHARACTERS // 3] for line in lines[best + 1 : best + 2]]
+    return best, "\n".join([*before, lines[best], *after]).strip("\n")
+
+
+def _part_around_match(line: str, wanted: list[str]) -> str:
+    """Cut a long line down to the part around the first of the `wanted` words that it holds."""
+    lowered = line.lower()
+    position = next((lowered.index(word) for word in wanted if word in lowered), 0)
+    start = max(0, position - SNIPPET_CHARACTERS // 2)
+    return line[start : start + SNIPPET_CHARACTERS]

@@ -1,4 +1,4 @@
-"""One supervisor for a vault, and one for a workspace. The kernel drops a dead process's locks."""
+"""Locks a vault or a workspace, so that only one gca uses it. The kernel releases the lock if the process dies."""
 
 import fcntl
 import os
@@ -9,16 +9,20 @@ from pathlib import Path
 
 from gca.errors import BadInput
 
-PATIENCE = 0.5  # `is_locked` holds the lock for an instant
+# `locked` keeps trying for this long, because `is_locked` in another process holds the lock for an instant.
+RETRY_SECONDS = 0.5
 
 
 @contextmanager
 def locked(folder: Path, what: str) -> Iterator[None]:
-    """The lock is on the folder itself, so it leaves no file there, and no file's removal frees it."""
+    """Hold the lock on `folder`, or raise if another gca has it. `what` names the folder in the error.
+
+    The lock is on the folder itself, so there is no lock file that could be left behind or deleted.
+    """
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        deadline = time.monotonic() + PATIENCE
-        while not _try(descriptor, fcntl.LOCK_EX):
+        deadline = time.monotonic() + RETRY_SECONDS
+        while not _try_lock(descriptor, fcntl.LOCK_EX):
             if time.monotonic() > deadline:
                 raise BadInput(f"The {what} {folder} is in use by another gca. Wait for it, or stop it first.")
             time.sleep(0.02)
@@ -30,12 +34,12 @@ def locked(folder: Path, what: str) -> Iterator[None]:
 def is_locked(folder: Path) -> bool:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        return not _try(descriptor, fcntl.LOCK_SH)
+        return not _try_lock(descriptor, fcntl.LOCK_SH)
     finally:
         os.close(descriptor)
 
 
-def _try(descriptor: int, kind: int) -> bool:
+def _try_lock(descriptor: int, kind: int) -> bool:
     try:
         fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
     except BlockingIOError:

@@ -1,4 +1,4 @@
-"""Snapshots of a set of files, in a git directory of the supervisor's own."""
+"""Takes snapshots of a set of files, and keeps them in a git directory that belongs to the supervisor."""
 
 import os
 import stat
@@ -9,7 +9,8 @@ from gca.store.layout import Store
 from gca.util.git import GitFailed, git
 
 Files = dict[bytes, os.stat_result]
-SETTLED_NS = 20_000_000  # a file written again within one tick of the clock would look unchanged
+# A file's times are trusted only once they are this old. A second write in the same clock tick would not change them.
+CLOCK_TICK_NS = 20_000_000
 
 
 class Snapshots:
@@ -20,25 +21,32 @@ class Snapshots:
         self._last: tuple[int, str] | None = None
 
     def take(self, files: Files) -> str:
+        """Take a snapshot of `files`. If none has changed since the last snapshot, that one is returned at once."""
         signature = hash(tuple((name, info.st_ino, info.st_size, info.st_ctime_ns) for name, info in files.items()))
-        if self._last and self._last[0] == signature:
-            return self._last[1]
-        settled = time.time_ns() - max((info.st_ctime_ns for info in files.values()), default=0) > SETTLED_NS
+        if self._last:
+            last_signature, last_tree = self._last
+            if signature == last_signature:
+                return last_tree
+        latest_change = max((info.st_ctime_ns for info in files.values()), default=0)
+        can_trust_signature = time.time_ns() - latest_change > CLOCK_TICK_NS
         self.prepare()
         if self.index.exists():
-            self.forget(set(self.git("ls-files", "-z").split(b"\0")[:-1]).difference(files))
+            indexed = set(self.git("ls-files", "-z").split(b"\0")[:-1])
+            self.remove_from_index(indexed.difference(files))
         tree = self.add(set(files))
-        self._last = (signature, tree) if settled else None
+        self._last = (signature, tree) if can_trust_signature else None
         return tree
 
     def add(self, names: set[bytes]) -> str:
+        """Add files to git's index, and return a snapshot of everything that is then in it."""
         if names:
-            self.git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=_listing(names))
+            self.git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=_null_separated(names))
         return self.git("write-tree").decode().strip()
 
-    def forget(self, names: set[bytes]) -> None:
+    def remove_from_index(self, names: set[bytes]) -> None:
+        """Remove files from git's index, and leave them on disk."""
         if names:
-            self.git("update-index", "--force-remove", "-z", "--stdin", stdin=_listing(names))
+            self.git("update-index", "--force-remove", "-z", "--stdin", stdin=_null_separated(names))
 
     def content(self, tree: str, name: str) -> bytes | None:
         try:
@@ -47,7 +55,7 @@ class Snapshots:
             return None
 
     def check_out(self, tree: str) -> None:
-        """Files that are in the index and not in `tree` are removed."""
+        """Write the files of `tree` to disk, and remove the files that are in git's index but not in `tree`."""
         self.prepare()
         self.git("read-tree", "--reset", "-u", tree)
 
@@ -59,39 +67,45 @@ class Snapshots:
             "GIT_CONFIG_GLOBAL": os.devnull,
             "GIT_CONFIG_NOSYSTEM": "1",
         }
-        (self.folder / "refs").mkdir(exist_ok=True)  # git needs it, and some ways of copying drop empty folders
+        # git needs this folder. It is empty, so some ways of copying a vault leave it out.
+        (self.folder / "refs").mkdir(exist_ok=True)
         return git(*arguments, cwd=self.root, stdin=stdin, env=env)
 
     def prepare(self) -> None:
+        """Create the git directory if it is missing, and remove any lock on the index."""
         if not (self.folder / "info" / "attributes").exists():
             for folder in ("objects", "info"):
                 (self.folder / folder).mkdir(parents=True, exist_ok=True)
             (self.folder / "HEAD").write_text("ref: refs/heads/main\n")
-            # Bytes go in and come out as they are, whatever the workspace's attributes say.
+            # These attributes override the workspace's, so that git stores and restores every file byte for byte.
             (self.folder / "info" / "attributes").write_text("* -text -filter -ident -working-tree-encoding\n")
-        self.index.with_suffix(".lock").unlink(missing_ok=True)  # left by a crash, since this index is ours alone
+        # A lock can only have been left by a crash, because no other process uses this index.
+        self.index.with_suffix(".lock").unlink(missing_ok=True)
 
 
 class NoteSnapshots(Snapshots):
-    """Of the notes that a birth reads, so that a fork can start from them."""
+    """Takes snapshots of the notes that a birth reads, so that a fork can start from them."""
 
     def __init__(self, store: Store, vault: Path) -> None:
         super().__init__(store.checkpoints, vault, "notes-index")
 
-    def of(self, *paths: Path) -> str:
-        found = (
-            file
-            for path in paths
-            for file in (path, *path.rglob("*"))
-            if ".git" not in file.relative_to(self.root).parts
-        )
-        infos = {os.fsencode(file.relative_to(self.root)): file.lstat() for file in found if os.path.lexists(file)}
-        return self.take({name: info for name, info in infos.items() if is_storable(info)})
+    def take_of(self, *paths: Path) -> str:
+        """Take a snapshot of these files, and of everything in these folders."""
+        files: Files = {}
+        for path in paths:
+            for file in (path, *path.rglob("*")):
+                relative = file.relative_to(self.root)
+                if ".git" in relative.parts or not os.path.lexists(file):
+                    continue
+                info = file.lstat()
+                if is_storable(info):
+                    files[os.fsencode(relative)] = info
+        return self.take(files)
 
 
 def is_storable(info: os.stat_result) -> bool:
     return stat.S_ISREG(info.st_mode) or stat.S_ISLNK(info.st_mode)
 
 
-def _listing(names: set[bytes]) -> bytes:
+def _null_separated(names: set[bytes]) -> bytes:
     return b"".join(name + b"\0" for name in sorted(names))

@@ -1,4 +1,4 @@
-"""`--commit`, and telling the agents' changes from those that a person made between runs."""
+"""Commits the agents' changes for `--commit`, and keeps track of the files that the operator changed between runs."""
 
 import contextlib
 import json
@@ -15,44 +15,56 @@ from gca.workspace.commits import commit, unknown_to_repository
 class Committer:
     def __init__(self, store: Store, checkpoints: Checkpoints, warn: Callable[[str], None]) -> None:
         self.checkpoints, self.warn = checkpoints, warn
-        self.paused_at, self.theirs = store.checkpoint_at_pause, store.changed_between_runs
+        self.checkpoint_at_pause = store.checkpoint_at_pause
+        self.changed_between_runs = store.changed_between_runs
 
     @contextlib.contextmanager
     def working(self) -> Iterator[None]:
-        """What changes outside of this is a person's. That holds with `--commit` off too, as it may be turned on."""
-        if self.paused_at.is_file():
+        """Mark the time in which gca changes the workspace. Any change outside that time counts as the operator's.
+
+        This is tracked even when `--commit` is off, because a later run may turn it on.
+        """
+        if self.checkpoint_at_pause.is_file():
             with contextlib.suppress(GitFailed):
-                changes = self.checkpoints.changes(self.paused_at.read_text(), self.checkpoints.take())
-                self._add_theirs({change.path for change in changes})
-            self.paused_at.unlink()
+                changes = self.checkpoints.changes(self.checkpoint_at_pause.read_text(), self.checkpoints.take())
+                self._add_operator_files({change.path for change in changes})
+            self.checkpoint_at_pause.unlink()
         yield
         with contextlib.suppress(GitFailed, OSError):
             if in_repository(self.checkpoints.workspace):
-                write_atomically(self.paused_at, self.checkpoints.take())
+                write_atomically(self.checkpoint_at_pause, self.checkpoints.take())
 
     def rewound(self, old: str, new: str) -> None:
-        """What a restore brings back may be a person's draft, unless the repository already holds it."""
+        """Count the files that a restore brings back as the operator's, unless the repository has their content.
+
+        Such a file may hold a draft that the operator never meant to commit.
+        """
         if in_repository(self.checkpoints.workspace):
-            self._add_theirs(unknown_to_repository(self.checkpoints, old, new))
+            self._add_operator_files(unknown_to_repository(self.checkpoints, old, new))
 
     def commit(self, state: State, message: str) -> tuple[str | None, str | None]:
-        """The checkpoint that has now been committed, and the commit's id."""
-        if not state.setup.settings.commit or not (
-            base := state.mission.committed_checkpoint or state.mission.first_checkpoint
-        ):
+        """Commit the agents' changes since the last commit, and return the new checkpoint and the commit's id.
+
+        The id is None if there was nothing to commit. Both are None if `--commit` is off, or if git failed.
+        """
+        base = state.mission.committed_checkpoint or state.mission.first_checkpoint
+        if not state.setup.settings.commit or not base:
             return None, None
         try:
-            made = commit(self.checkpoints, base, now := self.checkpoints.take(), message, self._theirs())
+            checkpoint = self.checkpoints.take()
+            committed = commit(self.checkpoints, base, checkpoint, message, self._operator_files())
         except GitFailed as error:
             self.warn(f"Nothing was committed, and the change waits for any later commit: {error}.")
             return None, None
-        self.theirs.unlink(missing_ok=True)
-        if made.left_out:
-            self.warn(f"Not committed, as your own changes are mixed in: {', '.join(made.left_out[:10])}.")
-        return now, made.id
+        self.changed_between_runs.unlink(missing_ok=True)
+        if committed.left_out:
+            self.warn(f"Not committed, as your own changes are mixed in: {', '.join(committed.left_out[:10])}.")
+        return checkpoint, committed.id
 
-    def _add_theirs(self, paths: set[str]) -> None:
-        write_atomically(self.theirs, json.dumps(sorted(self._theirs() | paths)))
+    def _add_operator_files(self, paths: set[str]) -> None:
+        write_atomically(self.changed_between_runs, json.dumps(sorted(self._operator_files() | paths)))
 
-    def _theirs(self) -> set[str]:
-        return set(json.loads(self.theirs.read_text())) if self.theirs.is_file() else set()
+    def _operator_files(self) -> set[str]:
+        if not self.changed_between_runs.is_file():
+            return set()
+        return set(json.loads(self.changed_between_runs.read_text()))

@@ -18,21 +18,29 @@ from gca.vault.settings import save_flags
 
 
 class Location(msgspec.Struct):
-    """Where the last run was."""
+    """Records where the vault and the workspace were in the last run."""
 
     vault: str
     workspace: str
     landmarks: list[str]
+    """These are some of the names at the top of the workspace, by which it is recognised after a move."""
 
 
 def hidden_paths(vault: Vault, settings: Settings) -> list[Path]:
-    patterns = (os.path.expanduser(pattern) for pattern in settings.hidden)  # noqa: PTH111
-    found = (glob.glob(p, root_dir=vault.root, recursive=True, include_hidden=True) or [p] for p in patterns)  # noqa: PTH207
-    return [vault.resolve(path) for paths in found for path in paths]
+    """Expand the patterns of the `hidden` setting. A pattern that matches nothing is taken as a plain path."""
+    paths = []
+    for setting in settings.hidden:
+        pattern = os.path.expanduser(setting)  # noqa: PTH111
+        matches = glob.glob(pattern, root_dir=vault.root, recursive=True, include_hidden=True)  # noqa: PTH207
+        paths += [vault.resolve(path) for path in matches or [pattern]]
+    return paths
 
 
 def find_workspace(vault: Vault, settings: Settings, *, named: bool = False) -> Path:
-    """`named` means by a flag of this very command."""
+    """Return the folder that the agent works in, or raise if it is not a suitable one.
+
+    `named` means that a flag of this command gave the workspace. The path is then used even if the vault has moved.
+    """
     if settings.workspace is None:
         workspace = Path.cwd()
         if workspace in (Path.home().resolve(), Path("/")) or (workspace / ".obsidian").is_dir():
@@ -40,7 +48,8 @@ def find_workspace(vault: Vault, settings: Settings, *, named: bool = False) -> 
             raise BadInput(f"{workspace} is {kind}, which an agent could rewrite. Name a folder with --workspace.")
     else:
         workspace = vault.resolve(settings.workspace)
-        workspace = workspace if named else _moved_with(vault, workspace) or workspace
+        if not named:
+            workspace = _path_after_move(vault, workspace) or workspace
     if workspace.is_relative_to(vault.root):
         raise BadInput(f"The workspace {workspace} is in the vault. Name the folder to work in with --workspace.")
     if not workspace.is_dir():
@@ -49,22 +58,26 @@ def find_workspace(vault: Vault, settings: Settings, *, named: bool = False) -> 
 
 
 def record_location(vault: Vault, workspace: Path) -> None:
-    if (last := _last_location(vault)) and last.workspace != str(workspace):
-        save_flags(vault.settings, {"workspace": str(workspace)})  # once this is noted, nothing else shows the move
+    last = _last_location(vault)
+    if last and last.workspace != str(workspace):
+        # The settings get the new path first, because the move cannot be detected once the old location is replaced.
+        save_flags(vault.settings, {"workspace": str(workspace)})
     names = sorted(entry.name for entry in workspace.iterdir() if not vault.root.is_relative_to(entry))
     landmarks = [name for name in names if name.isprintable() and name != ".git"][:50]
-    write_atomically(
-        vault.store.last_location, msgspec.json.encode(Location(str(vault.root), str(workspace), landmarks))
-    )
+    location = Location(str(vault.root), str(workspace), landmarks)
+    write_atomically(vault.store.last_location, msgspec.json.encode(location))
 
 
 def last_workspace(vault: Vault) -> str | None:
     last = _last_location(vault)
-    return str(_moved_with(vault, Path(last.workspace)) or last.workspace) if last else None
+    return str(_path_after_move(vault, Path(last.workspace)) or last.workspace) if last else None
 
 
 def require_same_workspace(vault: Vault, workspace: Path) -> None:
-    """A mission's checkpoints are of one folder, and restoring them into another would destroy it."""
+    """Raise if `workspace` does not look like the folder of the last run.
+
+    A mission's checkpoints are of one folder, and restoring them into another would destroy its files.
+    """
     last = _last_location(vault)
     if last and last.workspace != str(workspace) and last.landmarks and not _resembles(workspace, last):
         raise BadInput(
@@ -73,13 +86,18 @@ def require_same_workspace(vault: Vault, workspace: Path) -> None:
         )
 
 
-def _moved_with(vault: Vault, workspace: Path) -> Path | None:
-    """The workspace's new path, if it was moved or copied together with the vault."""
+def _path_after_move(vault: Vault, workspace: Path) -> Path | None:
+    """Return the workspace's new path, if it was moved or copied together with the vault."""
     last = _last_location(vault)
     if not last or last.vault == str(vault.root) or last.workspace != str(workspace):
         return None
     candidate = (vault.root / os.path.relpath(last.workspace, last.vault)).resolve()
-    return candidate if _resembles(candidate, last) or not (last.landmarks or workspace.exists()) else None
+    if _resembles(candidate, last):
+        return candidate
+    # An empty workspace cannot be recognised, so it is taken to have moved if its old path is gone.
+    if not last.landmarks and not workspace.exists():
+        return candidate
+    return None
 
 
 def _last_location(vault: Vault) -> Location | None:
@@ -90,27 +108,32 @@ def _last_location(vault: Vault) -> Location | None:
 
 
 def _resembles(folder: Path, last: Location) -> bool:
+    """Tell whether `folder` holds more than half of the names that were recorded for the last workspace."""
     return 2 * sum(os.path.lexists(folder / name) for name in last.landmarks) > len(last.landmarks)
 
 
 def temp_folder(store: Store) -> Path:
-    """The mission's own. It is outside the vault, so that it is in no repository and no synced folder."""
-    if not (folder := _known_temp(store)):
+    """Return the mission's temporary folder, and create it if there is none.
+
+    It is outside the vault, so that it is in no repository and no synced folder.
+    """
+    if not (folder := _existing_temp_folder(store)):
         folder = Path(tempfile.mkdtemp(prefix="gca-tmp-")).resolve()
         write_atomically(store.temp_pointer, str(folder))
     return folder
 
 
 def remove_temp_folder(store: Store) -> None:
-    if folder := _known_temp(store):
+    if folder := _existing_temp_folder(store):
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _known_temp(store: Store) -> Path | None:
+def _existing_temp_folder(store: Store) -> Path | None:
+    """Return the temporary folder that the store names, if it still exists and looks like one that gca made."""
     try:
         folder = Path(store.temp_pointer.read_text())
         info = folder.lstat()
     except (OSError, ValueError):
         return None
-    ours = folder.name.startswith("gca-tmp-") and stat.S_ISDIR(info.st_mode) and info.st_uid == os.getuid()
-    return folder if ours else None
+    made_by_gca = folder.name.startswith("gca-tmp-") and stat.S_ISDIR(info.st_mode) and info.st_uid == os.getuid()
+    return folder if made_by_gca else None

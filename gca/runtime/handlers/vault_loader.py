@@ -52,7 +52,7 @@ class VaultLoader:
 
     def _snapshot_notes(self) -> str | None:
         try:
-            return self.note_snapshots.of(*self.vault.birth_notes)
+            return self.note_snapshots.take_of(*self.vault.birth_notes)
         except (GitFailed, OSError) as error:
             self.recorder.warn_once(f"The vault's notes have no snapshot, so no fork: {error}.")
             return None
