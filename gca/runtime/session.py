@@ -124,7 +124,7 @@ def _build_workspace(request: RunRequest, config: RunConfig, recorder: Recorder)
     access = mission_access(vault, store, settings, protected)
     shell = Shell(root, command_environment(vault, access, secrets), render_result, secrets.mask, request.stop)
     sandbox = start_sandbox(shell, access, store, settings)
-    protected.find_covering()
+    protected.find_read_only_paths()
     checkpoints = Checkpoints(store, root, vault.root, access.hidden)
     return Workspace(
         root=root,

@@ -1,4 +1,4 @@
-"""What an agent may read and write. The file tools and the sandbox both follow these rules."""
+"""Holds the rules for what an agent may read and write. The file tools and the sandbox both follow them."""
 
 import os
 import sys
@@ -20,13 +20,13 @@ CREDENTIALS = """
     .cargo/credentials .cargo/credentials.toml .cache/huggingface/token .cache/huggingface/stored_tokens .vault-token
     .terraform.d .password-store .local/share/keyrings .mozilla .config/google-chrome .config/chromium Library/Keychains
 """
-# Whoever can reach these can run anything outside the sandbox.
+# These sockets are hidden, because a command that can reach one can run anything outside the sandbox.
 SOCKETS = ("/run/user", "/run/dbus", "/run/systemd/private", "/run/docker.sock", "/run/containerd", "/run/podman")
 
 
 @dataclass
 class Access:
-    """All paths are resolved. Of two rules that cover a path the deeper wins, and the default is to read."""
+    """Maps resolved paths to rules. Of two rules that cover a path the deeper wins. A path with none can be read."""
 
     workspace: Path
     vault: Path
@@ -34,9 +34,9 @@ class Access:
     protected: Protected
     rules: dict[Path, Rule] = field(default_factory=dict)
     private_temp: bool = False
-    """Commands see `temp` in place of /tmp."""
+    """If this is true, commands see `temp` in place of /tmp."""
 
-    def allow(self, rule: Rule, *paths: Path | str) -> None:
+    def set_rule(self, rule: Rule, *paths: Path | str) -> None:
         added = {Path(os.path.realpath(path)): rule for path in paths}
         self.rules = dict(sorted((self.rules | added).items(), key=lambda item: len(item[0].parts)))
 
@@ -44,7 +44,7 @@ class Access:
     def hiding(self, *paths: Path) -> Iterator[None]:
         before = self.rules
         if paths:
-            self.allow("hide", *paths)
+            self.set_rule("hide", *paths)
         try:
             yield
         finally:
@@ -55,9 +55,14 @@ class Access:
         return [path for path, rule in self.rules.items() if rule == "hide"]
 
     def rule(self, path: Path) -> Rule | None:
-        return next((self.rules[folder] for folder in (path, *path.parents) if folder in self.rules), None)
+        """Return the deepest rule that covers `path`, if there is one."""
+        for candidate in (path, *path.parents):
+            if candidate in self.rules:
+                return self.rules[candidate]
+        return None
 
     def for_reading(self, name: str) -> Path:
+        """Resolve a path that an agent gave, and raise if the agent may not read it."""
         path = (self.workspace / Path(name).expanduser()).resolve()
         if self.private_temp and path.is_relative_to(SYSTEM_TEMP) and self.rule(path) is None:
             path = (self.temp / path.relative_to(SYSTEM_TEMP)).resolve()
@@ -66,6 +71,7 @@ class Access:
         return path
 
     def for_writing(self, name: str) -> Path:
+        """Resolve a path that an agent gave, and raise if the agent may not write it."""
         path = self.for_reading(name)
         if self.protected.covers(path):
             raise ToolError("protected", path=name)
@@ -80,22 +86,28 @@ def cache_folder() -> Path:
     return named if named.is_absolute() else usual
 
 
-def credentials() -> list[Path]:
+def credential_paths() -> list[Path]:
     return [*(Path.home() / name for name in CREDENTIALS.split()), *map(Path, SOCKETS)]
 
 
-def run_by_others(workspace: Path) -> Iterator[Path]:
-    """What git or Obsidian would later run as the operator."""
+def hook_and_config_paths(workspace: Path) -> Iterator[Path]:
+    """Yield the paths that can hold code which git or Obsidian would later run as the operator.
+
+    A missing hooks folder in the workspace is created, because only a path that exists can be made read-only.
+    """
     yield workspace / ".obsidian"
-    if not (folder := git_path(workspace, "--git-common-dir")):
+    git_folder = git_path(workspace, "--git-common-dir")
+    if not git_folder:
         return
     if (workspace / ".git").is_file():
         yield workspace / ".git"
-    for repository in (folder, *(path.parent for path in folder.glob("modules/**/config"))):
+    submodules = [config.parent for config in git_folder.glob("modules/**/config")]
+    for repository in (git_folder, *submodules):
         if repository.is_relative_to(workspace):
-            (repository / "hooks").mkdir(exist_ok=True)  # only what exists can be made read-only
+            (repository / "hooks").mkdir(exist_ok=True)
         yield from (repository / name for name in ("hooks", "config", "config.worktree"))
-    if (hooks := git_path(workspace, "--git-path", "hooks")) and not workspace.is_relative_to(hooks):
+    hooks = git_path(workspace, "--git-path", "hooks")
+    if hooks and not workspace.is_relative_to(hooks):
         if hooks.is_relative_to(workspace) and not hooks.exists():
             hooks.mkdir(parents=True)
         yield hooks

@@ -1,4 +1,7 @@
-"""Pins `System/`, the plan and the `protect` files, and undoes changes to them. It needs no sandbox."""
+"""Detects and undoes changes to `System/`, the plan and the protected files. It needs no sandbox.
+
+To pin a file is to record its present state, with a copy of its content, as the state that it must keep.
+"""
 
 import hashlib
 import json
@@ -18,40 +21,43 @@ from gca.util.files import write_atomically
 from gca.vault.layout import Vault
 from gca.vault.plan import Plan
 
-MAX_COPY = 50_000_000
+MAX_COPY_BYTES = 50_000_000
+# A file's times are trusted only once they are this old. A second write in the same clock tick would not change them.
+CLOCK_TICK_NS = 50_000_000
 
 
 class Pin(msgspec.Struct, frozen=True):
     content: str
-    """A file's hash, or a link's target."""
+    """This is the hash of a file, or the target of a link."""
     kind: int
+    """This is the type of the file, such as `stat.S_IFREG`."""
     mode: int = 0
 
 
 class Pins:
-    """The pinned state of some files under `top`."""
+    """Holds the pinned state of some files under `top`. It is saved in `manifest`, for the next run."""
 
     def __init__(self, top: Path, files: Callable[[], Iterable[Path]], blobs: Blobs, manifest: Path) -> None:
         self.top, self.files, self.blobs, self.manifest = top, files, blobs, manifest
         self.pins: dict[str, Pin] = {}
-        self._seen: dict[Path, tuple[tuple[int, ...], Pin]] = {}
+        self._cache: dict[Path, tuple[tuple[int, ...], Pin]] = {}
 
     def pin(self, keep: Iterable[str] = ()) -> None:
-        """Accept the files as they are, except those named in `keep`."""
+        """Pin the files as they are now. Those named in `keep` keep their earlier pins."""
         if not self.pins:
             self.load()
         kept = {name: self.pins[name] for name in keep if name in self.pins}
-        now = self._now() | kept
+        now = self._current_pins() | kept
         for name, pin in now.items():
             path = self.top / name
-            if pin != self.pins.get(name) and pin.kind == stat.S_IFREG and path.stat().st_size <= MAX_COPY:
+            if pin != self.pins.get(name) and pin.kind == stat.S_IFREG and path.stat().st_size <= MAX_COPY_BYTES:
                 self.blobs.put(path.read_bytes())
         if now != self.pins or not self.manifest.exists():
             write_atomically(self.manifest, json.dumps(msgspec.to_builtins(now)))
         self.pins = now
 
     def load(self) -> bool:
-        """Take up the pins of the last run, if there are any."""
+        """Load the pins of the last run, and tell whether there were any saved."""
         try:
             self.pins = msgspec.convert(json.loads(self.manifest.read_text()), dict[str, Pin])
         except FileNotFoundError:
@@ -61,23 +67,28 @@ class Pins:
         return True
 
     def changed(self) -> list[str]:
-        now = self._now()
+        now = self._current_pins()
         return sorted(name for name in now.keys() | self.pins.keys() if now.get(name) != self.pins.get(name))
 
     def changes_to_undo(self) -> Iterator[str]:
-        """Links come first: once a new one has gone, what it led to is no longer protected, and is left alone."""
-        if not (changed := self.changed()):
-            return
+        """Yield the names of the changed files, links first. The caller undoes each before it asks for the next.
+
+        The other changes are listed again after the links. Once a new link has been removed, its target is no longer
+        protected, and must be left alone.
+        """
+        changed = self.changed()
         links = [name for name in changed if (self.top / name).is_symlink()]
-        yield from links
-        yield from (name for name in (self.changed() if links else changed) if name not in links)
+        if links:
+            yield from links
+            changed = self.changed()
+        yield from (name for name in changed if name not in links)
 
     def restore(self, name: str, set_aside: Callable[[Path], Path]) -> Path | None:
-        """Put one file back, and return where what stood in its place has gone."""
+        """Put one file back as it was pinned. If something was set aside to make room, return its new path."""
         path, pin = self.top / name, self.pins.get(name)
         if pin and pin.kind != stat.S_IFLNK and not (self.blobs.folder / pin.content).exists():
-            return None  # too large to have a copy: it stays changed, and so no `finish` passes
-        # Never write through a link, or a file, that has taken a folder's place.
+            return None  # The file was too large to copy. It stays changed, so every `finish` will fail.
+        # If a link or a file has replaced a parent folder, that is set aside, so that nothing is written through it.
         blocker = first_link(path.parent, self.top) or next((p for p in path.parents if p.is_file()), path)
         copy = set_aside(blocker) if os.path.lexists(blocker) else None
         if pin and pin.kind == stat.S_IFLNK:
@@ -87,35 +98,42 @@ class Pins:
             write_atomically(path, self.blobs.get(pin.content), pin.mode)
         return copy
 
-    def _now(self) -> dict[str, Pin]:
-        return {str(path.relative_to(self.top)): pin for path in self.files() if (pin := self._read(path))}
+    def _current_pins(self) -> dict[str, Pin]:
+        pins = {}
+        for path in self.files():
+            if pin := self._current_pin(path):
+                pins[str(path.relative_to(self.top))] = pin
+        return pins
 
-    def _read(self, path: Path) -> Pin | None:
+    def _current_pin(self, path: Path) -> Pin | None:
+        """Return a file's present state, or None if it cannot be read. An unchanged file is not hashed again."""
         try:
             info = path.lstat()
             signature = (info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns)
-            if path in self._seen and self._seen[path][0] == signature:
-                return self._seen[path][1]
+            if path in self._cache:
+                cached_signature, cached_pin = self._cache[path]
+                if cached_signature == signature:
+                    return cached_pin
             if not stat.S_ISREG(info.st_mode):
                 return Pin(str(path.readlink()) if path.is_symlink() else "", stat.S_IFMT(info.st_mode))
             with path.open("rb") as file:
                 pin = Pin(hashlib.file_digest(file, "sha256").hexdigest(), stat.S_IFREG, stat.S_IMODE(info.st_mode))
         except OSError:
             return None
-        # A second write within one tick of the clock would leave the signature as it is.
-        if time.time_ns() - info.st_ctime_ns > 50_000_000:
-            self._seen[path] = (signature, pin)
+        if time.time_ns() - info.st_ctime_ns > CLOCK_TICK_NS:
+            self._cache[path] = (signature, pin)
         return pin
 
 
 class Guard:
     def __init__(self, vault: Vault, protected: Protected, warn: Callable[[str], None]) -> None:
-        self.vault, self.warn, store = vault, warn, vault.store
+        self.vault, self.warn = vault, warn
+        store = vault.store
         self.system = Pins(vault.root, self._system_files, Blobs(store), store.system_pins)
         self.protected = Pins(protected.workspace, protected.files, Blobs(store), store.protected_pins)
 
     def has_pinned(self, name: str) -> bool:
-        """Whether this file of the workspace was among the protected ones when they were pinned."""
+        """Tell whether this file of the workspace was among the protected ones when they were pinned."""
         return name in self.protected.pins
 
     def save_plan(self, plan: Plan, mission: Mission) -> None:
@@ -129,7 +147,7 @@ class Guard:
         self.system.pin(keep=[str(self.vault.objective.relative_to(self.vault.root))])
 
     def undo_changes(self) -> list[str]:
-        """Undo every change, and name the files."""
+        """Undo every change, warn of each, and return the names of the files."""
         undone = []
         for pins in (self.system, self.protected):
             for name in pins.changes_to_undo():

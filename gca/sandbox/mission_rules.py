@@ -1,4 +1,4 @@
-"""Sets a mission's access rules, and engages the sandbox as far as the settings ask and the machine allows."""
+"""Sets a mission's access rules, and turns the sandbox on if the settings ask for it and the machine allows it."""
 
 import contextlib
 import os
@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from gca.core.schema.settings import Settings
 from gca.errors import BadInput
-from gca.sandbox.access import SYSTEM_TEMP, Access, cache_folder, credentials, run_by_others
-from gca.sandbox.programs import NoSandbox, engage
+from gca.sandbox.access import SYSTEM_TEMP, Access, cache_folder, credential_paths, hook_and_config_paths
+from gca.sandbox.programs import NoSandbox, enable_sandbox
 from gca.sandbox.protected import Protected
 from gca.shell.runner import Shell
 from gca.shell.secrets import Secrets
@@ -22,7 +22,7 @@ from gca.workspace.location import hidden_paths, temp_folder
 class SandboxStatus(NamedTuple):
     is_on: bool
     description: str
-    """The words for a person, which the journal keeps as `Setup.sandbox`."""
+    """This text is shown to the operator, and the journal keeps it as `Setup.sandbox`."""
 
 
 def mission_access(vault: Vault, store: Store, settings: Settings, protected: Protected) -> Access:
@@ -30,34 +30,42 @@ def mission_access(vault: Vault, store: Store, settings: Settings, protected: Pr
     access = Access(workspace, vault.root, temp_folder(store), protected)
     with contextlib.suppress(OSError):
         cache_folder().mkdir(parents=True, exist_ok=True)
-    # The sandbox has a /tmp of its own, which must not take away the home folder or programs on the PATH.
-    repository = filter(None, [git_path(workspace, "--git-common-dir")])
-    programs = (Path(folder).parent for folder in os.get_exec_path())
-    access.allow(
-        "read",
-        *(p for p in (Path.home(), *programs, *repository) if SYSTEM_TEMP in p.parents and workspace not in p.parents),
-    )
-    access.allow("hide", *credentials(), *hidden_paths(vault, settings))
-    access.allow("write", workspace, access.temp, cache_folder(), *(vault.resolve(path) for path in settings.writable))
-    access.allow("read", vault.root, store.root, *run_by_others(workspace))
-    access.allow("read", *(vault.resolve(path) for path in (settings.mcp, settings.prompts) if path))
+    access.set_rule("read", *_needed_folders_in_system_temp(workspace))
+    access.set_rule("hide", *credential_paths(), *hidden_paths(vault, settings))
+    writable = [vault.resolve(path) for path in settings.writable]
+    access.set_rule("write", workspace, access.temp, cache_folder(), *writable)
+    access.set_rule("read", vault.root, store.root, *hook_and_config_paths(workspace))
+    access.set_rule("read", *(vault.resolve(path) for path in (settings.mcp, settings.prompts) if path))
     if not vault.scratch.is_symlink():
-        access.allow("write", vault.scratch)
+        access.set_rule("write", vault.scratch)
     return access
 
 
+def _needed_folders_in_system_temp(workspace: Path) -> list[Path]:
+    """List the folders under /tmp that commands need: the home folder, programs on the PATH and git's directory.
+
+    The sandbox has a /tmp of its own, so these would be missing from it unless they had a rule.
+    """
+    folders = [Path.home(), *(Path(folder).parent for folder in os.get_exec_path())]
+    if git_folder := git_path(workspace, "--git-common-dir"):
+        folders.append(git_folder)
+    return [folder for folder in folders if SYSTEM_TEMP in folder.parents and workspace not in folder.parents]
+
+
 def sandbox_warnings(access: Access) -> Iterator[str]:
-    """Ordinary work that the sandbox would get in the way of."""
-    needs = {"git cannot stage or commit": git_path(access.workspace, "--git-common-dir")}
+    """Yield a warning for each kind of ordinary work that the sandbox would prevent."""
+    needed_folders = {"git cannot stage or commit": git_path(access.workspace, "--git-common-dir")}
     if (access.workspace / "Cargo.toml").exists():
-        needs["cargo cannot fetch crates"] = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo").resolve()
-    for what, folder in needs.items():
+        needed_folders["cargo cannot fetch crates"] = Path(
+            os.environ.get("CARGO_HOME") or Path.home() / ".cargo"
+        ).resolve()
+    for problem, folder in needed_folders.items():
         if folder and access.rule(folder) != "write":
-            yield f'In the sandbox, {what}. To allow it, add writable = ["{folder}"] to System/gca.toml.'
+            yield f'In the sandbox, {problem}. To allow it, add writable = ["{folder}"] to System/gca.toml.'
 
 
 def command_environment(vault: Vault, access: Access, secrets: Secrets) -> dict[str, str]:
-    """The environment variables for an agent's commands, and for checks."""
+    """Return the environment variables for an agent's commands, and for checks."""
     # npm would keep its cache in the home folder, which the sandbox makes read-only.
     environment = {"npm_config_cache": str(cache_folder() / "npm")} | secrets.environment_without_keys()
     if access.workspace in vault.root.parents and not (access.workspace / ".git").exists():
@@ -73,13 +81,16 @@ def start_sandbox(shell: Shell, access: Access, store: Store, settings: Settings
     try:
         if settings.sandbox == "off":
             raise NoSandbox("by your choice")
-        name = engage(shell, access, store.root, network=settings.network)
+        name = enable_sandbox(shell, access, store.root, network=settings.network)
     except NoSandbox as reason:
         if settings.sandbox == "required" or not settings.network:
-            wanted, way_out = ("The mission", "--sandbox auto") if settings.network else ("--no-network", "--network")
+            if settings.network:
+                required_by, flag_to_use = "The mission", "--sandbox auto"
+            else:
+                required_by, flag_to_use = "--no-network", "--network"
             raise BadInput(
-                f"{wanted} needs the sandbox, which is off: {reason}. "
-                f"On Linux it needs bubblewrap and user namespaces. To run without it, use {way_out}."
+                f"{required_by} needs the sandbox, which is off: {reason}. "
+                f"On Linux it needs bubblewrap and user namespaces. To run without it, use {flag_to_use}."
             ) from reason
         return SandboxStatus(False, f"off: {reason}")
     return SandboxStatus(True, f"{name}, network {'on' if settings.network else 'off'}")

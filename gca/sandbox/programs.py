@@ -13,26 +13,31 @@ from pathlib import Path
 from gca.sandbox.access import SYSTEM_TEMP, Access, Rule
 from gca.shell.runner import Shell
 
-MAX_PROTECTED = 300  # each is a mount, and costs time on every command; the guard covers the rest
+# The sandbox makes at most this many protected paths read-only, because each is a mount that slows every command.
+# The guard still undoes changes to the rest.
+MAX_PROTECTED = 300
 
 
 class NoSandbox(Exception):
-    pass
+    """The sandbox cannot be used. The message gives the reason."""
 
 
-def engage(shell: Shell, access: Access, probes: Path, *, network: bool) -> str:
-    """Put `shell` in the sandbox once it has passed a self-test, and name it. `probes` is a read-only folder."""
+def enable_sandbox(shell: Shell, access: Access, read_only_folder: Path, *, network: bool) -> str:
+    """Make `shell` run its commands in the sandbox, test that this works, and return the sandbox's name.
+
+    `read_only_folder` is a folder that commands may not write. The self-test puts its files there.
+    """
     name, program = ("Seatbelt", "sandbox-exec") if sys.platform == "darwin" else ("bubblewrap", "bwrap")
     if not (path := shutil.which(program)):
         raise NoSandbox(f"{program} is not installed")
-    build = seatbelt if name == "Seatbelt" else bubblewrap
+    build_arguments = seatbelt if name == "Seatbelt" else bubblewrap
 
     def confine(command: list[str]) -> list[str]:
-        return [path, *build(access, network), *command]
+        return [path, *build_arguments(access, network), *command]
 
     shell.wrap_in_sandbox = confine
     try:
-        _self_test(shell, access, probes, network)
+        _self_test(shell, access, read_only_folder, network)
     except NoSandbox:
         shell.wrap_in_sandbox = None
         raise
@@ -41,57 +46,75 @@ def engage(shell: Shell, access: Access, probes: Path, *, network: bool) -> str:
 
 
 def bubblewrap(access: Access, network: bool) -> list[str]:
-    # As root a command would keep the power to undo its mounts, were capabilities not dropped.
+    """Build the arguments for `bwrap`."""
+    # All capabilities are dropped, because otherwise a command that runs as root could undo the mounts.
     arguments = ["--unshare-pid", "--unshare-ipc", "--die-with-parent", "--cap-drop", "ALL"]
-    arguments += ["--unshare-net"] * (not network)
+    if not network:
+        arguments.append("--unshare-net")
     arguments += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
     arguments += ["--bind", str(access.temp), str(SYSTEM_TEMP)]
     for path, rule in _mounts(access):
         if rule != "hide":
             arguments += ["--bind" if rule == "write" else "--ro-bind", str(path), str(path)]
+        elif path.is_dir():
+            arguments += ["--tmpfs", str(path)]
         else:
-            arguments += ["--tmpfs", str(path)] if path.is_dir() else ["--ro-bind", os.devnull, str(path)]
+            arguments += ["--ro-bind", os.devnull, str(path)]
     return [*arguments, "--chdir", str(access.workspace), "--"]
 
 
 def seatbelt(access: Access, network: bool) -> list[str]:
-    """The last rule that matches wins."""
+    """Build the arguments for `sandbox-exec`. It obeys the last rule that matches, so deeper paths come later."""
     verbs = {
         "write": ["allow file-read* file-write*"],
         "read": ["allow file-read*", "deny file-write*"],
         "hide": ["deny file-read* file-write*"],
     }
     lines = ["(version 1)", "(allow default)", "(deny file-write*)", '(allow file-write* (subpath "/dev"))']
-    lines += ["(deny network*)"] * (not network)
+    if not network:
+        lines.append("(deny network*)")
     for path, rule in _rules(access).items():
         lines += [f"({verb} (subpath {json.dumps(str(path), ensure_ascii=False)}))" for verb in verbs[rule]]
-    for folder in _pinned(access, _rules(access)):
+    for folder in _unrenamable_folders(access, _rules(access)):
         lines.append(f"(deny file-write-unlink (literal {json.dumps(str(folder), ensure_ascii=False)}))")
     return ["-p", "\n".join(lines)]
 
 
 def _rules(access: Access) -> dict[Path, Rule]:
-    protected: dict[Path, Rule] = dict.fromkeys(access.protected.covering[:MAX_PROTECTED], "read")
+    """Combine the access rules with a read-only rule for each protected path. Deeper paths come later."""
+    protected: dict[Path, Rule] = dict.fromkeys(access.protected.read_only_paths[:MAX_PROTECTED], "read")
     return dict(sorted((protected | access.rules).items(), key=lambda item: len(item[0].parts)))
 
 
-def _pinned(access: Access, rules: dict[Path, Rule]) -> set[Path]:
-    """Folders that must not be renamed, or a command could build a writable copy of what is inside them."""
-    folders = {folder for path, rule in rules.items() if rule != "write" for folder in path.parents}
-    inner = (folder for folder in folders - rules.keys() if access.workspace in folder.parents)
-    return {f for f in inner if next(rules[above] for above in f.parents if above in rules) == "write"}
+def _unrenamable_folders(access: Access, rules: dict[Path, Rule]) -> set[Path]:
+    """Find the writable folders in the workspace that have a read-only or hidden path somewhere inside them.
+
+    They must not be renamed. Otherwise a command could move one away and build a writable copy in its place.
+    """
+    parents = {folder for path, rule in rules.items() if rule != "write" for folder in path.parents}
+    folders = set()
+    for folder in parents - rules.keys():
+        if access.workspace in folder.parents:
+            inherited_rule = next(rules[above] for above in folder.parents if above in rules)
+            if inherited_rule == "write":
+                folders.add(folder)
+    return folders
 
 
 def _mounts(access: Access) -> Iterator[tuple[Path, Rule]]:
-    rules = {path: rule for path, rule in _rules(access).items() if os.path.exists(path)}  # noqa: PTH110  (never raises)
-    rules |= dict.fromkeys(_pinned(access, rules), "write")
+    # `os.path.exists` is used because, unlike `Path.exists`, it never raises.
+    rules = {path: rule for path, rule in _rules(access).items() if os.path.exists(path)}  # noqa: PTH110
+    # A folder cannot be renamed once it is a mount point.
+    rules |= dict.fromkeys(_unrenamable_folders(access, rules), "write")
     yield from sorted(rules.items(), key=lambda item: len(item[0].parts))
 
 
-def _self_test(shell: Shell, access: Access, probes: Path, network: bool) -> None:
-    with tempfile.TemporaryDirectory(dir=probes) as folder, socket.create_server(("127.0.0.1", 0)) as server:
+def _self_test(shell: Shell, access: Access, read_only_folder: Path, network: bool) -> None:
+    """Try some reads and writes in the sandbox, and raise `NoSandbox` if any has the wrong outcome."""
+    with tempfile.TemporaryDirectory(dir=read_only_folder) as folder, socket.create_server(("127.0.0.1", 0)) as server:
         secret = Path(folder, "secret")
         secret.write_text("secret")
+        # Each trial has a command, and whether that command should succeed.
         trials = {
             "write the workspace": (
                 f"test -w {shlex.quote(str(access.workspace))}",

@@ -1,4 +1,7 @@
-"""Tools from MCP servers, through the official SDK. A server that hangs or dies costs only a result."""
+"""Provides tools from MCP servers, through the official SDK.
+
+If a server hangs or dies, that one call fails and the mission goes on.
+"""
 
 import asyncio
 import contextlib
@@ -23,33 +26,41 @@ from gca.util.waiting import wait_for
 T = TypeVar("T")
 START_SECONDS = 45
 DESCRIPTION_TOKENS = 400
+# These JSON-RPC codes mean "method not found", "invalid params" and "internal error". The server is still working.
+REFUSED_CALL_CODES = (-32601, -32602, -32603)
 
 
 class Server:
-    """The SDK is async only, so each server has an event loop on a thread. It connects again when it has to."""
+    """Connects to one MCP server, and connects again if the connection is lost.
+
+    Each server has an event loop on a thread of its own, because the SDK is async only.
+    """
 
     def __init__(self, config: ServerConfig, cwd: Path, log: Path, timeout: float, stop: threading.Event) -> None:
         self.config, self.cwd, self.log, self.timeout, self.stop = config, cwd, log, timeout, stop
         self.loop = asyncio.new_event_loop()
         self._client: Any = None
-        self._holder: asyncio.Task[None] | None = None
-        logging.getLogger("mcp").addHandler(logging.NullHandler())  # its tracebacks are told as results
+        self._connection_task: asyncio.Task[None] | None = None
+        # The SDK's log is silenced, because its errors are reported in the results of tool calls.
+        logging.getLogger("mcp").addHandler(logging.NullHandler())
         threading.Thread(target=self.loop.run_forever, daemon=True).start()
 
     def tools(self) -> list["McpTool"]:
-        return [McpTool(self, tool.name, self._spec(tool)) for tool in self._wait(self._list(), START_SECONDS)]
+        listed = self._run_on_loop(self._list_tools(), START_SECONDS)
+        return [McpTool(self, tool.name, self._spec(tool)) for tool in listed]
 
     def call(self, name: str, arguments: Json) -> RawOutput:
-        self._wait(self._connect(), START_SECONDS)
-        result = self._wait(self._client.call_tool(name, arguments), self.timeout)
-        parts = [getattr(getattr(part, "resource", part), "text", None) or f"[{part.type}]" for part in result.content]
-        return RawOutput("\n".join(parts) or json.dumps(result.structured_content), failed=bool(result.is_error))
+        self._run_on_loop(self._connect(), START_SECONDS)
+        result = self._run_on_loop(self._client.call_tool(name, arguments), self.timeout)
+        text = "\n".join(_text_of(part) for part in result.content)
+        return RawOutput(text or json.dumps(result.structured_content), failed=bool(result.is_error))
 
     def close(self) -> None:
-        self._drop()
+        self._disconnect()
         self.loop.call_soon_threadsafe(self.loop.stop)
 
-    def _wait(self, work: Coroutine[Any, Any, T], seconds: float) -> T:
+    def _run_on_loop(self, work: Coroutine[Any, Any, T], seconds: float) -> T:
+        """Run `work` on the server's event loop, and return its result. Any failure is raised as a `ToolError`."""
         future: Future[T] = asyncio.run_coroutine_threadsafe(work, self.loop)
         done = threading.Event()
         future.add_done_callback(lambda _: done.set())
@@ -59,9 +70,10 @@ class Server:
                 raise TimeoutError(f"no answer within {seconds:g} s")
             return future.result()
         except Exception as error:
-            # A server that only disliked the call keeps its state. Any other trouble gets a fresh one.
-            if getattr(error, "code", None) not in (-32601, -32602, -32603):
-                self._drop()
+            # The connection is closed, so that the next call opens a new one. If the server only refused this call,
+            # the connection stays open, so that the server keeps its state.
+            if getattr(error, "code", None) not in REFUSED_CALL_CODES:
+                self._disconnect()
             cause: BaseException = error
             while isinstance(cause, BaseExceptionGroup):
                 cause = cause.exceptions[0]
@@ -69,36 +81,36 @@ class Server:
                 "server_failed", server=self.config.name, error=one_line(str(cause) or repr(cause), 300)
             ) from error
 
-    def _drop(self) -> None:
-        async def disconnect() -> None:
-            if self._holder:
-                self._holder.cancel()
-                await asyncio.wait([self._holder])
+    def _disconnect(self) -> None:
+        async def cancel_task() -> None:
+            if self._connection_task:
+                self._connection_task.cancel()
+                await asyncio.wait([self._connection_task])
 
         with contextlib.suppress(TimeoutError):
-            asyncio.run_coroutine_threadsafe(disconnect(), self.loop).result(10)
-        self._holder = None
+            asyncio.run_coroutine_threadsafe(cancel_task(), self.loop).result(10)
+        self._connection_task = None
 
     async def _connect(self) -> None:
-        if self._holder and not self._holder.done():
+        if self._connection_task and not self._connection_task.done():
             return
         ready: asyncio.Future[Any] = self.loop.create_future()
 
-        async def hold() -> None:
-            """The SDK's context has to be entered and left by one task."""
+        async def stay_connected() -> None:
+            """Keep the client open until this task is cancelled. The SDK needs one task to open and close it."""
             try:
-                async with self._open() as client:
+                async with self._open_client() as client:
                     ready.set_result(client)
                     await asyncio.Event().wait()
             except Exception as error:
                 if not ready.done():
                     ready.set_exception(error)
 
-        self._holder = asyncio.create_task(hold())
+        self._connection_task = asyncio.create_task(stay_connected())
         self._client = await ready
 
     @contextlib.asynccontextmanager
-    async def _open(self) -> AsyncIterator[Any]:
+    async def _open_client(self) -> AsyncIterator[Any]:
         import httpx2
         import mcp
         from mcp.client.sse import sse_client
@@ -120,7 +132,7 @@ class Server:
                 transport = stdio_client(command, stack.enter_context(self.log.open("a")))
             yield await stack.enter_async_context(mcp.Client(transport))
 
-    async def _list(self) -> list[Any]:
+    async def _list_tools(self) -> list[Any]:
         await self._connect()
         page = await self._client.list_tools()
         tools = list(page.tools)
@@ -130,14 +142,21 @@ class Server:
         return tools
 
     def _spec(self, tool: Any) -> ToolSpec:
+        """Describe a tool in a form that every provider accepts. A name that has to be changed gets a hash added."""
         name = f"{self.config.name}__{tool.name}"
-        legal = "".join(c if c.isascii() and (c.isalnum() or c in "_-") else "_" for c in name)
-        if legal != name or len(name) > 64:
-            legal = f"{legal[:57]}_{hashlib.sha256(name.encode()).hexdigest()[:6]}"
-        # Providers refuse a union at the top of a schema.
+        legal_name = "".join(c if c.isascii() and (c.isalnum() or c in "_-") else "_" for c in name)
+        if legal_name != name or len(name) > 64:
+            legal_name = f"{legal_name[:57]}_{hashlib.sha256(name.encode()).hexdigest()[:6]}"
+        # A union at the top of the schema is removed, because providers refuse it.
         schema = {k: v for k, v in tool.input_schema.items() if k not in ("oneOf", "anyOf", "allOf", "$schema")}
         description = clip(tool.description or tool.name, DESCRIPTION_TOKENS)
-        return ToolSpec(legal, {"properties": {}, **schema, "type": "object"}, description)
+        return ToolSpec(legal_name, {"properties": {}, **schema, "type": "object"}, description)
+
+
+def _text_of(part: Any) -> str:
+    """Return the text of one part of a result. A part that has none, such as an image, is shown as its type."""
+    content = getattr(part, "resource", part)
+    return getattr(content, "text", None) or f"[{part.type}]"
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Reads a `.mcp.json`."""
+"""Reads the list of MCP servers from a `.mcp.json` file."""
 
 import importlib.util
 import json
@@ -24,23 +24,35 @@ class ServerConfig(msgspec.Struct):
 
 
 def read_servers(text: str, path: Path) -> list[ServerConfig]:
-    def expand(match: re.Match[str]) -> str:
-        if (value := os.environ.get(match[1])) is None and match[2] is None:
-            raise BadInput(f"{path} uses ${{{match[1]}}}, which is not set. Export it.")
-        return json.dumps(value)[1:-1] if value or match[2] is None else match[2]
-
+    """Return the servers that are not disabled. `text` is the content of the file at `path`."""
     try:
-        listed = json.loads(re.sub(r"\$\{(\w+)(?::-([^}]*))?\}", expand, text))["mcpServers"]
+        listed = json.loads(_expand_variables(text, path))["mcpServers"]
         servers = [msgspec.convert({**server, "name": name}, ServerConfig) for name, server in listed.items()]
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         shape = '{"mcpServers": {"NAME": {"command": "...", "args": []}}}'
         raise BadInput(
             f"{path} cannot be read ({type(error).__name__}: {error}). It should be like {shape}."
         ) from error
-    if vague := next((server for server in servers if bool(server.command) == bool(server.url)), None):
-        raise BadInput(f"{path}: the server {vague.name!r} needs either a `command` or a `url`. Give one.")
+    for server in servers:
+        if bool(server.command) == bool(server.url):
+            raise BadInput(f"{path}: the server {server.name!r} needs either a `command` or a `url`. Give one.")
     if not importlib.util.find_spec("mcp"):
         raise BadInput(
             "--mcp needs the MCP SDK. Install gca again from its folder as '.[mcp]', with pip or pipx --force."
         )
     return [server for server in servers if not server.disabled]
+
+
+def _expand_variables(text: str, path: Path) -> str:
+    """Replace each `${NAME}` and `${NAME:-default}` with the value of that environment variable."""
+
+    def expand(match: re.Match[str]) -> str:
+        name, default = match[1], match[2]
+        value = os.environ.get(name)
+        if not value and default is not None:
+            return default
+        if value is None:
+            raise BadInput(f"{path} uses ${{{name}}}, which is not set. Export it.")
+        return json.dumps(value)[1:-1]  # The value is escaped, because it goes inside a JSON string.
+
+    return re.sub(r"\$\{(\w+)(?::-([^}]*))?\}", expand, text)

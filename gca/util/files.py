@@ -3,12 +3,15 @@
 import os
 from pathlib import Path
 
-# Running the tests makes these, so they are neither work nor tampering.
+# Changes to these count neither as work nor as tampering, because tools create them as a side effect.
 CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".DS_Store"}
 
 
 def write_atomically(path: Path, data: bytes | str, mode: int | None = None, *, sync: bool = True) -> None:
-    """A reader sees the old file or the new, and a crash leaves one of them. An existing file keeps its mode."""
+    """Write a file so that a reader, even after a crash, finds either all of the old content or all of the new.
+
+    An existing file keeps its mode, unless `mode` is given.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".gca-{os.urandom(6).hex()}.tmp")
     try:
@@ -17,15 +20,17 @@ def write_atomically(path: Path, data: bytes | str, mode: int | None = None, *, 
             if sync:
                 file.flush()
                 os.fsync(file.fileno())
-        if mode is not None or path.exists():
-            temporary.chmod(path.stat().st_mode & 0o7777 if mode is None else mode)
+        if mode is not None:
+            temporary.chmod(mode)
+        elif path.exists():
+            temporary.chmod(path.stat().st_mode & 0o7777)
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
 
 
 def unused_path(path: Path) -> Path:
-    """`path`, or the first numbered name like it that is free."""
+    """Return `path` if nothing is there, or else the first free name like it with a number added."""
     candidate, number = path, 1
     while os.path.lexists(candidate):
         number += 1

@@ -1,18 +1,27 @@
-"""Numbers, as people read them."""
+"""Formats numbers for people to read."""
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    ending = "" if number == 1 else "s"
+    return f"{number:,} {noun}{ending}"
 
 
 def dollars(amount: float) -> str:
-    return f"${amount:,.{2 if amount >= 0.1 or not amount else 4}f}"
+    decimals = 2 if amount >= 0.1 or amount == 0 else 4
+    return f"${amount:,.{decimals}f}"
 
 
 def duration(seconds: float) -> str:
-    """In the form that the settings take."""
+    """Format a duration in the form that the settings accept, such as `1h30m`. Seconds are left out after an hour."""
     if seconds < 10:
         return f"{round(seconds, 1):g}s"
-    minutes, rest = divmod(round(seconds), 60)
+    minutes, remaining_seconds = divmod(round(seconds), 60)
     hours, minutes = divmod(minutes, 60)
-    return "".join(f"{n}{unit}" for n, unit in ((hours, "h"), (minutes, "m"), (0 if hours else rest, "s")) if n)
+    text = ""
+    if hours:
+        text += f"{hours}h"
+    if minutes:
+        text += f"{minutes}m"
+    if remaining_seconds and not hours:
+        text += f"{remaining_seconds}s"
+    return text

@@ -1,21 +1,26 @@
-"""Work in the background, and waiting for it that the operator can cut short. Time spent suspended does not count."""
+"""Runs work in the background, and waits for it in a way that the operator can interrupt."""
 
 import threading
 import time
 from collections.abc import Callable
 from queue import SimpleQueue
 
-TICK = 0.05
-SUSPENDED = 2.0  # a tick this long was a closed lid, or Ctrl-Z
-_IDLE: list[SimpleQueue[Callable[[], None]]] = []
+POLL_SECONDS = 0.05
+# If one short wait takes this long, the process was suspended, for example by Ctrl-Z or because the machine slept.
+SUSPENDED_SECONDS = 2.0
+_IDLE_THREAD_QUEUES: list[SimpleQueue[Callable[[], None]]] = []
 
 
 def wait_for(event: threading.Event, seconds: float, stop: threading.Event, grace: float = 0) -> bool:
-    """Whether `event` came within `seconds`, or within `grace` of `stop`."""
+    """Wait up to `seconds` for `event`, and tell whether it was set.
+
+    Once `stop` is set, the wait lasts at most `grace` seconds more. Time spent suspended does not count.
+    """
     last = time.monotonic()
-    while not event.wait(max(0, min(TICK, seconds))):
+    while not event.wait(max(0, min(POLL_SECONDS, seconds))):
         now = time.monotonic()
-        seconds -= now - last if now - last < SUSPENDED else TICK
+        elapsed = now - last
+        seconds -= elapsed if elapsed < SUSPENDED_SECONDS else POLL_SECONDS
         last = now
         if stop.is_set():
             seconds = min(seconds, grace)
@@ -25,16 +30,17 @@ def wait_for(event: threading.Event, seconds: float, stop: threading.Event, grac
 
 
 def in_background(work: Callable[[], None]) -> None:
-    """On a daemon thread, so that hung work never keeps the process alive. Idle threads are used again."""
+    """Run `work` on a daemon thread, so that it cannot keep the process alive if it hangs. Idle threads are reused."""
     try:
-        inbox = _IDLE.pop()
+        queue = _IDLE_THREAD_QUEUES.pop()
     except IndexError:
-        inbox = SimpleQueue()
-        threading.Thread(target=_serve, args=(inbox,), daemon=True).start()
-    inbox.put(work)
+        queue = SimpleQueue()
+        threading.Thread(target=_run_queued_work, args=(queue,), daemon=True).start()
+    queue.put(work)
 
 
-def _serve(inbox: SimpleQueue[Callable[[], None]]) -> None:
+def _run_queued_work(queue: SimpleQueue[Callable[[], None]]) -> None:
     while True:
-        inbox.get()()
-        _IDLE.append(inbox)
+        work = queue.get()
+        work()
+        _IDLE_THREAD_QUEUES.append(queue)

@@ -1,4 +1,4 @@
-"""`Dashboard.md`: what a person opens first."""
+"""Builds the text of `Dashboard.md`, the note that shows the operator how the mission is going."""
 
 from collections.abc import Iterator
 
@@ -6,24 +6,25 @@ from gca.core.state.generation import State
 from gca.core.text import clip, one_line
 from gca.util.formatting import dollars, duration
 from gca.vault import inbox
-from gca.vault.handoffs import link
+from gca.vault.handoffs import generation_link
 from gca.vault.layout import Vault
 from gca.vault.markdown import code_span, escape_prose
 
-RECEIVED = 5
+MAX_RECEIVED_NOTES = 5
 
 
-def dashboard(vault: Vault, state: State, word: str, message: str, advice: str) -> str:
-    """`word`, `message` and `advice` are those of the mission's status."""
+def dashboard(vault: Vault, state: State, status: str, message: str, advice: str) -> str:
+    """Build the whole note. `status`, `message` and `advice` come from the mission's status report."""
     title = one_line(state.mission.objective.text.lstrip("# ").partition("\n")[0], 160)
     blocks = [
         "# Mission",
         f"{escape_prose(title)} ([[System/Objective|objective]], [[System/Rules|rules]])",
-        _callout(state, word, message, advice.replace(f"{vault.root}/", "")),
-        _figures(state),
-        *_plan(vault, state),
-        *_handoff(vault, state),
-        *_notes(vault, state.done),
+        _status_callout(state, status, message, advice.replace(f"{vault.root}/", "")),
+        _usage_table(state),
+        *_plan_section(vault, state),
+        *_handoff_section(vault, state),
+        *_notes_section(vault, state.done),
+        *_corrections_section(vault),
         "## Context and cost",
         f"![[{vault.chart.name}]]",
         "## Generations",
@@ -32,40 +33,49 @@ def dashboard(vault: Vault, state: State, word: str, message: str, advice: str) 
     return "\n\n".join(blocks) + "\n"
 
 
-def _callout(state: State, word: str, message: str, advice: str) -> str:
-    if word == "running":
-        doing = "handing off" if state.ending else "working"
-        failing = any(context.failures for agent, context in state.contexts.items() if agent == "primary")
-        kind, title, lines = "info", "Running", [f"Generation {state.mission.generation} is {doing}."]
-        lines += ["The provider is failing, and gca is trying again."] * failing
-    elif word == "done":
+def _status_callout(state: State, status: str, message: str, advice: str) -> str:
+    if status == "running":
+        kind, title = "info", "Running"
+        activity = "handing off" if state.ending else "working"
+        paragraphs = [f"Generation {state.mission.generation} is {activity}."]
+        if state.is_born and state.primary.failures:
+            paragraphs.append("The provider is failing, and gca is trying again.")
+    elif status == "done":
         kind, title = "success", message
-        lines = [escape_prose(clip(state.handoff.thought.state, 300))] if state.handoff else []
+        paragraphs = [escape_prose(clip(state.handoff.thought.state, 300))] if state.handoff else []
     else:
         kind, title = ("question", "It needs you") if state.stop_reason == "question" else ("warning", "Paused")
-        lines = [escape_prose(message), escape_prose(advice)]
-    body = "\n\n".join(filter(None, lines)).split("\n")
-    return "\n".join([f"> [!{kind}] {title}", *(f"> {line}".rstrip() for line in body)])
+        paragraphs = [escape_prose(message), escape_prose(advice)]
+    lines = "\n\n".join(filter(None, paragraphs)).split("\n")
+    return "\n".join([f"> [!{kind}] {title}", *(f"> {line}".rstrip() for line in lines)])
 
 
-def _figures(state: State) -> str:
+def _usage_table(state: State) -> str:
+    """Build the table of what the mission has used so far, with each limit that is set."""
     settings, mission, spend = state.setup.settings, state.mission, state.mission.spend
-    priced = settings.max_cost and state.setup.primary.rates
-    limit = state.setup.max_generations
+    generation = str(mission.generation)
+    if state.setup.max_generations:
+        generation += f" of {state.setup.max_generations + mission.budget_start.generation}"
+    cost = dollars(spend.cost)
+    if settings.max_cost and state.setup.primary.rates:
+        cost += f" of ${settings.max_cost + mission.budget_start.cost:g}"
+    if spend.estimated:
+        cost += " (estimated)"
+    time = duration(state.seconds)
+    if settings.max_time:
+        time += f" of {duration(settings.max_time + mission.budget_start.seconds)}"
     cells = {
-        "Generation": f"{mission.generation}" + (f" of {limit + mission.budget_start.generation}" if limit else ""),
+        "Generation": generation,
         "Context": f"{state.size / state.lifespan:.0%} of {state.lifespan:,}",
-        "Cost": dollars(spend.cost)
-        + (f" of ${(settings.max_cost or 0) + mission.budget_start.cost:g}" if priced else ""),
+        "Cost": cost.replace("$", "\\$"),  # Obsidian would read the text between two dollar signs as a formula.
         "Tokens": f"{spend.input + spend.output:,}",
-        "Time": duration(state.seconds)
-        + (f" of {duration(settings.max_time + mission.budget_start.seconds)}" if settings.max_time else ""),
+        "Time": time,
     }
-    cells["Cost"] = cells["Cost"].replace("$", "\\$") + " (estimated)" * spend.estimated
-    return "\n".join(f"| {' | '.join(row)} |" for row in (cells, ["---"] * len(cells), cells.values()))
+    rows = (cells.keys(), ["---"] * len(cells), cells.values())
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
-def _plan(vault: Vault, state: State) -> Iterator[str]:
+def _plan_section(vault: Vault, state: State) -> Iterator[str]:
     plan, order = state.orders.plan, state.mission.order
     if plan.total and vault.plan.exists():
         yield "## Plan"
@@ -73,30 +83,32 @@ def _plan(vault: Vault, state: State) -> Iterator[str]:
         yield f"[[Runtime/Plan|{plan.total - plan.open} of {plan.total} items]] are done.{now}"
 
 
-def _handoff(vault: Vault, state: State) -> Iterator[str]:
+def _handoff_section(vault: Vault, state: State) -> Iterator[str]:
     handoff = state.handoff if state.published and not state.done else state.mission.handoff
     if handoff and vault.generation(handoff.generation).exists():
         yield "## Latest handoff"
-        yield f"From {link(handoff.generation)}. Edit [[Runtime/Current_State|the current state]] to correct it."
+        link = generation_link(handoff.generation)
+        yield f"From {link}. Edit [[Runtime/Current_State|the current state]] to correct it."
         for title, text in (("State", handoff.thought.state), ("Next steps", handoff.thought.next_steps)):
             if text:
                 yield f"**{title}**\n\n{escape_prose(clip(text, 250))}"
 
 
-def _notes(vault: Vault, done: bool) -> Iterator[str]:
+def _notes_section(vault: Vault, done: bool) -> Iterator[str]:
     yield "## Your notes"
     yield "Save a note in `Runtime/Inbox` to steer. It may set the property `rule`, `handoff` or `stop` to true."
-    lines = [
-        f"- {'Too late' if done else 'Waiting'}: {code_span(path.name)} {escape_prose(inbox.why_not_sendable(path))}"
-        for path in inbox.waiting(vault)
-    ]
-    lines += [
-        f"- Received: {code_span(path.name)} {escape_prose(inbox.preview(path))}"
-        for path in inbox.received(vault)[-RECEIVED:]
-    ]
-    corrections = sorted(vault.memory.glob("Corrections/*.md"))
+    label = "Too late" if done else "Waiting"
+    lines = []
+    for path in inbox.waiting(vault):
+        lines.append(f"- {label}: {code_span(path.name)} {escape_prose(inbox.why_not_sendable(path))}")
+    for path in inbox.received(vault)[-MAX_RECEIVED_NOTES:]:
+        lines.append(f"- Received: {code_span(path.name)} {escape_prose(inbox.preview(path))}")
     if lines:
         yield "\n".join(lines)
+
+
+def _corrections_section(vault: Vault) -> Iterator[str]:
+    corrections = sorted(vault.memory.glob("Corrections/*.md"))
     if corrections:
         yield "## Open corrections"
         yield "\n".join(f"- [[Corrections/{path.stem}|{path.stem}]]" for path in corrections[:20])

@@ -1,4 +1,4 @@
-"""The notes that show a handoff to a person: `Current_State.md` and one History note for each generation."""
+"""Builds the notes that show a handoff to a person: `Current_State.md`, and a History note for each generation."""
 
 from collections.abc import Iterator, Sequence
 
@@ -13,9 +13,13 @@ MAX_CHANGES = 200
 
 
 def history_note(state: State, links: Sequence[str] = ()) -> str:
+    """Build a generation's History note.
+
+    `links` lead to the memory and skills that it wrote. Once the handoff is published, the recorded links are used.
+    """
     handoff, opening = state.handoff, state.opening
     assert handoff
-    before, now = State.open(opening).mission.spend, state.mission.spend
+    spend_before, spend_after = State.open(opening).mission.spend, state.mission.spend
     properties = {
         "generation": handoff.generation,
         "handoff_by": handoff.by,
@@ -25,31 +29,37 @@ def history_note(state: State, links: Sequence[str] = ()) -> str:
         "steps": len(handoff.ledger.actions),
         "context": handoff.size,
         "lifespan": handoff.lifespan,
-        "tokens": now.input + now.output - before.input - before.output,
-        "cost": float(now.cost - before.cost),
-        "previous": link(handoff.generation - 1) if handoff.generation > 1 else None,
+        "tokens": spend_after.input + spend_after.output - spend_before.input - spend_before.output,
+        "cost": float(spend_after.cost - spend_before.cost),
+        "previous": generation_link(handoff.generation - 1) if handoff.generation > 1 else None,
         "tags": ["gca/generation"],
     }
     links = state.published.links if state.published else links
-    learnt = "\n## Memory and skills written\n\n" + "".join(f"- {link}\n" for link in links) if links else ""
-    return frontmatter(properties) + _document(f"Generation {handoff.generation}", handoff) + learnt
+    note = frontmatter(properties) + _note_body(f"Generation {handoff.generation}", handoff)
+    if links:
+        note += "\n## Memory and skills written\n\n" + "".join(f"- {link}\n" for link in links)
+    return note
 
 
 def current_state(handoff: Handoff) -> str:
-    properties = {"generation": handoff.generation, "handoff_by": handoff.by, "history": link(handoff.generation)}
-    return frontmatter(properties) + _document("Current state", handoff)
+    properties = {
+        "generation": handoff.generation,
+        "handoff_by": handoff.by,
+        "history": generation_link(handoff.generation),
+    }
+    return frontmatter(properties) + _note_body("Current state", handoff)
 
 
-def link(generation: int) -> str:
+def generation_link(generation: int) -> str:
     return f"[[Generation {generation:04d}]]"
 
 
-def _document(title: str, handoff: Handoff) -> str:
+def _note_body(title: str, handoff: Handoff) -> str:
     summary = (
         f"Generation {handoff.generation} ended at {handoff.size:,} of {handoff.lifespan:,} tokens because "
         f"{STRATEGIES[handoff.cause].explanation}. The handoff is by {AUTHORS[handoff.by]}."
     )
-    blocks = [f"# {title}", summary, *_reported(handoff), *_observed(handoff.ledger)]
+    blocks = [f"# {title}", summary, *_reported_by_models(handoff), *_observed_by_supervisor(handoff.ledger)]
     if handoff.orders:
         blocks += ["## Orders closed", "\n".join(f"- [[Order {order}]]" for order in handoff.orders)]
     if handoff.operator_notes:
@@ -57,7 +67,7 @@ def _document(title: str, handoff: Handoff) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def _reported(handoff: Handoff) -> Iterator[str]:
+def _reported_by_models(handoff: Handoff) -> Iterator[str]:
     thought = handoff.thought
     facts = "\n\n".join(f"{code_span(fact.name)} ({fact.basis})\n\n{code_block(fact.value)}" for fact in handoff.facts)
     sections = {
@@ -73,20 +83,17 @@ def _reported(handoff: Handoff) -> Iterator[str]:
     }
     yield "## Reported by models"
     if handoff.by == "supervisor" and not STRATEGIES[handoff.cause].clean_slate:
-        carried = f" The state and next steps are from {link(thought.generation)}." if thought.generation else ""
+        carried = (
+            f" The state and next steps are from {generation_link(thought.generation)}." if thought.generation else ""
+        )
         yield f"No usable final thought came.{carried}"
     yield from (f"### {title}\n\n{text}" for title, text in sections.items() if text)
 
 
-def _observed(ledger: Ledger) -> Iterator[str]:
+def _observed_by_supervisor(ledger: Ledger) -> Iterator[str]:
     yield "## Observed by the supervisor"
     yield "### Files changed"
-    if ledger.changes is None:
-        yield "Not known: there was no checkpoint."
-    else:
-        lines = [f"- {code_span(c.path)} {c.status}, +{c.added} -{c.removed}" for c in ledger.changes[:MAX_CHANGES]]
-        more = [f"- and {len(ledger.changes) - MAX_CHANGES:,} more"] if len(ledger.changes) > MAX_CHANGES else []
-        yield "\n".join(lines + more) or "None."
+    yield _changed_files(ledger)
     if ledger.verdict and (ledger.verdict.results or ledger.verdict.tampered):
         yield "### Latest checks"
         yield from _checks(ledger.verdict)
@@ -95,14 +102,34 @@ def _observed(ledger: Ledger) -> Iterator[str]:
         yield "\n".join(f"- {code_span(job)}" for job in ledger.jobs)
     if ledger.actions:
         yield "### Calls"
-        yield "\n".join(
-            f"{number}. {code_span(action.summary)}"
-            + (f" exit {action.exit_code}" if action.exit_code is not None else " failed" * action.failed)
-            for number, action in enumerate(ledger.actions, 1)
-        )
+        yield _calls(ledger)
     if ledger.last_steps:
         yield "### Last result"
         yield code_block(ledger.last_steps[-1].result)
+
+
+def _changed_files(ledger: Ledger) -> str:
+    changes = ledger.changes
+    if changes is None:
+        return "Not known: there was no checkpoint."
+    if not changes:
+        return "None."
+    lines = [f"- {code_span(c.path)} {c.status}, +{c.added} -{c.removed}" for c in changes[:MAX_CHANGES]]
+    if len(changes) > MAX_CHANGES:
+        lines.append(f"- and {len(changes) - MAX_CHANGES:,} more")
+    return "\n".join(lines)
+
+
+def _calls(ledger: Ledger) -> str:
+    lines = []
+    for number, action in enumerate(ledger.actions, 1):
+        line = f"{number}. {code_span(action.summary)}"
+        if action.exit_code is not None:
+            line += f" exit {action.exit_code}"
+        elif action.failed:
+            line += " failed"
+        lines.append(line)
+    return "\n".join(lines)
 
 
 def _checks(verdict: Verdict) -> Iterator[str]:

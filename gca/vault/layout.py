@@ -1,4 +1,4 @@
-"""Where things are in a vault, and how one is found and made."""
+"""Names the paths in a vault, and finds or creates a vault."""
 
 import os
 import re
@@ -22,8 +22,10 @@ class Vault:
 
     @classmethod
     def find(cls, named: str | Path | None = None) -> "Vault":
+        """Choose the vault: `named`, or else `$GCA_VAULT`, or else this folder if it is one, or else `./GCA_Vault`."""
+        named = named or os.environ.get("GCA_VAULT")
         try:
-            if named := named or os.environ.get("GCA_VAULT"):
+            if named:
                 return cls(Path(named).expanduser().resolve())
             here = cls(Path.cwd())
         except (OSError, RuntimeError) as error:
@@ -96,12 +98,12 @@ class Vault:
 
     @property
     def mission_notes(self) -> tuple[Path, ...]:
-        """The live notes that belong to one mission, and not to the next."""
+        """These notes belong to the current mission, and are not carried over to the next."""
         return self.current_state, self.scratch, self.plan
 
     @property
     def birth_notes(self) -> tuple[Path, ...]:
-        """What a birth reads that the journal does not hold whole."""
+        """A birth reads these notes and folders, and the journal does not hold them in full."""
         return self.rules, self.memory, self.skills, self.plan
 
     def generation(self, number: int) -> Path:
@@ -114,8 +116,9 @@ class Vault:
         return resource("vault_template") / path.relative_to(self.root)
 
     def resolve(self, setting: str) -> Path:
-        """The path that a setting names. A relative one starts from the vault."""
-        return (self.root / os.path.expanduser(setting)).resolve()  # noqa: PTH111  (pathlib's raises on an unknown user)
+        """Return the path that a setting names. A relative path starts from the vault."""
+        # `Path.expanduser` is not used, because it raises if the user is unknown.
+        return (self.root / os.path.expanduser(setting)).resolve()  # noqa: PTH111
 
     def require(self) -> "Vault":
         if not self.exists:
@@ -124,13 +127,15 @@ class Vault:
         return self
 
     def refuse_if_vault_above(self) -> None:
-        """From a subfolder, the vault that was meant is the project's."""
-        above = (Vault(root) for folder in self.root.parents for root in (folder, folder / DEFAULT_NAME))
-        if meant := next((vault for vault in above if os.path.isfile(vault.objective)), None):  # noqa: PTH113  (never raises)
-            raise BadInput(f"There is no vault at {self.root}. For the one above, add --vault '{meant.root}'.")
+        """Raise if a parent folder is a vault or holds one. Someone in a project's subfolder probably meant that."""
+        for folder in self.root.parents:
+            for root in (folder, folder / DEFAULT_NAME):
+                # `os.path.isfile` is used because, unlike `Path.is_file`, it never raises.
+                if os.path.isfile(Vault(root).objective):  # noqa: PTH113
+                    raise BadInput(f"There is no vault at {self.root}. For the one above, add --vault '{root}'.")
 
     def check_location(self) -> None:
-        """Refuse to scatter a new vault among other files."""
+        """Raise if a new vault would be created in place of a file, or in a folder that holds other files."""
         if self.exists:
             return
         if self.root.exists() and not self.root.is_dir():
@@ -146,36 +151,48 @@ class Vault:
         template = resource("vault_template")
         for folder in FOLDERS:
             (self.root / folder).mkdir(parents=True, exist_ok=True)
-        nested = any((folder / ".obsidian").is_dir() for folder in self.root.parents)
+        inside_obsidian_vault = any((folder / ".obsidian").is_dir() for folder in self.root.parents)
         for source in sorted(template.rglob("*")):
-            if nested and source.parent.name == ".obsidian":  # the larger vault's settings apply
-                continue
-            if source.is_file() and not os.path.lexists(target := self.root / source.relative_to(template)):
+            if inside_obsidian_vault and source.parent.name == ".obsidian":
+                continue  # The settings of the Obsidian vault around this one apply.
+            target = self.root / source.relative_to(template)
+            if source.is_file() and not os.path.lexists(target):
                 write_atomically(target, source.read_bytes(), sync=False)
 
     def set_aside(self, path: Path, name: str | None = None) -> Path:
-        """Move something out of the way, to where its author can find it."""
-        # Agents write some of these, so they must not open as notes.
+        """Move a file or folder into `Runtime/Set aside/`, where its author can find it, and return its new path."""
+        # The name ends in .txt so that Obsidian does not open it as a note, because an agent may have written it.
         copy = unused_path(self.root / "Runtime" / "Set aside" / f"{name or path.name}.txt")
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.move(path, copy)
         return copy
 
     def hide_from_git(self, workspace: Path) -> None:
-        """git neither adds, stashes nor cleans a repository inside another, if `info/exclude` lists it."""
+        """Keep the workspace's git commands away from a vault that is inside the project.
+
+        The vault is listed in `info/exclude`, and is made a repository of its own unless the project tracks its files.
+        git does not add, stash or clean a nested repository that is excluded.
+        """
         top = git_path(workspace, "--show-toplevel")
         if (top or workspace) not in self.root.parents:
             return
         try:
-            if not (self.root / ".git").exists() and not (top and git("ls-files", "--", self.root, cwd=top)):
-                git("init", "-q", "--template=", cwd=self.root)
+            if not (self.root / ".git").exists():
+                is_tracked = top and git("ls-files", "--", self.root, cwd=top)
+                if not is_tracked:
+                    git("init", "-q", "--template=", cwd=self.root)
         except GitFailed as error:
             raise BadInput(f"gca needs git, which failed: {error}. Install or repair git.") from error
         if top and (exclude := git_path(top, "--git-path", "info/exclude")):
             self.exclude_in(exclude, top)
 
     def exclude_in(self, exclude: Path, top: Path) -> None:
-        line = os.fsencode("/" + re.sub(r"([*?\[\\ ])", r"\\\1", str(self.root.relative_to(top))) + "/")
+        """Add the vault to the `exclude` file of the repository at `top`, unless it is already listed."""
+        escaped = re.sub(r"([*?\[\\ ])", r"\\\1", str(self.root.relative_to(top)))
+        line = os.fsencode(f"/{escaped}/")
         text = exclude.read_bytes() if exclude.exists() else b""
-        if line not in text.splitlines():
-            write_atomically(exclude, text + b"\n" * (text[-1:] not in (b"", b"\n")) + line + b"\n")
+        if line in text.splitlines():
+            return
+        if text and not text.endswith(b"\n"):
+            text += b"\n"
+        write_atomically(exclude, text + line + b"\n")

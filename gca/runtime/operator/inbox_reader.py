@@ -71,10 +71,10 @@ class InboxReader:
 
     def pass_on_state_edit(self) -> bool:
         """Record a person's edit to `Current_State.md` as a note, and return whether there was one."""
-        if difference := self._current_state.edit():
+        if difference := self._current_state.unseen_edit():
             text = self._render_result("edited_state", difference=difference)
             self._recorder.record(r.NoteReceived(OperatorNote(text, self._vault.current_state.name)))
-        self._current_state.accept()
+        self._current_state.mark_edit_seen()
         return bool(difference)
 
     def _collect_note(self, path: Path, at_start: bool) -> bool:
