@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from gca.core.policy import POLICY_VERSION
 from gca.testing import replay
 from tests.compat.release import DATA, FIXTURES, RELEASE, copy_sample, expected, fixture_path, json_lines, losses, only
 
@@ -37,11 +38,12 @@ def test_the_recordings_hold_every_type_of_record():
     assert recorded == tags_in(RELEASE / "records" / "records.jsonl")
 
 
-def test_every_recording_replays_with_identical_decisions(released, tmp_path):
-    """This is the only test of a recording that depends on policy. The others must hold when policy changes."""
+def test_every_recording_replays_identically_until_the_policy_version_is_raised(released, tmp_path):
+    """Policy 1 made these recordings. The other tests here must hold whatever the policy is."""
+    verdict = "Identical" if POLICY_VERSION == 1 else "Undamaged"
     older = shutil.copytree(DATA / "format-1", tmp_path / "format-1") / "GCA_Vault"
     for arguments in (*MISSIONS.values(), *([fixture_path(name)] for name in FIXTURES), ["--vault", older]):
-        assert released("replay", *arguments).out.startswith("Identical"), arguments
+        assert released("replay", *arguments).out.startswith(verdict), arguments
 
 
 def test_the_vault_has_its_status(released):
