@@ -59,10 +59,6 @@ def test_the_plugin_is_cheap_to_import():
     )
 
 
-def test_every_public_name_loads():
-    assert all(getattr(api, name) for name in api.__all__)
-
-
 def test_stop_and_resume_with_one_s_own_model_and_tool(gca_vault):
     def divide(a: int, b: int = 1) -> float:
         """Divide."""

@@ -5,10 +5,7 @@ import re
 
 import pytest
 import yaml
-from hypothesis import given
-from hypothesis import strategies as st
 
-from gca.core.schema.memory import Fact
 from gca.vault.layout import Vault
 from gca.vault.memory import Memory
 from tests.support.brains import bash, by_role, call, fill, final_thought, finish, plays
@@ -51,13 +48,6 @@ def test_exact_values_and_a_clipped_line_last_twenty_generations(gca, provider):
     found = provider.requests("primary", 20)[1]
     assert not any("node-77" in seen.text for seen in provider.seen[: provider.seen.index(found)])
     assert "/outputs/0002-1.txt:40001\n40000\ndisk quota on node-77 is full" in found.last
-
-
-@given(st.text(min_size=1).filter(str.strip), st.text(min_size=1).filter(str.strip))
-def test_any_fact_comes_back_exactly(tmp_path_factory, name, value):
-    vault, name = Vault(tmp_path_factory.mktemp("vault")), " ".join(name.replace("\0", "0").split())
-    Memory(vault, pytest.fail).remember(Fact(name, value))
-    assert Memory(vault, pytest.fail).facts() == [Fact(name, value)]
 
 
 def test_a_fact_is_replaced_in_place_and_the_old_value_archived(gca, provider):

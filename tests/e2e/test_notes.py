@@ -4,51 +4,13 @@ import re
 import xml.etree.ElementTree as ElementTree
 
 import yaml
-from hypothesis import given
-from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from gca.core.state.parts import ChartPoint
-from gca.vault.chart import draw_chart
-from gca.vault.markdown import escape_prose
 from tests.support.brains import by_role, call, fill, final_thought, finish
+from tests.support.markdown import PIECES, assert_inert
 from tests.support.wire import Say
 
-PIECES = [
-    "![x](https://evil.example/a.png)", "<img src=https://evil.example>", "<iframe src=x></iframe>",
-    "<script>1</script>",
-    "[go](obsidian://new?x=1)", "obsidian://open", "<obsidian://open>", "```dataviewjs\nrun()\n```", "~~~dataviewjs",
-    "`$= run()`", "`= run()`", "<% tp.run() %>", "{{ 7*7 }}", "\x1b[2J", "%% hidden %%", "<!-- hidden -->",
-    "[[Nowhere]]",
-    "![[System/Rules]]", "# Forged", "Forged\n===", '  File "x", line 1, in <module>', "a: b",
-    "[ref]: https://evil.example",
-]  # fmt: skip
 HOSTILE = "\n".join(PIECES)
-
-
-def tokens(markdown):
-    for token in MarkdownIt("commonmark").enable("table").parse(markdown):
-        yield token
-        yield from token.children or ()
-
-
-def assert_inert(markdown):
-    assert not re.search(r"<%|\{\{|obsidian:|\x1b", markdown)
-    for token in tokens(markdown):
-        assert token.type not in ("image", "link_open", "html_block", "html_inline"), token
-        assert token.info in ("", "text", "json-string") or token.type != "fence"
-        assert not (token.type in ("code_inline", "fence") and re.match(r"\s*\$?=", token.content))
-
-
-@given(
-    st.lists(
-        st.sampled_from([*PIECES, "\n", "\n\n", "`", "``", "```", "\\", "> ", "- ", "    ", "|", "---", "\r", "1. "])
-    ).map("".join)
-)
-def test_any_text_is_inert_and_leaves_the_note_around_it_alone(text):
-    note = f"## Before\n\n{escape_prose(text)}\n\n## After\n"
-    assert_inert(note)
-    assert [token.type for token in tokens(note)].count("heading_open") == 2
 
 
 def test_after_twenty_hostile_generations_the_vault_is_sound(gca, provider):
@@ -111,13 +73,3 @@ def test_after_twenty_hostile_generations_the_vault_is_sound(gca, provider):
         "path",
         "polyline",
     }
-
-
-def test_the_chart_at_any_size():
-    for generations in (0, 1, 500):
-        traces = [
-            [ChartPoint(60 * g + s, 3_000 + 6_000 * s, g + s / 16) for s in range(16)] for g in range(generations)
-        ]
-        svg = draw_chart(traces, 128_000, 0.85)
-        assert len(ElementTree.fromstring(svg)) < 50
-        assert len(svg) < 50_000

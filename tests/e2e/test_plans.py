@@ -6,8 +6,6 @@ import threading
 
 import pytest
 
-from gca.errors import BadInput
-from gca.vault.plan_parser import parse_tasks
 from tests.support.brains import bash, by_role, call, finish, plays
 from tests.support.harness import FINISH, git, needs_bubblewrap, wait_for
 from tests.support.provider import Error
@@ -155,29 +153,6 @@ def test_only_boxes_and_ids_change(gca, provider, encoding):
     provider.brain = by_role(obedient)
     gca("run", *provider.flags())
     assert plan.read_bytes() == text.replace("Old", "Old ^1").replace("[ ] Make a", "[x] Make a ^2").encode(encoding)
-
-
-@pytest.mark.parametrize(
-    "check",
-    ["check: x", "  check: x", "\t- check: `x`", "\n    **Check:** x", "  check:x", "  1. check: x", "  `check: x`"],
-)
-def test_a_check_as_people_write_it(check):
-    assert [task.checks for task in parse_tasks(f"- [ ] a\n{check}\n- [link](url)\n+ [] b", "plan")] == [["x"], []]
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "- [ ] a\n# Next\ncheck: x",
-        "- [ ] a\n\n  check:",
-        "\n\n```\n- [ ] a",
-        "\n\n> - [ ] a",
-        "\n".join(" " * n + "- [ ] a" for n in range(20)),
-    ],
-)
-def test_a_check_that_would_be_ignored_or_a_plan_too_deep_is_refused(text):
-    with pytest.raises(BadInput, match=r"plan, line (3|13): "):
-        parse_tasks(text, "plan")
 
 
 def test_a_mode_that_does_not_fit_is_refused(gca, provider):

@@ -5,9 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from gca.sandbox.access import Access
-from gca.sandbox.programs import seatbelt
-from gca.sandbox.protected import Protected
 from tests.support.brains import bash, call, fill, plays
 from tests.support.harness import git, needs_bubblewrap, tree
 
@@ -189,17 +186,6 @@ def test_keys_reach_no_tool_and_are_masked(gca, provider, monkeypatch, sandbox):
     assert gca.results()[3] == "[ANTHROPIC_API_KEY]\n[MINE]\nBearer [ANTHROPIC_API_KEY]"
     assert not any(b"0123456789" in data for data in tree(gca.vault).values())
     assert not any("0123456789" in seen.text for seen in provider.seen)
-
-
-def test_the_seatbelt_profile_puts_deeper_rules_later(tmp_path):
-    workspace, vault = tmp_path / 'a "b"', tmp_path / 'a "b"' / "vault"
-    access = Access(workspace, vault, tmp_path / "temp", Protected(workspace, (), vault))
-    access.allow("write", vault / "scratch", workspace)
-    access.allow("read", vault)
-    profile = seatbelt(access, network=False)[1]
-    order = ["(deny file-write*)", '\\"b\\""))', "(deny file-write* (subpath", 'scratch"))']
-    assert sorted(order, key=profile.index) == order
-    assert "(deny network*)" in profile
 
 
 @needs_bubblewrap

@@ -12,7 +12,6 @@ import time
 import pytest
 
 from gca import run
-from gca.models.faults import classify
 from tests.support.brains import Chain, bash, by_role, call, fill, finish, plays
 from tests.support.crashes import crash_mission
 from tests.support.harness import FINISH, command, long_sleep, needs_bubblewrap, running, tree, wait_for
@@ -148,31 +147,6 @@ def test_a_server_that_goes_away_is_waited_for_and_then_given_up(gca):
 
     assert run(on_event=come_back).state == "done"
     servers[0].close()
-
-
-@pytest.mark.parametrize(
-    ("status", "text", "kind"),
-    [
-        (429, "enforced_spend_limit_reached", "billing"),
-        (429, "insufficient_quota", "billing"),
-        (400, "You have reached your specified API usage limits", "billing"),
-        (400, "Your credit balance is too low", "billing"),
-        (402, "", "billing"),
-        (403, "", "key"),
-        (429, "Too many tokens; maximum context length is 5", "busy"),
-        (400, "Too many tokens, please wait before trying again", "busy"),
-        (413, "", "overflow"),
-        (None, "context_length_exceeded", "overflow"),
-        (None, "server_error", "broken"),
-        (408, "", "broken"),
-        (422, "", "rejected"),
-        (None, "invalid_prompt", "rejected"),
-        (429, "rate_limit_exceeded: Request too large for m on tokens per min (TPM): Limit 30000", "overflow"),
-        (403, "misalignment_policy_violation", "policy"),
-    ],
-)
-def test_errors_are_told_apart(status, text, kind):
-    assert classify(status, {"error": {"code": text}}).kind == kind
 
 
 @pytest.mark.parametrize(("error", "reason"), [(Error(401), "key"), (Error(429, "insufficient_quota"), "billing")])

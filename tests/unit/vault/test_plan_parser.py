@@ -56,3 +56,26 @@ def test_the_limits_are_exact():
     for text, line in ((nested(200), MAX_DEPTH + 1), ("- [ ] a\n" * (MAX_ITEMS + 1), MAX_ITEMS + 1)):
         with pytest.raises(BadInput, match=f"plan, line {line}: this is over 12 deep or 5,000 items"):
             outline(text)
+
+
+@pytest.mark.parametrize(
+    "check",
+    ["check: x", "  check: x", "\t- check: `x`", "\n    **Check:** x", "  check:x", "  1. check: x", "  `check: x`"],
+)
+def test_a_check_as_people_write_it(check):
+    assert [task.checks for task in parse_tasks(f"- [ ] a\n{check}\n- [link](url)\n+ [] b", "plan")] == [["x"], []]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "- [ ] a\n# Next\ncheck: x",
+        "- [ ] a\n\n  check:",
+        "\n\n```\n- [ ] a",
+        "\n\n> - [ ] a",
+        "\n".join(" " * n + "- [ ] a" for n in range(20)),
+    ],
+)
+def test_a_check_that_would_be_ignored_or_a_plan_too_deep_is_refused(text):
+    with pytest.raises(BadInput, match=r"plan, line (3|13): "):
+        parse_tasks(text, "plan")
