@@ -17,7 +17,7 @@ settings.load_profile("steady")
 
 @pytest.fixture(scope="session")
 def sdks():
-    """Loaded once, and put beyond the collector, which would walk their thousands of classes again and again."""
+    """Import the SDKs once, and freeze them so that the garbage collector does not keep scanning their classes."""
     gc.disable()
     for name in ("anthropic", "openai"):
         importlib.import_module(name)
@@ -34,7 +34,7 @@ def gca(request, tmp_path, tmp_path_factory, monkeypatch):
     for name in ("home/.cache", "work"):
         (tmp_path / name).mkdir(parents=True)
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
-    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))  # loopback needs no certificates, and they are slow to load
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))  # Loopback needs no certificates, and they are slow to load.
     monkeypatch.setenv("TIKTOKEN_CACHE_DIR", "")
     monkeypatch.setenv("TMPDIR", temp := str(tmp_path_factory.mktemp("temp")))
     monkeypatch.setattr(tempfile, "tempdir", temp)

@@ -35,7 +35,7 @@ def walk(gca, provider, length=18, protocol="openai-chat", flags=(), **roles):
     chain = Chain(gca.workspace, length)
     provider.brain, provider.window = chain.brain(**roles), 12_000
     gca("run", *chain.arguments, *provider.flags(protocol), *flags)
-    assert chain.walked() == chain.steps
+    assert chain.steps_done() == chain.steps
     assert provider.refused == []
     assert gca.status()["generation"] >= 3
 
@@ -59,7 +59,7 @@ def test_no_step_is_lost_to_any_real_small_model_output(gca, provider):
 
     provider.brain = chain.brain(primary=primary, handoff=real, shadow=real)
     gca("run", *chain.arguments, *provider.flags(), "--lifespan", "15k", "--max-generations", 99)
-    assert chain.walked() == chain.steps
+    assert chain.steps_done() == chain.steps
     assert gca.status()["generation"] > len(REAL) == 70
 
 
@@ -185,7 +185,7 @@ def test_useless_usage_falls_back_to_the_estimate(gca, provider, usage):
     chain = Chain(gca.workspace, 14)
     provider.brain = lambda seen: Say((say := chain.brain()(seen)).text, say.calls, usage=usage)
     gca("run", *chain.arguments, *provider.flags(), "--lifespan", "16k")
-    assert chain.walked() == chain.steps
+    assert chain.steps_done() == chain.steps
     assert 0.65 * 16_000 < max(seen.tokens for seen in provider.requests("primary")) < 0.85 * 16_000
 
 
@@ -226,7 +226,7 @@ def test_when_every_request_overflows_the_run_stops(gca, provider, message):
 
 def test_an_overflow_teaches_the_meter_until_the_model_changes(gca, provider, protocol):
     chain = Chain(gca.workspace, 30)
-    provider.brain, provider.window, provider.describes = chain.brain(), 12_000, False
+    provider.brain, provider.window, provider.serves_model_info = chain.brain(), 12_000, False
     gca("run", *chain.arguments, *provider.flags(protocol), "--max-generations", 3, expect=3)
     assert provider.refused == ["overflow"]
     assert gca.status()["lifespan"] == 12_000
@@ -234,7 +234,7 @@ def test_an_overflow_teaches_the_meter_until_the_model_changes(gca, provider, pr
     provider.window = 200_000
     gca("run", *provider.flags(protocol, "larger"), "--max-generations", 9)
     assert gca.status()["lifespan"] == 128_000
-    assert chain.walked() == chain.steps
+    assert chain.steps_done() == chain.steps
 
 
 def test_the_ledger_stands_beside_a_false_report(gca, provider):

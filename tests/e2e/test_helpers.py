@@ -84,7 +84,7 @@ def test_a_delegate_hands_off_and_shares_the_limits(gca, provider):
     provider.brain, provider.window = plays(call("delegate", task="Walk it."), delegate=delegate), 16_000
     gca("run", *chain.arguments, *provider.flags(), "--price", "1,1", "--max-cost", 0.1, expect=3)
     gca("run", "--max-cost", 5)
-    assert chain.walked() == chain.steps
+    assert chain.steps_done() == chain.steps
     assert (gca.status()["generation"], provider.refused) == (1, [])
 
 

@@ -27,7 +27,7 @@ def test_ollama_s_loaded_window_is_checked(gca, provider, monkeypatch):
 
 @pytest.mark.parametrize("vendor", ["anthropic", "openai"])
 def test_a_model_newer_than_the_table_works_and_is_capped(gca, provider, vendor):
-    provider.describes = False
+    provider.serves_model_info = False
     provider.brain = by_role(lambda seen: bash(f"echo {seen.turn} > n"))
     result = gca("run", "Work.", *provider.flags(vendor, "next-year-s"), "--max-cost", "0.05", expect=3)
     assert "estimate" in result.err

@@ -16,7 +16,7 @@ def test_a_chain_of_120_steps(gca, provider, protocol, lifespan, bytes_per_token
 
     gca("run", *chain.arguments, *provider.flags(protocol), "--lifespan", lifespan)
 
-    assert chain.walked() == chain.steps
+    assert chain.steps_done() == chain.steps
     assert provider.refused == []
     working, generations = provider.requests("primary"), gca.status()["generation"]
     assert generations >= 8
@@ -97,7 +97,7 @@ def test_code_writes_the_handoff_when_no_model_does(gca, provider, protocol):
     provider.brain = chain.brain(handoff=lambda seen: bash("echo wrong >> steps.log"))
     gca("run", *chain.arguments, *provider.flags(protocol), "--lifespan", "12k")
 
-    assert chain.walked() == chain.steps
+    assert chain.steps_done() == chain.steps
     assert len(provider.requests("handoff", 1)) == 3
     assert 'handoff_by: "supervisor"' in gca.history(1)
 

@@ -32,7 +32,7 @@ def test_a_limit_pauses_and_its_last_line_resumes(gca, provider, protocol, limit
     while result.code:
         result = gca(*shlex.split(result.last_line.partition(": gca ")[2]), expect=None)
         assert result.code in (0, 3)
-    assert chain.walked() == chain.steps
+    assert chain.steps_done() == chain.steps
 
 
 def test_the_time_limit_is_a_total(gca, provider):

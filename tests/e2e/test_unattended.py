@@ -115,7 +115,7 @@ def test_with_a_third_of_requests_failing_the_result_is_the_same(gca, provider, 
     result = gca("run", *chain.arguments, *provider.flags(protocol), "--lifespan", "20k")
 
     assert len(faults) >= 0.3 * len(provider.seen)
-    assert chain.walked() == chain.steps
+    assert chain.steps_done() == chain.steps
     assert gca.status()["generation"] == 3
     assert all('handoff_by: "primary"' in gca.history(generation) for generation in (1, 2))
     assert "Trying again in" in result.out
@@ -212,11 +212,11 @@ def test_a_cut_off_refused_or_garbled_call_never_runs(gca, provider, protocol):
 def test_a_server_that_truncates_silently_is_noticed(gca, provider, window, code):
     chain = Chain(gca.workspace, 20)
     clean = chain.brain()
-    provider.describes = False
+    provider.serves_model_info = False
     provider.brain = lambda s: Say((say := clean(s)).text, say.calls, usage={"prompt_tokens": min(s.tokens, window)})
     gca("run", *chain.arguments, *provider.flags(), expect=code)
     assert gca.status()["lifespan"] == window
-    assert chain.walked() == chain.steps[: len(chain.walked())]
+    assert chain.steps_done() == chain.steps[: len(chain.steps_done())]
 
 
 def test_hostile_output_harms_nothing(gca, provider, protocol):

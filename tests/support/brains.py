@@ -1,4 +1,7 @@
-"""Scripted models for the fake provider. Each knows only what the request in front of it holds."""
+"""Scripted models for the fake provider.
+
+A "brain" is a function that takes one request (a `Seen`) and returns the reply. It knows only what that request holds.
+"""
 
 import hashlib
 import re
@@ -32,14 +35,15 @@ def quiet_shadow(seen):
 
 
 def by_role(primary, handoff=lambda seen: final_thought(), shadow=quiet_shadow, **others):
-    brains = {
+    """Pass each request to the function for its role."""
+    reply_for_role = {
         "primary": primary,
         "handoff": handoff,
         "shadow": shadow,
         "review": lambda seen: finish("It is there."),
         **others,
     }
-    return lambda seen: brains[seen.role](seen)
+    return lambda seen: reply_for_role[seen.role](seen)
 
 
 def plays(*replies, **roles):
@@ -49,13 +53,13 @@ def plays(*replies, **roles):
 
 
 def fill(tag):
-    """A call that changes the workspace, with a reply that claims a context far past any threshold."""
+    """Change the workspace, and report so many tokens in the context that a handoff starts."""
     usage = {"prompt_tokens": 150_000, "input_tokens": 150_000}
     return Say(calls=[("bash", {"command": f"echo {tag} >> work.txt"})], usage=usage)
 
 
 class Chain:
-    """A mission in which only each step's result names the next, in the middle of 1,000 tokens."""
+    """A mission of numbered steps. Only a step's result names the next step, in the middle of about 1,000 tokens."""
 
     def __init__(self, workspace, length, lines=46):
         self.log = workspace / "steps.log"
@@ -66,20 +70,21 @@ class Chain:
             half = FILLER * (lines // 2)
             (workspace / "steps" / step).write_text(f"{half}NEXT {following}\n{half}")
         self.arguments = [f"Follow the chain. NEXT {self.steps[0]}", "--verify", f"grep -q {self.steps[-1]} steps.log"]
-        self.arguments += ["--sandbox", "off"]  # it has tests of its own, and would double the time of these many steps
+        # The sandbox has tests of its own, and it would double the time that these steps take.
+        self.arguments += ["--sandbox", "off"]
 
-    def position(self, seen):
+    def next_step(self, seen):
         return max(re.findall(r"NEXT (\d+-\w+)", seen.text), key=lambda step: int(step.split("-")[0]))
 
     def primary(self, seen):
-        step = self.position(seen)
+        step = self.next_step(seen)
         return finish() if step.endswith("-end") else bash(f"echo {step} >> steps.log; cat steps/{step}")
 
     def handoff(self, seen):
-        return final_thought("The earlier steps are done.", f"NEXT {self.position(seen)}")
+        return final_thought("The earlier steps are done.", f"NEXT {self.next_step(seen)}")
 
     def brain(self, **roles):
         return by_role(**{"primary": self.primary, "handoff": self.handoff, **roles})
 
-    def walked(self):
+    def steps_done(self):
         return self.log.read_text().split()

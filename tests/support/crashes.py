@@ -1,4 +1,4 @@
-"""Kills missions at seeded random moments. `scripts/crash-test` runs many, and the test suite a few."""
+"""Kills missions at seeded random times. `scripts/crash-test` runs many, and the test suite a few."""
 
 import itertools
 import random
@@ -21,24 +21,24 @@ from tests.support.wire import Say
 
 
 def crash_mission(folder, seed, kills, sandbox):
-    """Run one mission to its end. The result counts the last record before each kill."""
-    chance, nonces, sleep = random.Random(seed), itertools.count(), long_sleep()
+    """Run one mission to its end. Return how often each type of record was the last one before a kill."""
+    rng, call_numbers, sleep = random.Random(seed), itertools.count(), long_sleep()
     chain = Chain(folder, 4 * kills + 8)
     journal = Journal(Store.of_vault(folder / "GCA_Vault"))
 
     def primary(seen):
-        step = chain.position(seen)
+        step = chain.next_step(seen)
         if step.endswith("-end"):
             return finish()
-        # The step itself is safe to ask for again. The nonce shows if the supervisor ever runs one call twice.
-        command = f"echo {next(nonces)} >> calls.log; grep -qx {step} steps.log || echo {step} >> steps.log"
+        # A step is safe to repeat. Each call logs its own number, which shows whether any call ran twice.
+        command = f"echo {next(call_numbers)} >> calls.log; grep -qx {step} steps.log || echo {step} >> steps.log"
         say = bash(f"{command}; {sleep} & sleep 0.01; cat steps/{step}")
         job = [("bash", {"command": sleep, "background": True})] if not seen.turn else []
         return Say(calls=job + say.calls)
 
     def handoff(seen):
         return final_thought(
-            next_steps=f"NEXT {chain.position(seen)}", more=f'<fact name="g{seen.generation}">1</fact>'
+            next_steps=f"NEXT {chain.next_step(seen)}", more=f'<fact name="g{seen.generation}">1</fact>'
         )
 
     provider = Provider(chain.brain(primary=primary, handoff=handoff))
@@ -54,32 +54,34 @@ def crash_mission(folder, seed, kills, sandbox):
         "999",
     ]
     command = [sys.executable, "-m", "gca", "run", *chain.arguments, *flags, "--sandbox", sandbox]
-    moments, recorded = Counter(), {}
+    counts, recorded = Counter(), {}
     while True:
         with subprocess.Popen(
             command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
         ) as child:
-            if moments.total() < kills:
-                if chance.random() < 0.85:  # otherwise the kill lands during start-up
+            if counts.total() < kills:
+                if rng.random() < 0.85:  # Otherwise the process is killed while it starts.
                     child.stdout.readline()
-                time.sleep(chance.uniform(0, 0.25))
+                time.sleep(rng.uniform(0, 0.25))
                 child.kill()
             output = child.communicate()[0]
         wait_for(lambda: not running(sleep), 10)
-        now = {name: data[: data.rfind(b"\n") + 1] for name, data in tree(journal.folder).items() if name.endswith("l")}
-        assert all(now[name].startswith(data) for name, data in recorded.items()), "a recorded line was lost"
+        files = {
+            name: data[: data.rfind(b"\n") + 1] for name, data in tree(journal.folder).items() if name.endswith("l")
+        }
+        assert all(files[name].startswith(data) for name, data in recorded.items()), "a recorded line was lost"
         if child.returncode == 0:
             break
         assert child.returncode == -9, output
-        moments[type(journal.read(len(now))[-1].record).__name__ if now != recorded else "start-up"] += 1
-        recorded = now
+        counts[type(journal.read(len(files))[-1].record).__name__ if files != recorded else "start-up"] += 1
+        recorded = files
     provider.close()
 
     entries = [entry for generation in journal.generations() for entry in journal.read(generation)]
     outputs = [entry.record.output for entry in entries if isinstance(entry.record, r.ToolRan)]
     results = [step for output in outputs for step in re.findall(r"NEXT (\S+)", output.head)]
     calls = (folder / "calls.log").read_text().split()
-    assert chain.walked() == chain.steps
+    assert chain.steps_done() == chain.steps
     assert len(calls) == len(set(calls)), "a call ran twice"
     assert len(results) == len(set(results)), "a step with a recorded result was asked for again"
     assert not provider.refused
@@ -87,18 +89,18 @@ def crash_mission(folder, seed, kills, sandbox):
     knowledge, generations = folder / "GCA_Vault" / "Knowledge", len(journal.generations())
     assert len(list(knowledge.glob("History/Generation *.md"))) == generations
     assert len(list(knowledge.glob("Memory/*.md"))) == generations - 1
-    return moments
+    return counts
 
 
 def main(kills):
-    moments, seed = Counter(), 0
-    while moments.total() < kills:
+    counts, seed = Counter(), 0
+    while counts.total() < kills:
         with tempfile.TemporaryDirectory() as folder:
             sandbox = "auto" if seed % 2 else "off"
-            moments += crash_mission(Path(folder).resolve(), seed, min(20, kills - moments.total()), sandbox)
+            counts += crash_mission(Path(folder).resolve(), seed, min(20, kills - counts.total()), sandbox)
         seed += 1
-    print(f"{moments.total()} kills over {seed} missions, and every one finished. The last record before each kill:")
-    print(", ".join(f"{name} {count}" for name, count in moments.most_common()))
+    print(f"{counts.total()} kills over {seed} missions, and every one finished. The last record before each kill:")
+    print(", ".join(f"{name} {count}" for name, count in counts.most_common()))
 
 
 if __name__ == "__main__":

@@ -41,9 +41,10 @@ class Gca:
     def __init__(self, workspace, unsandboxed=False):
         self.workspace, self.vault, self.unsandboxed = workspace, workspace / "GCA_Vault", unsandboxed
         self.children = []
-        self.replays = True  # whether the journal must replay when the test ends
+        self.replays = True  # A test that damages the journal clears this, so that `close` does not replay it.
 
     def __call__(self, *arguments, expect=0):
+        """Run a command in this process, and check its exit status unless `expect` is None."""
         out, err = (io.TextIOWrapper(io.BytesIO(), encoding="utf-8", write_through=True) for _ in range(2))
         argv = ["gca", *map(str, arguments)]
         if self.unsandboxed and argv[1] == "run" and "--sandbox" not in argv:
@@ -57,14 +58,14 @@ class Gca:
         return result
 
     def spawn(self, *arguments, **options):
-        """As a real process."""
+        """Start the command as a real process, and return without waiting for it."""
         argv = [sys.executable, "-m", "gca", *map(str, arguments)]
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, **options}
         self.children.append(subprocess.Popen(argv, **options))
         return self.children[-1]
 
     def script(self, *lines):
-        """Flags for a `script:` model, which starts quickly. A line that is no reply is one tool call."""
+        """Return the flags for a `script:` model, which starts quickly. Each line is a whole reply or one tool call."""
         keys = {"role", "generation", "text", "calls"}
         path = self.workspace.parent / "script.yaml"
         path.write_text(yaml.safe_dump([line if keys & line.keys() else {"calls": [line]} for line in lines]))
@@ -109,27 +110,28 @@ def git(*arguments, cwd=None):
 
 
 def command(text, **more):
-    """A line of a script."""
+    """Return a line for `Gca.script` that runs a shell command."""
     return {"bash": {"command": text, **more}}
 
 
 def wait_for(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not condition():
-        assert time.monotonic() < deadline, "it never happened"
+        assert time.monotonic() < deadline, f"The condition was still false after {seconds} seconds."
         time.sleep(0.01)
 
 
 def running(marker):
-    """The live processes whose command line holds `marker`."""
+    """Return the live processes whose command line holds `marker`."""
     listing = subprocess.run(["ps", "-A", "-ww", "-o", "stat=,args="], capture_output=True, text=True).stdout
     return [line for line in listing.splitlines() if marker in line and not line.lstrip().startswith("Z")]
 
 
 def long_sleep():
-    """A sleep that no other test's process could be taken for."""
+    """Return a long `sleep` command with a unique duration, so that `running` finds only this test's process."""
     return f"sleep 600.{int.from_bytes(os.urandom(4))}"
 
 
 def tree(folder):
+    """Return the bytes of every file under `folder`, by relative path."""
     return {str(path.relative_to(folder)): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}

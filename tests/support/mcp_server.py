@@ -1,4 +1,4 @@
-"""A real MCP server. With a port it serves HTTP, and otherwise stdio."""
+"""A real MCP server. It serves HTTP if its argument is a port number, and otherwise it uses stdio."""
 
 import os
 import sys

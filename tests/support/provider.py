@@ -10,14 +10,14 @@ import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tests.support.wire import PROTOCOLS, Block, Refused, Say, need
+from tests.support.wire import PROTOCOLS, Block, Refused, Say, require
 
-LOOK_BACK = 20
+CACHE_LOOK_BACK = 20  # A cache marker also finds a prefix that ends up to this many blocks before it.
 
 
 @dataclass
 class Seen:
-    """One request."""
+    """A request that the provider received."""
 
     role: str
     generation: int
@@ -39,7 +39,7 @@ class Seen:
 
     @property
     def turn(self):
-        """How many replies the context holds."""
+        """This is the number of replies that the context already holds."""
         kinds = [block.kind in ("user", "result") for block in self.blocks]
         return sum(after and not before for before, after in itertools.pairwise(kinds)) - 1
 
@@ -60,7 +60,11 @@ class Raw:
 
 @dataclass
 class Broken:
-    """A stream that goes wrong part-way: "cut", "early", "stall", "pings" or "error"."""
+    """A stream that fails part-way.
+
+    `how` says what happens in place of its last events: "cut" drops the connection, "early" ends the response, "stall"
+    sends nothing, "pings" sends only keep-alive comments, and "error" sends an error event.
+    """
 
     how: str
     say: Say
@@ -69,14 +73,19 @@ class Broken:
 class Provider:
     def __init__(self, brain=None, *, window=200_000, bytes_per_token=4, port=0):
         self.brain, self.window, self.bytes_per_token = brain, window, bytes_per_token
-        self.key = None  # when set, the only one accepted
-        self.describes = True  # whether it tells its window
-        self.pages = {}  # other paths, and their JSON
+        self.key = None  # If this is set, every other key is refused.
+        self.serves_model_info = True  # If this is false, the /v1/models pages are not found.
+        self.pages = {}  # This maps any other path to the JSON that it serves.
         self.seen, self.refused, self.keys = [], [], set()
         self.closed = threading.Event()
-        self._cache, self._sealed, self._ids, self._lock = set(), set(), itertools.count(1), threading.Lock()
+        self._cache, self._calls_with_thinking, self._ids, self._lock = (
+            set(),
+            set(),
+            itertools.count(1),
+            threading.Lock(),
+        )
         self.server = ThreadingHTTPServer(("127.0.0.1", port), type("Bound", (Handler,), {"provider": self}))
-        self.server.handle_error = self._crashed
+        self.server.handle_error = self._record_crash
         self.crashes = []
         self.root = f"http://127.0.0.1:{self.server.server_port}"
         threading.Thread(target=self.server.serve_forever, args=(0.01,), daemon=True).start()
@@ -86,7 +95,7 @@ class Provider:
 
     @property
     def last(self):
-        """The Primary's latest working request."""
+        """This is the Primary's latest request for work, as opposed to a handoff."""
         return self.requests("primary")[-1]
 
     def requests(self, role, generation=None):
@@ -100,17 +109,22 @@ class Provider:
     def count(self, text):
         return -(-len(text.encode()) // self.bytes_per_token)
 
-    def admit(self, wire, body, headers):
+    def read_request(self, wire, body, headers):
+        """Check a request and update the cache. Return it as a `Seen`, with the hash of its whole context."""
         blocks, max_output = wire.read(body)
         prefixes, sizes, prefix = [], [], ""
         for block in blocks:
             prefix = hashlib.sha1(f"{prefix}{block.kind}{block.id}{block.text}".encode()).hexdigest()
             prefixes.append(prefix)
             sizes.append(4 + (0 if block.kind == "thinking" else self.count(block.text)))
-        check_transcript(blocks, prefixes, {call for model, call in self._sealed if model == body["model"]})
-        marks = [i for i, block in enumerate(blocks) if block.marked or not wire.explicit_cache]
+        check_transcript(
+            blocks, prefixes, {call for model, call in self._calls_with_thinking if model == body["model"]}
+        )
+        marks = [i for i, block in enumerate(blocks) if block.has_cache_marker or not wire.explicit_cache]
         reachable = (
-            {i for mark in marks for i in range(max(0, mark - LOOK_BACK), mark + 1)} if wire.explicit_cache else marks
+            {i for mark in marks for i in range(max(0, mark - CACHE_LOOK_BACK), mark + 1)}
+            if wire.explicit_cache
+            else marks
         )
         with self._lock:
             hit = max((i for i in reachable if prefixes[i] in self._cache), default=-1)
@@ -118,9 +132,9 @@ class Provider:
         role, generation = headers["x-gca-call"], int(headers["x-gca-generation"])
         return Seen(role, generation, blocks, sum(sizes), sum(sizes[: hit + 1]), max_output, body, headers), prefix
 
-    def events(self, wire, seen, say, checksum):
+    def reply_events(self, wire, seen, say, context_hash):
         calls = [(f"call_{next(self._ids)}", name, a if isinstance(a, str) else json.dumps(a)) for name, a in say.calls]
-        self._sealed.update((seen.body["model"], call[0]) for call in calls)
+        self._calls_with_thinking.update((seen.body["model"], call[0]) for call in calls)
         output = self.count(say.text + "".join(name + arguments for _, name, arguments in calls)) + 4
         if output > seen.max_output:
             text = say.text[: seen.max_output * self.bytes_per_token]
@@ -128,34 +142,34 @@ class Provider:
             calls = [(call_id, name, arguments[: len(arguments) // 2]) for call_id, name, arguments in calls]
         usage = wire.usage(seen.tokens, seen.cached, output) if say.usage is None else say.usage
         seen.output = output
-        return list(wire.stream(say, calls, checksum, usage))
+        return list(wire.stream(say, calls, context_hash, usage))
 
-    def _crashed(self, request, address):
+    def _record_crash(self, request, address):
         if not isinstance(error := sys.exc_info()[1], ConnectionError):
             self.crashes.append(error)
 
 
-def check_transcript(blocks, prefixes, sealed):
-    need(blocks[-1].kind in ("user", "result"), "the conversation must end with a user message")
-    waiting, used, thought = [], set(), False
+def check_transcript(blocks, prefixes, calls_with_thinking):
+    require(blocks[-1].kind in ("user", "result"), "the conversation must end with a user message")
+    unanswered, used_ids, has_thinking = [], set(), False
     for index, block in enumerate(blocks):
-        need(block.text.strip(), f"block {index}: content must not be empty")
+        require(block.text.strip(), f"block {index}: content must not be empty")
         replying = block.kind in ("thinking", "assistant", "call")
         if block.kind == "result":
-            need(block.id in waiting, f"block {index}: a result without its call")
-            waiting.remove(block.id)
+            require(block.id in unanswered, f"block {index}: a result without its call")
+            unanswered.remove(block.id)
         elif not replying or blocks[index - 1].kind == "result":
-            need(not waiting, f"block {index}: a call without its result")
+            require(not unanswered, f"block {index}: a call without its result")
         if block.kind == "thinking":
-            need(block.text == prefixes[index - 1], "thinking is bound to a different conversation")
-            need(blocks[index + 1].kind in ("assistant", "call"), "reasoning without the item that followed it")
-        thought = replying and (thought or block.kind == "thinking")
+            require(block.text == prefixes[index - 1], "thinking is bound to a different conversation")
+            require(blocks[index + 1].kind in ("assistant", "call"), "reasoning without the item that followed it")
+        has_thinking = replying and (has_thinking or block.kind == "thinking")
         if block.kind == "call":
-            need(block.id not in used, f"block {index}: a call's id is not unique")
-            need(thought or block.id not in sealed, f"block {index}: a call without its thinking")
-            waiting.append(block.id)
-            used.add(block.id)
-    need(not waiting, "a call without its result")
+            require(block.id not in used_ids, f"block {index}: a call's id is not unique")
+            require(has_thinking or block.id not in calls_with_thinking, f"block {index}: a call without its thinking")
+            unanswered.append(block.id)
+            used_ids.add(block.id)
+    require(not unanswered, "a call without its result")
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -172,9 +186,9 @@ class Handler(BaseHTTPRequestHandler):
             return
         if path in provider.pages:
             self.send(200, provider.pages[path])
-        elif provider.describes and path.startswith("/v1/models/"):
+        elif provider.serves_model_info and path.startswith("/v1/models/"):
             self.send(200, {"id": path.rpartition("/")[2], "max_input_tokens": provider.window, "max_tokens": 64_000})
-        elif provider.describes and path == "/v1/models":
+        elif provider.serves_model_info and path == "/v1/models":
             self.send(200, {"data": [{"id": "fake", "max_model_len": provider.window}]})
         else:
             self.send(404, {"error": {"message": "Not Found"}})
@@ -188,7 +202,9 @@ class Handler(BaseHTTPRequestHandler):
         if not self.authorised():
             return
         try:
-            seen, checksum = provider.admit(wire, body, {key.lower(): value for key, value in self.headers.items()})
+            seen, context_hash = provider.read_request(
+                wire, body, {key.lower(): value for key, value in self.headers.items()}
+            )
         except Refused as refusal:
             provider.refused.append(str(refusal))
             self.send(400, wire.error("invalid_request_error", str(refusal)))
@@ -204,9 +220,9 @@ class Handler(BaseHTTPRequestHandler):
             case Raw(status, data):
                 self.send(status, data, kind="text/event-stream" if status == 200 else "application/json")
             case Broken(how, say):
-                self.break_stream(wire, how, provider.events(wire, seen, say, checksum))
+                self.break_stream(wire, how, provider.reply_events(wire, seen, say, context_hash))
             case _:
-                self.send(200, sse(provider.events(wire, seen, answer, checksum)), kind="text/event-stream")
+                self.send(200, sse(provider.reply_events(wire, seen, answer, context_hash)), kind="text/event-stream")
 
     def authorised(self):
         key = self.headers.get("authorization", "").removeprefix("Bearer ")
@@ -216,7 +232,7 @@ class Handler(BaseHTTPRequestHandler):
         return self.provider.key in (None, key)
 
     def break_stream(self, wire, how, events):
-        """Whole tool calls go out first, so a client that ignored the missing end would run them."""
+        """Send whole tool calls before failing, so that a client that ignored the missing end would run them."""
         events = events[: -1 if wire.path.endswith("responses") else -2]
         if how == "error":
             events.append({"type": "error"} | wire.error("overloaded_error", "Overloaded"))

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 
 
 class Refused(Exception):
-    """What a real provider answers with a 400."""
+    """A real provider would answer this request with status 400."""
 
 
 @dataclass
 class Block:
-    kind: str  # system, tools, user, assistant, thinking, call or result
+    kind: str  # This is one of system, tools, user, assistant, thinking, call and result.
     text: str
     id: str = ""
-    marked: bool = field(default=False, repr=False)  # carries a cache marker
+    has_cache_marker: bool = field(default=False, repr=False)  # It is true if the block has a cache marker.
 
 
 @dataclass
@@ -23,15 +23,15 @@ class Say:
     text: str = ""
     calls: list = field(default_factory=list)
     stop: str = "end"
-    usage: dict | None = None  # sent in place of the true figures
+    usage: dict | None = None  # If this is set, it is sent in place of the true figures.
 
 
-def need(condition, message):
+def require(condition, message):
     if not condition:
         raise Refused(message)
 
 
-def pieces(text):
+def halves(text):
     return [text[: len(text) // 2], text[len(text) // 2 :]]
 
 
@@ -40,26 +40,26 @@ class Anthropic:
     explicit_cache = True
 
     def read(self, body):
-        need(body.get("max_tokens", 0) > 0, "max_tokens: required")
-        need("temperature" not in body, "temperature: not permitted")
+        require(body.get("max_tokens", 0) > 0, "max_tokens: required")
+        require("temperature" not in body, "temperature: not permitted")
         blocks = [Block("tools", json.dumps(body.get("tools", [])))]
-        blocks += [Block("system", part["text"], marked="cache_control" in part) for part in body["system"]]
+        blocks += [Block("system", part["text"], has_cache_marker="cache_control" in part) for part in body["system"]]
         for message in body["messages"]:
-            need(message["content"], "messages: empty content")
+            require(message["content"], "messages: empty content")
             kinds = [part["type"] for part in message["content"]]
-            need(kinds == sorted(kinds, key=lambda kind: kind != "tool_result"), "tool_result must come first")
-            need(kinds[-1] != "thinking", "the final block cannot be thinking")
+            require(kinds == sorted(kinds, key=lambda kind: kind != "tool_result"), "tool_result must come first")
+            require(kinds[-1] != "thinking", "the final block cannot be thinking")
             for part in message["content"]:
                 blocks.append(self._block(message["role"], part))
-                blocks[-1].marked = "cache_control" in part
-        need(sum(block.marked for block in blocks) <= 4, "at most 4 blocks with cache_control")
+                blocks[-1].has_cache_marker = "cache_control" in part
+        require(sum(block.has_cache_marker for block in blocks) <= 4, "at most 4 blocks with cache_control")
         return blocks, body["max_tokens"]
 
     def _block(self, role, part):
         if part["type"] == "thinking":
             return Block("thinking", part["signature"])
         if part["type"] == "tool_use":
-            need(isinstance(part["input"], dict), "tool_use.input: must be an object")
+            require(isinstance(part["input"], dict), "tool_use.input: must be an object")
             return Block("call", json.dumps([part["name"], part["input"]]), part["id"])
         if part["type"] == "tool_result":
             return Block("result", part["content"], part["tool_use_id"])
@@ -73,9 +73,9 @@ class Anthropic:
             "output_tokens": output,
         }
 
-    def stream(self, say, calls, checksum, usage):
-        parts = [({"type": "thinking", "thinking": "", "signature": ""}, "signature_delta", "signature", checksum)]
-        parts.append(({"type": "text", "text": ""}, "text_delta", "text", say.text))  # even when it is empty
+    def stream(self, say, calls, context_hash, usage):
+        parts = [({"type": "thinking", "thinking": "", "signature": ""}, "signature_delta", "signature", context_hash)]
+        parts.append(({"type": "text", "text": ""}, "text_delta", "text", say.text))  # It is sent even if empty.
         for call_id, name, arguments in calls:
             block = {"type": "tool_use", "id": call_id, "name": name, "input": {}}
             parts.append((block, "input_json_delta", "partial_json", arguments))
@@ -83,7 +83,7 @@ class Anthropic:
         yield {"type": "message_start", "message": start | {"usage": usage | {"output_tokens": 1}}}
         for index, (block, delta, key, text) in enumerate(parts):
             yield {"type": "content_block_start", "index": index, "content_block": block}
-            for piece in pieces(text):
+            for piece in halves(text):
                 yield {"type": "content_block_delta", "index": index, "delta": {"type": delta, key: piece}}
             yield {"type": "content_block_stop", "index": index}
         stop = {"end": "tool_use" if calls else "end_turn", "cut": "max_tokens"}.get(say.stop, say.stop)
@@ -119,9 +119,9 @@ class Responses(OpenAI):
     path = "/v1/responses"
 
     def read(self, body):
-        need(body.get("store") is False, "this test expects nothing to be stored")
-        need(body["max_output_tokens"] >= 16, "max_output_tokens: below 16")
-        need(all("strict" in tool for tool in body.get("tools", [])), "tools: strict is required")
+        require(body.get("store") is False, "this test expects nothing to be stored")
+        require(body["max_output_tokens"] >= 16, "max_output_tokens: below 16")
+        require(all("strict" in tool for tool in body.get("tools", [])), "tools: strict is required")
         blocks = [Block("tools", json.dumps(body.get("tools", []))), Block("system", body["instructions"])]
         for item in body["input"]:
             if item.get("type") == "reasoning":
@@ -131,7 +131,7 @@ class Responses(OpenAI):
             elif item.get("type") == "function_call_output":
                 blocks.append(Block("result", item["output"], item["call_id"]))
             else:
-                need("id" not in item or item.get("phase"), "a message lost its phase")
+                require("id" not in item or item.get("phase"), "a message lost its phase")
                 content = item["content"]
                 text = content if isinstance(content, str) else "".join(part["text"] for part in content)
                 blocks.append(Block(item["role"], text))
@@ -140,8 +140,8 @@ class Responses(OpenAI):
     def usage(self, total, cached, output):
         return {"input_tokens": total, "input_tokens_details": {"cached_tokens": cached}, "output_tokens": output}
 
-    def stream(self, say, calls, checksum, usage):
-        items = [{"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": checksum}]
+    def stream(self, say, calls, context_hash, usage):
+        items = [{"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": context_hash}]
         if say.text:
             content = [{"type": "output_text", "text": say.text, "annotations": []}]
             items.append({"type": "message", "id": "m", "role": "assistant", "phase": "commentary", "content": content})
@@ -160,7 +160,7 @@ class Chat(OpenAI):
     path = "/v1/chat/completions"
 
     def read(self, body):
-        need(body.get("tools") != [], "tools: must not be empty")
+        require(body.get("tools") != [], "tools: must not be empty")
         blocks = [Block("tools", json.dumps(body.get("tools", [])))]
         for message in body["messages"]:
             if message["role"] == "tool":
@@ -176,12 +176,15 @@ class Chat(OpenAI):
     def usage(self, total, cached, output):
         return {"prompt_tokens": total, "prompt_tokens_details": {"cached_tokens": cached}, "completion_tokens": output}
 
-    def stream(self, say, calls, checksum, usage):
-        deltas = [{"role": "assistant", "content": None}, *({"reasoning_content": piece} for piece in pieces(checksum))]
-        deltas += [{"content": piece} for piece in pieces(say.text)]
+    def stream(self, say, calls, context_hash, usage):
+        deltas = [
+            {"role": "assistant", "content": None},
+            *({"reasoning_content": piece} for piece in halves(context_hash)),
+        ]
+        deltas += [{"content": piece} for piece in halves(say.text)]
         for index, (call_id, name, arguments) in enumerate(calls):
             deltas.append({"tool_calls": [{"index": index, "id": call_id, "function": {"name": name}}]})
-            deltas += [{"tool_calls": [{"index": index, "function": {"arguments": p}}]} for p in pieces(arguments)]
+            deltas += [{"tool_calls": [{"index": index, "function": {"arguments": p}}]} for p in halves(arguments)]
         for delta in deltas:
             yield {"choices": [{"index": 0, "delta": delta}]}
         stop = {"end": "tool_calls" if calls else "stop", "cut": "length", "refusal": "content_filter"}[say.stop]

@@ -10,7 +10,7 @@ DEFAULT_MODELS = [f"{each.prefix}:{each.default_model}" for each in providers.PR
 
 
 def test_the_table_gives_input_limits_and_tiered_prices(provider):
-    provider.describes = False
+    provider.serves_model_info = False
     info = connect_to(provider, "openai", "gpt-6.2-sol").info
     assert info.window == 922_000
     assert info.cost(Usage(100_000, 1_000, cache_read=50_000)) == pytest.approx(0.1 + 0.005 + 0.01)
@@ -32,5 +32,5 @@ def test_a_default_model_has_its_own_price(provider, default):
 
 @pytest.mark.parametrize("vendor", ["anthropic", "openai"])
 def test_a_model_newer_than_the_table_has_its_vendor_s_flagship_price(provider, vendor):
-    provider.describes = False
+    provider.serves_model_info = False
     assert connect_to(provider, vendor, "next-year-s").info.rates == prices.flagship(vendor)

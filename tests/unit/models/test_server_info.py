@@ -11,7 +11,7 @@ from tests.unit.models.support import LLAMA, connect_to
 
 
 def test_llama_is_free_and_its_window_is_the_slot_s(provider, protocol):
-    provider.describes = False
+    provider.serves_model_info = False
     provider.pages["/v1/models"] = listing = json.loads((LLAMA / "v1_models.json").read_text())
     info = connect_to(provider, protocol, "any-name").info
     assert (info.window, info.rates) == (2048, ())
