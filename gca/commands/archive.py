@@ -6,12 +6,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from gca.store.layout import Store
+from gca.store.temp_folder import remove_temp_folder
 from gca.util.files import unused_path, write_atomically
 from gca.util.formatting import count
 from gca.vault import inbox
 from gca.vault.layout import Vault
 from gca.vault.plan import Plan
-from gca.workspace.location import remove_temp_folder
 
 
 @contextmanager

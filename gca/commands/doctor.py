@@ -23,6 +23,7 @@ from gca.shell.runner import Shell
 from gca.shell.secrets import Secrets
 from gca.store.journal import Journal
 from gca.store.layout import Store
+from gca.store.temp_folder import remove_temp_folder
 from gca.tools.mcp_config import read_servers
 from gca.vault.layout import Vault
 from gca.vault.memory import Memory
@@ -30,7 +31,7 @@ from gca.vault.notes import read_text
 from gca.vault.plan import Plan
 from gca.vault.settings import read_settings, with_absolute_paths
 from gca.vault.skills import Skills
-from gca.workspace.location import find_workspace, remove_temp_folder
+from gca.workspace.location import find_workspace
 
 
 class Finding(NamedTuple):

@@ -50,13 +50,13 @@ def restore(vault: Vault, target: str) -> tuple[str, tuple[Change, ...]]:
         checkpoints, state = history.checkpoints, history.state
         point = _saved_point(history, target) if re.fullmatch(r"saved-\d+", target) else _birth_point(history, target)
         plan = Plan(vault.plan)
-        present = checkpoints.take_before(point.checkpoint)
+        present = checkpoints.take_before_restoring(point.checkpoint)
         name = _write_save_point(history, present, plan)
         at_birth = state.loaded.checkpoint if state.loaded else None
         changes_since_birth = checkpoints.changes(at_birth, present) if at_birth else None
         committer = Committer(history.store, checkpoints, recorder.warn)
-        with committer.working():
-            committer.rewound(present, point.checkpoint)
+        with committer.tracking_changes():
+            committer.record_restore(present, point.checkpoint)
             checkpoints.restore(point.checkpoint, present)
         _restore_plan(plan, point.done_by_item)
         recorder.record(replace(point.record, diff_before=r.WorkspaceDiffed(present, changes_since_birth)))

@@ -39,14 +39,14 @@ class CannotStart(BadInput):
 
 def init_vault(request: RunRequest) -> None:
     vault, flags = request.vault, with_absolute_paths(request.flags)
-    vault.check_location()
+    vault.require_free_location()
     if vault.objective.exists():
         raise BadInput(f"There is already a vault at {vault.root}. Start it with `gca run`, or name another --vault.")
     settings = read_settings(vault.settings, flags)
     validate_model_settings(settings)
     if turns_sandbox_off(flags):
         raise BadInput("--sandbox off is never remembered. Give it to `gca run` instead.")
-    workspace = find_workspace(vault, settings, named=True)
+    workspace = find_workspace(vault, settings, from_flag=True)
     with _creating_vault(vault, workspace):
         if request.objective.text or request.objective.verify or request.objective.protect:
             save_objective(vault, choose_objective(vault, request.objective, None))
@@ -56,7 +56,7 @@ def init_vault(request: RunRequest) -> None:
 def run_mission(request: RunRequest) -> Status:
     """Start or resume the mission, and return its status when the run ends."""
     vault = request.vault
-    vault.check_location()
+    vault.require_free_location()
     with ExitStack() as resources:
         existed = vault.root.is_dir()
         if existed:

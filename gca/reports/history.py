@@ -12,9 +12,9 @@ from gca.store.journal import Journal
 from gca.util.git import GitFailed
 from gca.vault.handoffs import history_note
 from gca.vault.layout import Vault
-from gca.vault.settings import read_settings
+from gca.vault.settings import hidden_paths, read_settings
 from gca.workspace.checkpoints import Checkpoints
-from gca.workspace.location import find_workspace, hidden_paths, require_same_workspace
+from gca.workspace.location import find_workspace, require_same_workspace
 
 
 class History:
@@ -41,7 +41,7 @@ class History:
     def events(self, generation: int | None = None) -> Iterator[Event]:
         numbers = [self.generation(generation).mission.generation] if generation else self.journal.generations()
         for number in numbers:
-            for state, entry in self.journal.follow(number):
+            for state, entry in self.journal.entries_with_states(number):
                 event = event_for(state, entry)
                 if event:
                     yield event
@@ -91,7 +91,7 @@ class History:
             before = state.loaded.checkpoint if state.loaded else None
         final_handoff = state.handoff if generation or state.done else None
         try:
-            after = final_handoff.checkpoint if final_handoff else self.checkpoints.peek()
+            after = final_handoff.checkpoint if final_handoff else self.checkpoints.take_without_lock()
         except (GitFailed, OSError) as error:
             raise BadInput(
                 f"The workspace cannot be checkpointed: {error}. List what is large in .gitignore."

@@ -41,6 +41,7 @@ from gca.store.journal import Journal
 from gca.store.layout import move_store
 from gca.store.outputs import Outputs
 from gca.store.snapshots import NoteSnapshots
+from gca.store.temp_folder import remove_temp_folder
 from gca.tools import Tool
 from gca.tools.builtin import builtin_tools
 from gca.tools.toolbox import Toolbox
@@ -50,7 +51,7 @@ from gca.vault.layout import Vault
 from gca.version import __version__
 from gca.workspace.checkpoints import Checkpoints
 from gca.workspace.committer import Committer
-from gca.workspace.location import record_location, remove_temp_folder
+from gca.workspace.location import record_location
 from gca.workspace.workspace import Workspace
 
 
@@ -108,7 +109,7 @@ def open_session(
             recorder.record(r.ObjectiveAmended(config.objective))
         inbox = InboxReader(request, workspace, recorder, result_renderer(config.templates))
         executor = _build_executor(request, config, workspace, toolbox, inbox, recorder, journal)
-        with workspace.committer.working():
+        with workspace.committer.tracking_changes():
             with closing(workspace.jobs), kept_awake(), watching_operator_files(vault, inbox.mark_changed):
                 yield Session(setup, vault, workspace, recorder, executor, inbox, request.stop, server_warnings)
             if recorder.state.stop_reason != "disk":

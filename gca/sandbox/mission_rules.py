@@ -14,9 +14,10 @@ from gca.sandbox.protected import Protected
 from gca.shell.runner import Shell
 from gca.shell.secrets import Secrets
 from gca.store.layout import Store
+from gca.store.temp_folder import temp_folder
 from gca.util.git import git_path
 from gca.vault.layout import Vault
-from gca.workspace.location import hidden_paths, temp_folder
+from gca.vault.settings import hidden_paths
 
 
 class SandboxStatus(NamedTuple):

@@ -61,7 +61,7 @@ class Journal:
             raise DamagedStore(f"{path} is missing. Restore it from a backup.")
         return read_entries(path, self.blobs)
 
-    def follow(self, generation: int) -> Iterator[tuple[State, r.Entry]]:
+    def entries_with_states(self, generation: int) -> Iterator[tuple[State, r.Entry]]:
         """Yield each entry of a generation, together with the state just after it. Raise if an entry is damaged."""
         state = None
         for number, entry in enumerate(self.read(generation), 1):
@@ -84,7 +84,7 @@ class Journal:
             if not generations:
                 return None
             generation = generations[-1]
-        states = [state for state, _ in self.follow(generation)]
+        states = [state for state, _ in self.entries_with_states(generation)]
         return states[-1]
 
     def reopen(self, generation: int) -> int:

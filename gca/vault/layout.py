@@ -134,7 +134,7 @@ class Vault:
                 if os.path.isfile(Vault(root).objective):  # noqa: PTH113
                     raise BadInput(f"There is no vault at {self.root}. For the one above, add --vault '{root}'.")
 
-    def check_location(self) -> None:
+    def require_free_location(self) -> None:
         """Raise if a new vault would be created in place of a file, or in a folder that holds other files."""
         if self.exists:
             return

@@ -1,6 +1,7 @@
 """Reads and writes `System/gca.toml`, and applies flags over it. `core/schema/settings.py` declares the settings."""
 
 import difflib
+import glob
 import os
 import re
 import tomllib
@@ -14,6 +15,7 @@ from gca.core.schema import setting_parsers
 from gca.core.schema.settings import SCRIPT_PREFIX, SETTINGS, Settings
 from gca.errors import BadInput
 from gca.util.files import write_atomically
+from gca.vault.layout import Vault
 from gca.vault.notes import read_text
 
 Flags = Mapping[str, object]
@@ -86,6 +88,16 @@ def with_absolute_paths(flags: Flags) -> dict[str, object]:
             path = os.path.expanduser(str(value).removeprefix(prefix))  # noqa: PTH111  (pathlib's can raise)
             result[name] = prefix + os.path.realpath(path)
     return result
+
+
+def hidden_paths(vault: Vault, settings: Settings) -> list[Path]:
+    """Expand the patterns of the `hidden` setting. A pattern that matches nothing is taken as a plain path."""
+    paths = []
+    for setting in settings.hidden:
+        pattern = os.path.expanduser(setting)  # noqa: PTH111
+        matches = glob.glob(pattern, root_dir=vault.root, recursive=True, include_hidden=True)  # noqa: PTH207
+        paths += [vault.resolve(path) for path in matches or [pattern]]
+    return paths
 
 
 def path_prefix(name: str) -> str | None:

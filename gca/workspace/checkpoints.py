@@ -52,7 +52,7 @@ class Checkpoints:
         self._update_extras(checkpoint, files)
         return checkpoint
 
-    def peek(self) -> str:
+    def take_without_lock(self) -> str:
         """Take a checkpoint with a temporary copy of git's index. This is safe without the vault's lock."""
         shared = self.snapshots.index
         with tempfile.TemporaryDirectory() as folder:
@@ -64,7 +64,7 @@ class Checkpoints:
             finally:
                 self.snapshots.index = shared
 
-    def take_before(self, target: str) -> str:
+    def take_before_restoring(self, target: str) -> str:
         """Take a checkpoint that also holds the ignored or large files which restoring `target` would overwrite."""
         present = self.take()
         at_risk = {file for name in self._added(present, target) for file in self._files_overwritten_by(name)}
@@ -75,7 +75,7 @@ class Checkpoints:
     def restore(self, target: str, present: str | None = None) -> None:
         """Make the workspace match `target`. A file that existed then, but was left out of it, is not removed.
 
-        `present` is the checkpoint that `take_before` returned, or None if the workspace is empty.
+        `present` is the checkpoint that `take_before_restoring` returned, or None if the workspace is empty.
         """
         if present:
             self.snapshots.remove_from_index(set(map(os.fsencode, self._previously_left_out(target, present))))

@@ -19,7 +19,7 @@ class Committer:
         self.changed_between_runs = store.changed_between_runs
 
     @contextlib.contextmanager
-    def working(self) -> Iterator[None]:
+    def tracking_changes(self) -> Iterator[None]:
         """Mark the time in which gca changes the workspace. Any change outside that time counts as the operator's.
 
         This is tracked even when `--commit` is off, because a later run may turn it on.
@@ -34,7 +34,7 @@ class Committer:
             if in_repository(self.checkpoints.workspace):
                 write_atomically(self.checkpoint_at_pause, self.checkpoints.take())
 
-    def rewound(self, old: str, new: str) -> None:
+    def record_restore(self, old: str, new: str) -> None:
         """Count the files that a restore brings back as the operator's, unless the repository has their content.
 
         Such a file may hold a draft that the operator never meant to commit.

@@ -1,17 +1,12 @@
-"""Finds a vault's workspace, even after the two have been moved, and makes the mission's temporary folder."""
+"""Finds a vault's workspace, even after the two have been moved."""
 
-import glob
 import os
-import shutil
-import stat
-import tempfile
 from pathlib import Path
 
 import msgspec
 
 from gca.core.schema.settings import Settings
 from gca.errors import BadInput
-from gca.store.layout import Store
 from gca.util.files import write_atomically
 from gca.vault.layout import Vault
 from gca.vault.settings import save_flags
@@ -26,20 +21,10 @@ class Location(msgspec.Struct):
     """These are some of the names at the top of the workspace, by which it is recognised after a move."""
 
 
-def hidden_paths(vault: Vault, settings: Settings) -> list[Path]:
-    """Expand the patterns of the `hidden` setting. A pattern that matches nothing is taken as a plain path."""
-    paths = []
-    for setting in settings.hidden:
-        pattern = os.path.expanduser(setting)  # noqa: PTH111
-        matches = glob.glob(pattern, root_dir=vault.root, recursive=True, include_hidden=True)  # noqa: PTH207
-        paths += [vault.resolve(path) for path in matches or [pattern]]
-    return paths
-
-
-def find_workspace(vault: Vault, settings: Settings, *, named: bool = False) -> Path:
+def find_workspace(vault: Vault, settings: Settings, *, from_flag: bool = False) -> Path:
     """Return the folder that the agent works in, or raise if it is not a suitable one.
 
-    `named` means that a flag of this command gave the workspace. The path is then used even if the vault has moved.
+    `from_flag` means that a flag of this command gave the workspace. The path is then used even if the vault has moved.
     """
     if settings.workspace is None:
         workspace = Path.cwd()
@@ -48,7 +33,7 @@ def find_workspace(vault: Vault, settings: Settings, *, named: bool = False) -> 
             raise BadInput(f"{workspace} is {kind}, which an agent could rewrite. Name a folder with --workspace.")
     else:
         workspace = vault.resolve(settings.workspace)
-        if not named:
+        if not from_flag:
             workspace = _path_after_move(vault, workspace) or workspace
     if workspace.is_relative_to(vault.root):
         raise BadInput(f"The workspace {workspace} is in the vault. Name the folder to work in with --workspace.")
@@ -110,30 +95,3 @@ def _last_location(vault: Vault) -> Location | None:
 def _resembles(folder: Path, last: Location) -> bool:
     """Tell whether `folder` holds more than half of the names that were recorded for the last workspace."""
     return 2 * sum(os.path.lexists(folder / name) for name in last.landmarks) > len(last.landmarks)
-
-
-def temp_folder(store: Store) -> Path:
-    """Return the mission's temporary folder, and create it if there is none.
-
-    It is outside the vault, so that it is in no repository and no synced folder.
-    """
-    if not (folder := _existing_temp_folder(store)):
-        folder = Path(tempfile.mkdtemp(prefix="gca-tmp-")).resolve()
-        write_atomically(store.temp_pointer, str(folder))
-    return folder
-
-
-def remove_temp_folder(store: Store) -> None:
-    if folder := _existing_temp_folder(store):
-        shutil.rmtree(folder, ignore_errors=True)
-
-
-def _existing_temp_folder(store: Store) -> Path | None:
-    """Return the temporary folder that the store names, if it still exists and looks like one that gca made."""
-    try:
-        folder = Path(store.temp_pointer.read_text())
-        info = folder.lstat()
-    except (OSError, ValueError):
-        return None
-    made_by_gca = folder.name.startswith("gca-tmp-") and stat.S_ISDIR(info.st_mode) and info.st_uid == os.getuid()
-    return folder if made_by_gca else None

@@ -43,9 +43,6 @@ MAY_IMPORT = {
     "__main__": {"cli"},
 }
 
-# These imports point the wrong way, so each is allowed to one module only.
-EXCEPTIONS = {"gca.sandbox.mission_rules": {"gca.workspace.location"}}
-
 # The core may import nothing else from outside gca.
 PURE = {"collections", "dataclasses", "enum", "functools", "hashlib", "jinja2", "math", "msgspec", "re", "typing"}
 IMPURE_BUILTINS = {"open", "print", "input", "breakpoint"}
@@ -76,7 +73,7 @@ def layer_breaches(source):
     if part not in MAY_IMPORT:
         yield 1, f"{part} is missing from MAY_IMPORT"
         return
-    allowed = {f"gca.{name}" for name in MAY_IMPORT[part]} | EXCEPTIONS.get(source.module, set())
+    allowed = {f"gca.{name}" for name in MAY_IMPORT[part]}
     # A string such as "gca.toml" names no part, so it is not an import.
     in_strings = [(line, name) for line, name in source.modules_in_strings() if part_of(name) in MAY_IMPORT]
     for line, name in source.imports() + source.uses() + in_strings:

@@ -34,7 +34,7 @@ def validate(request: RunRequest, objective: Objective, state: State | None, res
     """Check the request, and return the run's configuration. The workspace stays locked until `resources` is closed."""
     vault, flags = request.vault, with_absolute_paths(request.flags)
     settings = read_settings(vault.settings, flags)
-    workspace = find_workspace(vault, settings, named="workspace" in flags)
+    workspace = find_workspace(vault, settings, from_flag="workspace" in flags)
     if state and state.work_has_begun:
         require_same_workspace(vault, workspace)
     resources.enter_context(locked(workspace, "workspace"))
