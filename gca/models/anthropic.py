@@ -92,7 +92,7 @@ class AnthropicAdapter(Adapter):
             stop=_STOP_BY_REASON.get(stop_reason, "cut"),
             usage=_read_usage(usage),
             native=self.to_native(kept_blocks),
-            refusal=repair_surrogates(refusal),
+            refusal=repair_surrogates(refusal or "no category given") if stop_reason == "refusal" else "",
         )
 
     def _append_turns(self, turns: list[Json], messages: tuple[Message, ...]) -> list[Json]:

@@ -99,7 +99,7 @@ class ChatAdapter(Adapter):
                 chat_call.update(streamed["extra"])
             native = self.to_native([chat_message])
         stop: Stop = "refusal" if refusal else _STOP_BY_REASON.get(finish_reason, "end")
-        category = "content_filter" if finish_reason == "content_filter" and not message.text else ""
+        category = "content_filter" if finish_reason == "content_filter" else ""
         return Reply(message.text, calls, stop, _read_usage(usage), native, category)
 
     def _to_chat_message(self, message: Message) -> Json:

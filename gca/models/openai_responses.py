@@ -95,7 +95,8 @@ class ResponsesAdapter(Adapter):
         elif response.get("status") == "incomplete" or usage.output == request.max_output:
             # The tokens are compared too because llama.cpp never marks a response as incomplete.
             stop = "cut"
-        return Reply(repair_surrogates(text), tuple(calls), stop, usage, self.to_native(items))
+        category = "content_filter" if incomplete_reason == "content_filter" else ""
+        return Reply(repair_surrogates(text), tuple(calls), stop, usage, self.to_native(items), category)
 
 
 def _cache_key(system_prompt: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from gca.core.policy.waste import reread_share
 from gca.core.state.generation import State
 from gca.core.text import clip, one_line
 from gca.util.formatting import dollars, duration
@@ -71,6 +72,8 @@ def _usage_table(state: State) -> str:
         "Tokens": f"{spend.input + spend.output:,}",
         "Time": time,
     }
+    if state.mission.handoff and (share := reread_share(state)) is not None:
+        cells["Re-read"] = f"{share:.0%}"
     rows = (cells.keys(), ["---"] * len(cells), cells.values())
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
@@ -89,6 +92,12 @@ def _handoff_section(vault: Vault, state: State) -> Iterator[str]:
         yield "## Latest handoff"
         link = generation_link(handoff.generation)
         yield f"From {link}. Edit [[Runtime/Current_State|the current state]] to correct it."
+        if waste := handoff.waste:
+            cost = dollars(waste.handoff_cost).replace("$", "\\$")
+            yield (
+                f"That generation re-read {waste.reread_share:.0%} of its tool output. "
+                f"Its handoff cost {cost}, for {waste.handoff_tokens:,} tokens."
+            )
         for title, text in (("State", handoff.thought.state), ("Next steps", handoff.thought.next_steps)):
             if text:
                 yield f"**{title}**\n\n{escape_prose(clip(text, 250))}"

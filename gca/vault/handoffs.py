@@ -20,6 +20,7 @@ def history_note(state: State, links: Sequence[str] = ()) -> str:
     handoff, opening = state.handoff, state.opening
     assert handoff
     spend_before, spend_after = State.open(opening).mission.spend, state.mission.spend
+    waste = handoff.waste
     properties = {
         "generation": handoff.generation,
         "handoff_by": handoff.by,
@@ -31,6 +32,9 @@ def history_note(state: State, links: Sequence[str] = ()) -> str:
         "lifespan": handoff.lifespan,
         "tokens": spend_after.input + spend_after.output - spend_before.input - spend_before.output,
         "cost": float(spend_after.cost - spend_before.cost),
+        "reread_share": waste.reread_share if waste else None,
+        "handoff_tokens": waste.handoff_tokens if waste else None,
+        "handoff_cost": float(waste.handoff_cost) if waste else None,
         "previous": generation_link(handoff.generation - 1) if handoff.generation > 1 else None,
         "tags": ["gca/generation"],
     }
@@ -75,6 +79,7 @@ def _reported_by_models(handoff: Handoff) -> Iterator[str]:
         "Roadblocks": escape_prose(thought.roadblocks),
         "Next steps": escape_prose(thought.next_steps),
         "Facts": facts,
+        "Facts that could not be filed": "\n\n".join(map(code_block, handoff.unread_facts)),
         "The Primary's last words": escape_prose(handoff.last_words),
         "What the audit asked": escape_prose(handoff.gaps),
         "What the audit recovered": escape_prose(handoff.answer),
@@ -103,6 +108,12 @@ def _observed_by_supervisor(ledger: Ledger) -> Iterator[str]:
     if ledger.actions:
         yield "### Calls"
         yield _calls(ledger)
+    if ledger.withheld:
+        yield "### Calls withheld after a refusal"
+        yield "\n".join(f"- {code_span(call)}" for call in ledger.withheld)
+    if ledger.excerpts:
+        yield "### Shown once"
+        yield from (f"{code_span(excerpt.call)}\n\n{code_block(excerpt.text)}" for excerpt in ledger.excerpts)
     if ledger.last_steps:
         yield "### Last result"
         yield code_block(ledger.last_steps[-1].result)

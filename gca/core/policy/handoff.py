@@ -91,7 +91,7 @@ def _ask_about_gaps(state: State, ending: Ending) -> r.Decision | None:
 def _prompt_primary(state: State, ending: Ending, prompt: r.AppendMessage) -> r.AppendMessage | None:
     """Append `prompt`, if the Primary can still answer. Any open tool calls are refused first."""
     room = budget.room_in_window(state) - state.primary.meter.to_tokens(prompt.tokens)
-    if STRATEGIES[ending.cause].report_from != "primary" or state.was_refused or room < budget.MIN_REPLY_TOKENS:
+    if STRATEGIES[ending.cause].report_from != "primary" or state.was_blocked or room < budget.MIN_REPLY_TOKENS:
         return None
     return tool_result(state, "results.retired") if state.primary.open_calls else prompt
 

@@ -39,7 +39,7 @@ STRATEGIES: dict[Cause, HandoffStrategy] = {
     "overflow": HandoffStrategy("the model's window overflowed", report_from="shadow"),
     "repeating": HandoffStrategy("it kept making the same call with the same result", means_stuck=True),
     "silent": HandoffStrategy("it stopped calling tools", means_stuck=True),
-    "refused": HandoffStrategy("the model or its provider declined", report_from="shadow", means_stuck=True),
+    "refused": HandoffStrategy("the model or its provider declined", means_stuck=True),
     "stale": HandoffStrategy("the provider would no longer take its context", report_from="shadow"),
     "script": HandoffStrategy("its script ended"),
     "order": HandoffStrategy("a work order closed past the soft limit"),

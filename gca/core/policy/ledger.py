@@ -54,11 +54,11 @@ def build_ledger(state: State, report: str) -> Ledger:
 def accepted_replies(state: State) -> list[Reply]:
     """The working replies that may be passed on, with their calls and results.
 
-    A refusal is caused by what its request added, which is the reply before it and that reply's results. Passing those
-    on would get the successor refused too.
+    A classifier blocks a request for what that added, which is the reply before it and that reply's results. Passing
+    those on would get the successor blocked too.
     """
     replies = state.replies["work"]
-    return replies[:-2] if replies and replies[-1].stop == "refusal" else replies
+    return replies[:-2] if replies and replies[-1].blocked else replies
 
 
 def summarise_call(call: ToolCall, width: int = 200) -> str:
@@ -79,10 +79,10 @@ def _name_without_content(call: ToolCall) -> str:
 
 
 def _inherited(state: State) -> Ledger:
-    """The predecessor's ledger. It counts as empty if the birth, which held it, was refused."""
+    """The predecessor's ledger. It counts as empty if the birth, which held it, was blocked."""
     previous, replies = state.mission.handoff, state.replies["work"]
-    birth_was_refused = len(replies) == 1 and replies[0].stop == "refusal"
-    return previous.ledger if previous and not birth_was_refused else Ledger()
+    birth_was_blocked = len(replies) == 1 and replies[0].blocked
+    return previous.ledger if previous and not birth_was_blocked else Ledger()
 
 
 def _shown_once(state: State, calls: list[AnsweredCall]) -> list[AnsweredCall]:

@@ -55,7 +55,7 @@ def rescue(state: State, handoff: Handoff) -> r.StartContext:
     """The Shadow reads the Primary's work whole if that is cheap and can still be sent, and otherwise a digest."""
     assert state.ending
     values = _handoff_values(state, handoff)
-    can_be_sent = STRATEGIES[handoff.cause].report_from == "primary" and not (state.was_refused or state.primary.fault)
+    can_be_sent = STRATEGIES[handoff.cause].report_from == "primary" and not (state.was_blocked or state.primary.fault)
     reads_whole = can_be_sent and shares_cache(state)
     whole = _after_primary(state, "rescue", state.ending.work_messages, **values) if reads_whole else None
     return whole or _with_digest(state, "rescue", **values)

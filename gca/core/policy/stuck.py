@@ -19,7 +19,7 @@ def watch_generation(state: State) -> r.DiffWorkspace | r.StartHandoff | None:
     """End a generation that has stopped calling tools, or that repeats its calls while the workspace stays the same."""
     replies = state.replies["work"][-MAX_REPLIES_WITHOUT_CALLS:]
     if len(replies) == MAX_REPLIES_WITHOUT_CALLS and not any(reply.calls for reply in replies):
-        return r.StartHandoff("silent", state.size)
+        return r.StartHandoff("refused" if replies[-1].stop == "refusal" else "silent", state.size)
     repeats, calls_made, diffs = _count_repeats(state.work.calls), len(state.work.calls), state.work.diffs
     if repeats < REPEATS_BETWEEN_DIFFS:
         return None

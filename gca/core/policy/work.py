@@ -83,7 +83,7 @@ def _cause_to_hand_off(state: State) -> Cause | None:
     fault = state.primary.fault
     if state.work.objective_amended:
         return "amended"
-    if state.was_refused:
+    if state.was_blocked:
         return "refused"
     if state.work.handoff_requested:
         return "operator"

@@ -59,7 +59,7 @@ def model_replied(state: State, agent: r.Agent, reply: Reply) -> None:
     if agent == "shadow":
         state.shadow.request_in_flight, state.shadow.messages_read = False, state.shadow.messages_sent
     elif agent == "primary":
-        if reply.stop != "refusal":  # A refused request gave the Primary no turn to act on the notes.
+        if not reply.blocked:  # A blocked request gave the Primary no turn to act on the notes.
             state.work.read_notes += [note for note in state.work.unread_notes if not note.rule]
             state.work.unread_notes = []
         turns = state.mission.turns + (1 if context.purpose == "work" else 0)

@@ -68,7 +68,12 @@ class Reply(Value):
     usage: Usage | None = None
     native: Native | None = None
     refusal: str = ""
-    """The reason that the provider gave, when `stop` is `refusal`."""
+    """The reason that the provider gave, when `stop` is `refusal`. It is empty if the model itself declined."""
+
+    @property
+    def blocked(self) -> bool:
+        """Whether the provider's classifier refused the request. It would refuse any longer form of it too."""
+        return self.stop == "refusal" and bool(self.refusal or not self.text.strip())
 
 
 class Request(Value):

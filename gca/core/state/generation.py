@@ -103,10 +103,10 @@ class State:
         return bool(self.replies["work"])
 
     @property
-    def was_refused(self) -> bool:
-        """Whether the Primary's latest reply is a refusal. A context that holds one would be refused again."""
+    def was_blocked(self) -> bool:
+        """Whether the provider's classifier refused the Primary's latest request, which ends that context."""
         replies = self.replies[self.primary.purpose] if self.is_born else []
-        return bool(replies) and replies[-1].stop == "refusal"
+        return bool(replies) and replies[-1].blocked
 
     @property
     def work_has_begun(self) -> bool:
