@@ -1,0 +1,23 @@
+"""The missions that can be made, by name."""
+
+import shutil
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from bench.trials import TrialError, repairs
+
+MISSIONS: dict[str, Callable[[Path], None]] = {
+    **{repair.package: partial(repairs.make_one, repair) for repair in repairs.REPAIRS},
+}
+
+
+def make(mission: str, folder: Path) -> None:
+    if folder.exists():
+        raise TrialError(f"{folder} exists already. Each trial needs a new folder.")
+    folder.mkdir(parents=True)
+    try:
+        MISSIONS[mission](folder)
+    except BaseException:
+        shutil.rmtree(folder)
+        raise

@@ -1,0 +1,60 @@
+"""Runs gca on a made mission, against the bridge."""
+
+import contextlib
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from http.client import HTTPConnection
+from pathlib import Path
+from urllib.parse import quote
+
+from bench.trials import TrialError
+from bench.trials.billing import CACHED, OUTPUT, UNCACHED
+from bench.trials.bridge import MODEL
+from bench.trials.workspace import VAULT, journal_files
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+# Without -P, a folder in the workspace could take the place of a package that gca imports.
+PYTHON = [sys.executable, "-P"]
+
+
+def run(folder: Path, port: int, flags: Sequence[str]) -> int:
+    """Return gca's exit status. A flag in `flags` overrides the same flag here."""
+    if not (folder / VAULT / "System/Objective.md").exists():
+        raise TrialError(f"{folder} holds no mission. Make one with `scripts/trial make`.")
+    trial = quote(folder.name, safe="")
+    model = ["--model", f"openai-chat:{MODEL}", "--base-url", f"http://127.0.0.1:{port}/{trial}/v1"]
+    # At this price, gca's cost in dollars is the trial's cost divided by a million.
+    settings = ["--vault", VAULT, "--price", f"{UNCACHED},{OUTPUT},{CACHED}", "--no-network"]
+    _tell_bridge(port, f"/{trial}/{'resume' if journal_files(folder) else 'begin'}")
+    try:
+        _python(["-c", "import importlib.util as u; print('Running', u.find_spec('gca').origin)"], folder)
+        return _python(["-m", "gca", "run", *model, *settings, *flags], folder)
+    finally:
+        with contextlib.suppress(TrialError):
+            _tell_bridge(port, f"/{trial}/end")
+
+
+def _python(arguments: list[str], folder: Path) -> int:
+    with subprocess.Popen([*PYTHON, *arguments], cwd=folder, env=_environment(folder)) as process:
+        while True:
+            with contextlib.suppress(KeyboardInterrupt):  # gca gets the Ctrl-C too, and decides when to stop.
+                return process.wait()
+
+
+def _environment(folder: Path) -> dict[str, str]:
+    """gca comes from PYTHONPATH if it is there, and otherwise from this checkout."""
+    given = [str(Path(path).resolve()) for path in os.environ.get("PYTHONPATH", "").split(os.pathsep) if path]
+    # The agent's `python` has to import the workspace's library, and not a release that gca itself depends on.
+    programs = [str(folder / ".venv/bin"), *os.get_exec_path()]
+    return os.environ | {"PYTHONPATH": os.pathsep.join([*given, str(CHECKOUT)]), "PATH": os.pathsep.join(programs)}
+
+
+def _tell_bridge(port: int, path: str) -> None:
+    try:
+        with contextlib.closing(HTTPConnection("127.0.0.1", port, timeout=30)) as connection:
+            connection.request("POST", path)
+            connection.getresponse().read()
+    except OSError as error:
+        raise TrialError(f"No bridge answers ({error}). Start one with `scripts/trial bridge {port}`.") from error
