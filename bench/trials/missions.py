@@ -5,10 +5,12 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from bench.trials import TrialError, repairs
+from bench.trials import TrialError, repairs, values
 
 MISSIONS: dict[str, Callable[[Path], None]] = {
     **{repair.package: partial(repairs.make_one, repair) for repair in repairs.REPAIRS},
+    "libraries": partial(repairs.make_several, repairs.REPAIRS),
+    "values": values.make,
 }
 
 
