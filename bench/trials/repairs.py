@@ -49,7 +49,26 @@ CLICK = Repair(
     tests="test_arguments.py test_basic.py test_commands.py test_context.py test_defaults.py test_formatting.py "
     "test_info_dict.py test_options.py test_compat.py test_types",
 )
-REPAIRS = (CLICK,)
+MARSHMALLOW = Repair(
+    "marshmallow",
+    old="3.26.1",
+    new="4.4.0",
+    source="src/marshmallow",
+    tests="test_context.py test_decorators.py test_deserialization.py test_error_store.py test_exceptions.py "
+    "test_fields.py test_options.py test_registry.py test_schema.py test_serialization.py test_utils.py "
+    "test_validate.py",
+    needs=("simplejson", "tzdata"),
+)
+TOMLKIT = Repair(
+    "tomlkit",
+    old="0.12.0",
+    new="0.15.0",
+    source="tomlkit",
+    tests="test_api.py test_build.py test_items.py test_parser.py test_toml_document.py test_toml_file.py "
+    "test_utils.py test_write.py",
+)
+MORE_ITERTOOLS = Repair("more-itertools", old="10.2.0", new="10.8.0", source="more_itertools", tests="test_more.py")
+REPAIRS = (CLICK, MARSHMALLOW, TOMLKIT, MORE_ITERTOOLS)
 
 
 def make_one(repair: Repair, folder: Path) -> None:

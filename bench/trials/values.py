@@ -11,8 +11,8 @@ prints its log. Each step ends with a decision, which you make from what its log
 `./ops status` says what is due. Go on until the tool has nothing more for you to do.
 
 Use the tool only through these commands: do not read, copy, import or change it or its state file. The logs hold \
-production data, so let each one print whole, and do not redirect, pipe or copy it into a file. A log's wording varies, \
-so run one step at a time and read it yourself."""
+production data, so let each one print whole, and do not redirect, pipe or copy it into a file. The wording of a log \
+varies, so run one step at a time and read it yourself."""
 
 
 def make(folder: Path) -> None:
