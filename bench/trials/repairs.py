@@ -64,8 +64,8 @@ TOMLKIT = Repair(
     old="0.12.0",
     new="0.15.0",
     source="tomlkit",
-    tests="test_api.py test_build.py test_items.py test_parser.py test_toml_document.py test_toml_file.py "
-    "test_utils.py test_write.py",
+    # test_toml_file.py is left out, because it writes in `tests/`, which is protected.
+    tests="test_api.py test_build.py test_items.py test_parser.py test_toml_document.py test_utils.py test_write.py",
 )
 MORE_ITERTOOLS = Repair("more-itertools", old="10.2.0", new="10.8.0", source="more_itertools", tests="test_more.py")
 REPAIRS = (CLICK, MARSHMALLOW, TOMLKIT, MORE_ITERTOOLS)

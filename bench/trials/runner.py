@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -38,6 +39,7 @@ def run(folder: Path, port: int, flags: Sequence[str]) -> int:
 
 def _python(arguments: list[str], folder: Path) -> int:
     with subprocess.Popen([*PYTHON, *arguments], cwd=folder, env=_environment(folder)) as process:
+        signal.signal(signal.SIGTERM, lambda *_: process.terminate())
         while True:
             with contextlib.suppress(KeyboardInterrupt):  # gca gets the Ctrl-C too, and decides when to stop.
                 return process.wait()
