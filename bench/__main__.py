@@ -21,9 +21,9 @@ class Result(NamedTuple):
     mb: float
     cost: float
     shadow_cost: float = 0
-    resume: float = 0
+    resume_seconds: float = 0
     disk: float = 0
-    status: float = 0
+    status_seconds: float = 0
 
 
 def launch(command: list[str], folder: str, expect: int = 0) -> float:
@@ -59,7 +59,7 @@ def contend(command: list[str], steps: int) -> Result:
             status, start = seconds([GCA, "status"], folder), time.perf_counter()
             launch(command, folder)  # it makes one request
             disk = sum(path.stat().st_size for path in Path(folder, "GCA_Vault").rglob("*") if path.is_file())
-            result = result._replace(resume=provider.latest - start, disk=disk / 2**20, status=status)
+            result = result._replace(resume_seconds=provider.latest - start, disk=disk / 2**20, status_seconds=status)
         provider.shutdown()
         return result
 
@@ -110,7 +110,7 @@ def main() -> None:
     print(f"{'':<14}{'ms/step':>9}{'peak MB':>9}{'cost/step':>11}  Shadow  resume s  disk MB  status s")
     for name, results in zip(contenders, zip(*rounds, strict=True), strict=True):
         r = Result(*map(statistics.median, zip(*results, strict=True)))
-        more = f"{r.shadow_cost:8.0f}{r.resume:10.2f}{r.disk:9.1f}{r.status:10.2f}" if r.disk else ""
+        more = f"{r.shadow_cost:8.0f}{r.resume_seconds:10.2f}{r.disk:9.1f}{r.status_seconds:10.2f}" if r.disk else ""
         print(f"{name:<14}{r.ms:9.1f}{r.mb:9.0f}{r.cost:11,.0f}{more}")
     print(f"\ngca --help: {seconds([GCA, '--help'], '.'):.2f} s")
     if options.flood:

@@ -1,4 +1,12 @@
-"""The bare SDK and a subprocess, with several ways of treating a full context. Usage: loops.py WAY URL OBJECTIVE"""
+"""The bare SDK and a subprocess, with several ways of treating a full context. Usage: loops.py WAY URL OBJECTIVE
+
+The ways are:
+
+- `floor`, which the docs call the bare loop. It throws its context away, and so is the least that a loop can cost.
+- `floor-tuned`, which is the same with gca's shortcut around the SDK's processing of the history.
+- `compaction`, which replaces the older messages with a summary.
+- `growing`, which never shortens its context.
+"""
 
 import json
 import subprocess

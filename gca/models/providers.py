@@ -32,7 +32,7 @@ class ModelsApi:
     path: str = "/models"
     """The path of the list, relative to the base URL."""
     ask_by_name: Literal["never", "at_official_url", "always"] = "never"
-    """When to ask for `path/NAME` before the list. The official URL's answer to that is final."""
+    """When to ask for `path/NAME` first. At the provider's official URL, the list is then never asked for."""
 
 
 @dataclass(frozen=True)

@@ -17,13 +17,11 @@ from gca.core.schema.mission import Mission
 from gca.errors import DamagedStore
 from gca.sandbox.protected import Protected, first_link
 from gca.store.blobs import Blobs
-from gca.util.files import write_atomically
+from gca.util.files import CLOCK_TICK_NS, write_atomically
 from gca.vault.layout import Vault
 from gca.vault.plan import Plan
 
 MAX_COPY_BYTES = 50_000_000
-# A file's times are trusted only once they are this old. A second write in the same clock tick would not change them.
-CLOCK_TICK_NS = 50_000_000
 
 
 class Pin(msgspec.Struct, frozen=True):

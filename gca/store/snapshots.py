@@ -6,11 +6,10 @@ import time
 from pathlib import Path
 
 from gca.store.layout import Store
+from gca.util.files import CLOCK_TICK_NS
 from gca.util.git import GitFailed, git
 
 Files = dict[bytes, os.stat_result]
-# A file's times are trusted only once they are this old. A second write in the same clock tick would not change them.
-CLOCK_TICK_NS = 20_000_000
 
 
 class Snapshots:

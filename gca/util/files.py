@@ -6,6 +6,9 @@ from pathlib import Path
 # Changes to these count neither as work nor as tampering, because tools create them as a side effect.
 CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".DS_Store"}
 
+# A file's times are trusted only once they are this old. A second write in the same clock tick would not change them.
+CLOCK_TICK_NS = 50_000_000
+
 
 def write_atomically(path: Path, data: bytes | str, mode: int | None = None, *, sync: bool = True) -> None:
     """Write a file so that a reader, even after a crash, finds either all of the old content or all of the new.

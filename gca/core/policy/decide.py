@@ -13,6 +13,7 @@ from gca.core.state.phase import Phase
 BASELINE_OUTPUT_TOKENS = 300
 MAX_HELPER_RESTARTS = 5
 # A helper that ends for one of these reasons reports to the Primary. Any other reason pauses the whole mission.
+# `schema/records.py` explains the reasons: "disapproved" is a reviewer's verdict, and "rejected" is a provider's.
 HELPER_ENDINGS = ("finished", "disapproved", "stuck", "rejected", "overflow", "too_large")
 
 

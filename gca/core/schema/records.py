@@ -54,8 +54,8 @@ Reason = Literal[
     "billing",
     "disk",
     "outage",
-    "rejected",
-    "refused",
+    "rejected",  # The provider rejected a request as invalid.
+    "refused",  # The model or its provider declined to go on.
     "overflow",
     "misconfigured",
     "too_large",

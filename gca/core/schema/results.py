@@ -22,7 +22,7 @@ class Output(Value):
     failed: bool = False
     seconds: float = 0
     fingerprint: str = ""
-    """A hash of the whole output, taken before any clipping."""
+    """A hash of the whole output, taken before any clipping. If no tool ran, it is the supervisor's own reply."""
     jobs: int = 0
     """How many background jobs were running afterwards."""
 

@@ -125,7 +125,7 @@ class Ending:
     handoff: Handoff | None = None
     published: r.HandoffPublished | None = None
     idle_count_cleared: bool = False
-    """Whether the operator has stepped in since the handoff was published, which restarts the count of idle ones."""
+    """Whether the operator has stepped in since the handoff was published. Idle generations are then counted anew."""
 
 
 @dataclass
