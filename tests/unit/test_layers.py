@@ -44,7 +44,19 @@ MAY_IMPORT = {
 }
 
 # The core may import nothing else from outside gca.
-PURE = {"collections", "dataclasses", "enum", "functools", "hashlib", "jinja2", "math", "msgspec", "re", "typing"}
+PURE = {
+    "collections",
+    "dataclasses",
+    "enum",
+    "functools",
+    "hashlib",
+    "jinja2",
+    "math",
+    "msgspec",
+    "re",
+    "shlex",
+    "typing",
+}
 IMPURE_BUILTINS = {"open", "print", "input", "breakpoint"}
 
 # These can reach a module without an import statement, so they could get round the table.
