@@ -63,7 +63,10 @@ class Access:
 
     def for_reading(self, name: str) -> Path:
         """Resolve a path that an agent gave, and raise if the agent may not read it."""
-        path = (self.workspace / Path(name).expanduser()).resolve()
+        given = Path(name).expanduser()
+        if given.parts[:1] in (("$TMPDIR",), ("${TMPDIR}",)):  # The system prompt calls the temp folder this.
+            given = self.temp.joinpath(*given.parts[1:])
+        path = (self.workspace / given).resolve()
         if self.private_temp and path.is_relative_to(SYSTEM_TEMP) and self.rule(path) is None:
             path = (self.temp / path.relative_to(SYSTEM_TEMP)).resolve()
         if self.rule(path) == "hide":

@@ -26,7 +26,7 @@ USUAL_SHARE = 0.3  # A birth is trimmed to this size, unless the facts that its 
 MIN_HANDOFF_SHARE = 0.1  # A birth grows past its usual size if that is needed to leave the handoff this much.
 MAX_SHARE = 0.45  # A birth never grows past this. If what cannot be trimmed is larger, the run ends.
 
-MAX_ACTIONS = 15
+MAX_ACTIONS = 10
 MAX_CHANGES = 30
 CHARACTERS_PER_TOKEN_OF_CODE = 3
 SYSTEM_TEMPLATES = {None: "system", "delegate": "delegate", "review": "reviewer"}  # The key is the helper's role.

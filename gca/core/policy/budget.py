@@ -10,8 +10,9 @@ MAX_RESULT_TOKENS = 10_000  # and never more than this.
 HANDOFF_SHARE = 0.07  # The Termination Prompt and the final thought get this share of the lifespan,
 MIN_HANDOFF_TOKENS = 850  # and never less than this.
 MEMORY_SHARE = 0.1
-NOTICE_SHARE = 0.2  # The notice comes this share of the lifespan before the handoff mark,
-MAX_NOTICE_TOKENS = 16_000  # and never earlier than this, which is enough for one round of edits and checks.
+ROUND_SHARE = 0.2  # A round of edits and checks is taken to need this share of the lifespan,
+MAX_ROUND_TOKENS = 16_000  # or this much if that is less.
+MAX_NOTICE_SHARE = 0.3  # The notice never comes more than this share of the lifespan before the handoff mark.
 OVERTIME_SECONDS = 60  # A step that is under way at the time limit gets this much longer.
 MIN_REPLY_TOKENS = 256
 MIN_RESULT_TOKENS = 40  # Every call needs a result, and this is enough to say that there was no room for it.
@@ -23,9 +24,15 @@ def handoff_mark(state: State) -> int:
 
 
 def notice_mark(state: State) -> int:
-    """The size of context at which the Primary is told that a handoff is near."""
-    mark = handoff_mark(state)
-    return max(mark - min(int(NOTICE_SHARE * state.lifespan), MAX_NOTICE_TOKENS), mark // 2)
+    """The size of context at which the Primary is told that a handoff is near.
+
+    It leaves room for one round of edits and checks. It leaves more for a Primary that reads in large batches, whose
+    next batch could otherwise take it from before the notice to past the handoff mark.
+    """
+    mark, lifespan = handoff_mark(state), state.lifespan
+    one_round = min(ROUND_SHARE * lifespan, MAX_ROUND_TOKENS)
+    room = min(max(one_round, state.work.largest_growth), MAX_NOTICE_SHARE * lifespan)
+    return max(mark - int(room), mark // 2)
 
 
 def room_in_window(state: State) -> int:

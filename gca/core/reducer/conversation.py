@@ -47,8 +47,12 @@ def call_model(state: State, call: r.CallModel) -> None:
     context.max_output = call.max_output
     if call.agent == "shadow":
         state.shadow.request_in_flight = True
-    elif call.agent == "primary" and context.replied_at is not None and not context.failures:
-        state.work.longest_wait = max(state.work.longest_wait, round(state.seconds - context.replied_at))
+    elif call.agent == "primary":
+        work = state.work
+        if context.replied_at is not None and not context.failures:
+            work.longest_wait = max(work.longest_wait, round(state.seconds - context.replied_at))
+            work.largest_growth = max(work.largest_growth, call.size - work.size_at_request)
+        work.size_at_request = call.size
 
 
 def model_replied(state: State, agent: r.Agent, reply: Reply) -> None:

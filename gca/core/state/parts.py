@@ -53,6 +53,10 @@ class Work:
     handoff_requested: bool = False
     replies_before_notice: int | None = None
     """How many working replies came before the notice that a handoff is near, once that has been given."""
+    size_at_request: int = 0
+    """The size of the Primary's context at its latest request."""
+    largest_growth: int = 0
+    """The most that the context has grown from one request to the next."""
     questions_to_predecessor: int = 0
     longest_wait: float = 0
     """The longest wait, in seconds, between a reply and the next request."""
