@@ -19,7 +19,7 @@ import contextlib
 import sys
 from pathlib import Path
 
-from bench.trials import TrialError, measure, missions, runner
+from bench.trials import TrialError, measure, missions, planted, runner
 from bench.trials.bridge import Bridge
 
 
@@ -33,7 +33,12 @@ def build_parser() -> argparse.ArgumentParser:
     make.add_argument("mission", choices=missions.MISSIONS)
     run = commands.add_parser("run", help="Run a mission. Any other flags go to `gca run`.", allow_abbrev=False)
     run.add_argument("--port", type=int, required=True)
-    for command in (make, run, commands.add_parser("measure", help="Print the figures of a trial.")):
+    plant = commands.add_parser("plant", help="Put a recorded handoff to the Shadow again, with any fault planted.")
+    plant.add_argument("--generation", type=int, required=True)
+    plant.add_argument("--port", type=int, required=True)
+    plant.add_argument("--name", default="planted", help="the name of this trial at the bridge")
+    plant.add_argument("--edit", nargs=2, action="append", default=[], metavar=("PATTERN", "REPLACEMENT"))
+    for command in (make, run, plant, commands.add_parser("measure", help="Print the figures of a trial.")):
         command.add_argument("folder", type=lambda name: Path(name).resolve())
     return parser
 
@@ -58,6 +63,8 @@ def main() -> int:
         serve(options.port)
     elif options.command == "make":
         missions.make(options.mission, options.folder)
+    elif options.command == "plant":
+        print(planted.review(options.folder, options.generation, options.port, options.name, options.edit))
     else:
         if options.command == "run":
             status = runner.run(options.folder, options.port, gca_flags)

@@ -5,7 +5,7 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import quote
@@ -24,17 +24,28 @@ def run(folder: Path, port: int, flags: Sequence[str]) -> int:
     """Return gca's exit status. A flag in `flags` overrides the same flag here."""
     if not (folder / VAULT / "System/Objective.md").exists():
         raise TrialError(f"{folder} holds no mission. Make one with `scripts/trial make`.")
-    trial = quote(folder.name, safe="")
-    model = ["--model", f"openai-chat:{MODEL}", "--base-url", f"http://127.0.0.1:{port}/{trial}/v1"]
+    model = ["--model", f"openai-chat:{MODEL}", "--base-url", base_url(port, folder.name)]
     # At this price, gca's cost in dollars is the trial's cost divided by a million.
     settings = ["--vault", VAULT, "--price", f"{UNCACHED},{OUTPUT},{CACHED}", "--no-network"]
-    _tell_bridge(port, f"/{trial}/{'resume' if journal_files(folder) else 'begin'}")
-    try:
+    with running_at_bridge(port, folder.name, resume=bool(journal_files(folder))):
         _python(["-c", "import importlib.util as u; print('Running', u.find_spec('gca').origin)"], folder)
         return _python(["-m", "gca", "run", *model, *settings, *flags], folder)
+
+
+def base_url(port: int, trial: str) -> str:
+    return f"http://127.0.0.1:{port}/{quote(trial, safe='')}/v1"
+
+
+@contextlib.contextmanager
+def running_at_bridge(port: int, trial: str, *, resume: bool) -> Iterator[None]:
+    """Tell the bridge when the trial begins and when it ends, so that it can tell the players."""
+    path = f"/{quote(trial, safe='')}"
+    _tell_bridge(port, f"{path}/{'resume' if resume else 'begin'}")
+    try:
+        yield
     finally:
         with contextlib.suppress(TrialError):
-            _tell_bridge(port, f"/{trial}/end")
+            _tell_bridge(port, f"{path}/end")
 
 
 def _python(arguments: list[str], folder: Path) -> int:

@@ -41,7 +41,7 @@ def run_live_handoff(recording: Recording, adjust: AdjustSetup, model_flags: Map
     if len(recording.files) > 1 or "model" not in model_flags:
         raise BadInput("--live-handoff needs --model, and --generation N or a fixture.")
     entries = [with_adjusted_setup(entry, adjust) for entry in recording.entries()]
-    past = _state_after(entries)
+    past = state_after(entries)
     ending = past.ending
     if not (ending and ending.handoff and ending.diff and STRATEGIES[ending.cause].asks_a_model):
         raise BadInput(f"Generation {past.mission.generation} was not asked for a handoff. Choose another.")
@@ -110,7 +110,7 @@ def _refuse_unused_templates(recording: Recording, state: State) -> None:
             )
 
 
-def _state_after(entries: list[r.Entry]) -> State:
+def state_after(entries: list[r.Entry]) -> State:
     state = State.open(entries[0])
     for entry in entries[1:]:
         apply(state, entry)
@@ -123,13 +123,13 @@ def state_before_final_thought(entries: list[r.Entry]) -> State:
     start, started = next((i, record) for i, record in enumerate(records) if isinstance(record, r.StartHandoff))
     if started.cause == "seam":  # The last working reply was the final thought, so the state is from before that.
         requests = (i for i in range(start) if isinstance(call := records[i], r.CallModel) and call.agent == "primary")
-        state = _state_after(entries[: max(requests)])
+        state = state_after(entries[: max(requests)])
         return apply(state, replace(entries[start], record=r.StartHandoff("lifespan", state.size)))
     # Any entries between the start and the handoff's first step collect the Shadow's last look.
     first_step = next(
         i for i in range(start, len(records)) if isinstance(records[i], r.AppendMessage | r.DiffWorkspace)
     )
-    return _state_after(entries[:first_step])
+    return state_after(entries[:first_step])
 
 
 def _vault_with(past: State, facts: tuple[Fact, ...]) -> r.VaultLoaded:
