@@ -20,7 +20,7 @@ from gca.core.text import clip, estimate, one_line
 MIN_LAST_STEPS = 3
 EARLIER_RESULT_TOKENS = 150
 ARGUMENT_TOKENS = 150
-LAST_RESULTS_TOKENS = 1_500  # The last results get this much in all when the Primary has given a final thought.
+LAST_RESULTS_TOKENS = 1_200  # The last results get this much in all when the Primary has given a final thought.
 EXCERPTS_SHARE = 0.025  # The excerpts get this share of the lifespan,
 MAX_EXCERPTS_TOKENS = 2_000  # and never more than this.
 EXCERPT_CALL_WIDTH = 80
@@ -128,9 +128,9 @@ def _last_steps_shown_once(state: State, calls: list[AnsweredCall], shown_once: 
     shown = {message.call_id: message.text for message in state.primary.messages if message.sender == "tool"}
     steps, room = [], LAST_RESULTS_TOKENS
     for each in reversed(calls[-batch_size:]):
-        if each in shown_once:
-            was_seen = shown[each.call.id] == each.result
-            result = shorten_result(each.result, max(room, EARLIER_RESULT_TOKENS)) if was_seen else each.result
+        was_seen = shown[each.call.id] == each.result
+        if each in shown_once and (room >= EARLIER_RESULT_TOKENS or not was_seen):
+            result = shorten_result(each.result, room) if was_seen else each.result
             steps.append(replace(_as_step(each), result=result))
             room -= estimate(result)
     return tuple(reversed(steps))

@@ -22,11 +22,11 @@ def give_if_due(state: State) -> r.AppendMessage | None:
     """A helper gets no notice, because its task is one part of the work already."""
     if was_given(state) or state.assignment or not state.has_worked or state.size < budget.notice_mark(state):
         return None
-    notice = user_message(state, "notice", **final_thought_values(state))
-    # A notice that itself fills the context would be followed at once by the Termination Prompt.
-    if state.size + state.primary.meter.to_tokens(notice.tokens) >= budget.handoff_mark(state):
-        return None
-    return replace(notice, is_notice=True)
+    # The notice must not itself fill the context. Just below the handoff mark, only its first part may fit.
+    values, room = final_thought_values(state), budget.handoff_mark(state) - state.size
+    notices = (user_message(state, "notice", **values), user_message(state, "notice", **values | {"guide": ""}))
+    fitting = (notice for notice in notices if state.primary.meter.size_of_message(notice.tokens) < room)
+    return next((replace(notice, is_notice=True) for notice in fitting), None)
 
 
 def was_given(state: State) -> bool:

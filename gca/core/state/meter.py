@@ -40,6 +40,10 @@ class Meter:
     def to_tokens(self, estimated: int) -> int:
         return math.ceil(estimated * self.token_ratio * MARGIN)
 
+    def size_of_message(self, estimated: int) -> int:
+        """The most by which a message of this estimated size would raise `size`."""
+        return self.to_tokens(estimated + MESSAGE_OVERHEAD)
+
     def to_estimated(self, tokens: float) -> int:
         return int(tokens / (self.token_ratio * MARGIN))
 
