@@ -24,7 +24,7 @@ def give_if_due(state: State) -> r.AppendMessage | None:
         return None
     # The notice must not itself fill the context. Just below the handoff mark, only its first part may fit.
     values, room = final_thought_values(state), budget.handoff_mark(state) - state.size
-    notices = (user_message(state, "notice", **values), user_message(state, "notice", **values | {"guide": ""}))
+    notices = (user_message(state, "notice", **each) for each in (values, {**values, "guide": ""}))
     fitting = (notice for notice in notices if state.primary.meter.size_of_message(notice.tokens) < room)
     return next((replace(notice, is_notice=True) for notice in fitting), None)
 
