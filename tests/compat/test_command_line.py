@@ -107,4 +107,5 @@ def test_the_released_script_plays(gca):
 
 def test_the_demo_prints_what_it_did(gca):
     released = (RELEASE / "expected" / "demo.txt").read_text(encoding="utf-8").splitlines()
-    assert steady_demo_lines(gca("demo", "project").out) == released
+    lines = steady_demo_lines(gca("demo", "project").out)
+    assert [line for line in lines if "a handoff is near" not in line] == released  # The release gave no notice.

@@ -81,12 +81,13 @@ def test_a_person_s_notes_are_read_as_they_stand(gca, provider):
     assert "But only on staging." in notes(gca, "History/Memory")["port (archived).md"]
 
 
-def test_a_long_fact_is_listed_and_read_on_demand(gca, provider):
+def test_a_long_fact_is_whole_in_the_next_birth_and_then_listed_and_read_on_demand(gca, provider):
     provider.brain = plays(
-        remember("schema", "column " * 500), bash("true"), bash(":"), fill("one"), call("recall", query="schema")
+        remember("schema", "column " * 500), fill("one"), fill("two"), call("recall", query="schema")
     )
     gca("run", "Work.", *provider.flags())
-    birth, recalled = provider.requests("primary", 2)
+    assert "column " * 499 in provider.requests("primary", 2)[0].text
+    birth, recalled = provider.requests("primary", 3)
     assert "By name only: schema" in birth.text
     assert "column " * 100 not in birth.text
     assert "column " * 499 in recalled.last

@@ -63,7 +63,7 @@ def test_a_successor_starts_from_the_objective_and_the_handoff(gca, provider):
     assert "A private aside." not in first.text
 
 
-def test_the_shadow_reads_a_digest_while_the_primary_works_on(gca, provider):
+def test_a_shadow_of_another_model_reads_a_digest_while_the_primary_works_on(gca, provider):
     chain, looking, moved_on = Chain(gca.workspace, 20), threading.Event(), threading.Event()
 
     def primary(seen):
@@ -77,10 +77,13 @@ def test_the_shadow_reads_a_digest_while_the_primary_works_on(gca, provider):
         return Say(f"<notes>n</notes><questions>Overlapped: {moved_on.wait(20)}?</questions>")
 
     provider.brain = chain.brain(primary=primary, shadow=shadow)
-    gca("run", *chain.arguments, *provider.flags(), "--lifespan", "20k")
+    gca("run", *chain.arguments, *provider.flags(), "--lifespan", "20k", "--shadow-model", "openai-chat:another")
 
     assert "Overlapped: True?" in provider.requests("handoff", 1)[0].last
-    assert max(seen.tokens for seen in provider.requests("shadow")) < 3_000
+    *looks, audit = provider.requests("shadow", 1)
+    assert len(looks) == 2
+    assert max(seen.tokens for seen in looks) < 3_000
+    assert audit.tokens < provider.requests("primary", 2)[0].tokens + 1_500
     assert all("tools" not in seen.body for seen in provider.requests("shadow"))
 
 

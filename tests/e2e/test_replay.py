@@ -70,7 +70,8 @@ def test_an_eventful_mission_replays_anywhere(gca, provider, tmp_path):
     [
         ("replied", "Looking first.", "Looking last.", "a request to the Primary"),
         ("replied", "6 * 7", "6 * 8", "+call.arguments.command: echo $((6 * 8))"),
-        ("replied", "Left by 1.", "Left by me.", "+    State: Left by me."),
+        ("replied", "Left by 1.", "Left by me.", "a request to the Shadow"),
+        ("replied", "All is in order.", "All is amiss.", "+    All is amiss."),
         ("replied", "nothing to add", "nothing at all", "No later decision"),
         ("ran", '"42', '"43', "-message.text: 42\n+message.text: 43"),
     ],
@@ -92,7 +93,7 @@ def test_a_changed_reply_or_result_is_pointed_at(gca, recorded, record, old, new
 @pytest.mark.parametrize(
     ("file", "old", "place"),
     [
-        ("termination.md.j2", "Stop here", "a message to"),
+        ("termination.md.j2", "successor takes over", "a message to"),
         ("system.md.j2", "alone", "first context"),
         ("tools.toml", "Create or", "first context"),
     ],
@@ -124,7 +125,7 @@ def test_a_live_handoff_is_shown_beside_the_recorded_one(gca, provider, recorded
         "replay", "--generation", 1, "--live-handoff", *provider.flags("anthropic"), "--prompts", tmp_path / "prompts"
     ).out
 
-    assert [seen.role for seen in provider.seen] == ["handoff", "shadow"]
+    assert [seen.role for seen in provider.seen] == ["handoff", "shadow", "shadow"]
     assert provider.seen[0].text == asked.text.replace(asked.last, "Hand over, tersely.")
     assert any(line.startswith("Left by 1.") and line.endswith("| Said anew.") for line in out.splitlines())
     assert tree(gca.workspace) == before

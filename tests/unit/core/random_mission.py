@@ -5,7 +5,7 @@ import random
 from gca.core.policy.decide import decide
 from gca.core.schema import records as r
 from gca.core.schema.memory import Fact
-from gca.core.schema.messages import Reply, ToolCall, Usage
+from gca.core.schema.messages import Fault, Reply, ToolCall, Usage
 from gca.core.schema.mission import Objective
 from gca.core.schema.plan import Item
 from gca.core.schema.results import CheckResult, Output, Verdict
@@ -20,6 +20,8 @@ TEXTS = [
     "ok",
     "word " * 90,
     FINAL_THOUGHT,
+    f'{FINAL_THOUGHT}<fact name="port">8080</fact><fact name="cut">80',
+    "<next_steps>Go on",
     "<gaps>Why?</gaps>",
     "<questions>How?",
     '<archive name="port">It is unused.</archive>',
@@ -31,6 +33,7 @@ CALLS = {  # Each tool has its weight and its arguments.
     "finish": (1, {"summary": "s"}),
     "reject": (1, {"reason": "r"}),
     "ask_operator": (1, {"question": "q"}),
+    "ask_predecessor": (2, {"question": "q"}),
     "no_such_tool": (1, {}),
 }
 
@@ -52,6 +55,7 @@ class RandomMission(Simulation):
             mode=self.random.choice(["relay", "relay", "relay", "clean-slate", "orchestrator"]),
         )
         self.shadow_reply, self.helper_replies = None, {}
+        self.cache_hit_rate = self.random.choice([0, 0.5, 1])
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -102,6 +106,8 @@ class RandomMission(Simulation):
                 self.shadow_reply = self.answer(decision)
             case r.CallModel():
                 return self.answer(decision)
+            case r.AskPredecessor():
+                return self.answer_as_predecessor()
             case r.AwaitShadow():
                 return self.shadow_reply if self.chance(0.8) else fault("late", "shadow")
             case r.HelperDecision(name, r.CallModel() as call):
@@ -142,9 +148,17 @@ class RandomMission(Simulation):
         names = self.random.choices(list(CALLS), weights, k=self.random.choice([0, 1, 1, 1, 5]))
         calls = tuple(self.tool_call(name, f"{len(self.entries)}-{index}") for index, name in enumerate(names))
         longest = min(request.max_output, self.random.choice([100, 100, 5_000]))
-        usage = Usage(request.size, self.random.randint(1, longest))
+        cached = request.size if self.chance(self.cache_hit_rate) else 0
+        usage = Usage(request.size, self.random.randint(1, longest), cached)
         stop = self.random.choices(["end", "cut", "refusal"], [12, 1, 1])[0]
-        return r.ModelReplied(request.agent, Reply(self.random.choice(TEXTS), calls, stop, usage))
+        category = "cyber" if stop == "refusal" and self.chance(0.3) else ""
+        return r.ModelReplied(request.agent, Reply(self.random.choice(TEXTS), calls, stop, usage, refusal=category))
+
+    def answer_as_predecessor(self):
+        if self.chance(0.3):
+            kind = self.random.choice([*FAULTS, "abandoned"])
+            return r.PredecessorAnswered(fault=Fault(kind, "it failed", billed=self.chance(0.5)), size=5_000)
+        return r.PredecessorAnswered(Reply(self.random.choice(TEXTS)), size=5_000)
 
     def tool_call(self, name, id):
         arguments = CALLS[name][1]

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 from functools import cache
-from itertools import count
+from itertools import count, pairwise
 
 import pytest
 
@@ -19,6 +19,7 @@ from gca.core.schema.results import CheckResult, Output, Verdict
 from gca.core.schema.settings import Settings
 from gca.core.schema.setup import ModelInfo, Setup
 from gca.core.state.generation import State
+from gca.core.text import estimate
 from gca.tools.builtin import builtin_tools
 from gca.tools.toolbox import Toolbox
 
@@ -80,8 +81,8 @@ class Simulation:
         raise AssertionError(f"{decision} kept coming before any {decision_type.__name__}")
 
     def next_decision(self):
-        """What the policy decides now, apart from reading the plan again."""
-        if isinstance(decision := decide(self.state), r.ReadPlan):
+        """What the policy decides now, apart from reading the plan again or previewing the vault."""
+        if isinstance(decision := decide(self.state), r.ReadPlan | r.PreviewVault):
             self.record(decision)
             self.record(self.usual_outcome(decision))
         return decide(self.state)
@@ -91,6 +92,8 @@ class Simulation:
         match decision:
             case r.LoadVault():
                 return r.VaultLoaded()
+            case r.PreviewVault(facts=facts):
+                return r.VaultPreviewed(r.VaultLoaded(facts=facts, fact_count=len(facts)))
             case r.RunChecks(baseline=True):
                 return checks(passed=False, generation=0)
             case r.ReadPlan():
@@ -113,6 +116,8 @@ def _decision_answered_by(event):
         return r.AwaitShadow if event.agent == "shadow" else r.CallModel
     return {
         r.VaultLoaded: r.LoadVault,
+        r.VaultPreviewed: r.PreviewVault,
+        r.PredecessorAnswered: r.AskPredecessor,
         r.ToolRan: r.RunTool,
         r.ChecksRan: r.RunChecks,
         r.WorkspaceDiffed: r.DiffWorkspace,
@@ -136,9 +141,14 @@ def call(name, id=None, **arguments):
     return ToolCall(name, arguments, id or f"call-{next(_call_numbers)}")
 
 
-def reply(*calls, text="", stop="end", size=None, agent="primary"):
+def reply(*calls, text="", stop="end", size=None, cached=0, agent="primary"):
     """A model's reply. With `size`, the provider reports that the context now holds that many tokens."""
-    return r.ModelReplied(agent, Reply(text, calls, stop, Usage(size - 10, 10) if size else None))
+    return r.ModelReplied(agent, Reply(text, calls, stop, Usage(size - 10, 10, cached) if size else None))
+
+
+def blocked(agent="primary"):
+    """A refusal by the provider's classifier."""
+    return r.ModelReplied(agent, Reply(stop="refusal", refusal="cyber"))
 
 
 def fault(kind, agent="primary", **details):
@@ -161,6 +171,24 @@ def note(text="Mind the tests.", **fields):
 def one_step(size=None):
     """A tool call, its output, and the message that gives the Primary its result."""
     return [reply(call("bash", command="ls"), size=size), r.AppendMessage]
+
+
+def shell_step(command, output="ok", *, size=None, **fields):
+    """Like `one_step`, for a given shell command and what it prints."""
+    output = ran(output, estimate(output), exit_code=int(fields.get("failed", False)), **fields)
+    return [reply(call("bash", command=command), size=size), output, r.AppendMessage]
+
+
+def cached_steps(*sizes):
+    """One step for each size of context. Each request reads the one before it from the cache."""
+    pairs = pairwise((0, *sizes))
+    replies = [reply(call("bash", command=f"echo {size}"), size=size, cached=before) for before, size in pairs]
+    return [*replies, r.AppendMessage]
+
+
+def asks_for_handoff():
+    """The operator asks for a handoff, and it starts."""
+    return [note("", handoff=True), r.StartHandoff]
 
 
 # Expected decisions
@@ -196,6 +224,7 @@ def gives_result(*, failed, **fields):
 
 
 ASKS_FOR_WORK = Like(r.CallModel, agent="primary", purpose="work")
+GIVES_NOTICE = tells_primary(is_notice=True)
 REFUSES_CALL = gives_result(failed=True)
 
 

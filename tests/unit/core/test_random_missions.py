@@ -12,6 +12,9 @@ from gca.store.layout import Store
 from tests.unit.core.random_mission import RandomMission
 
 SEEDS = range(40)
+CASES = {"notice", "seam", "blocked primary", "blocked shadow"} | {
+    f"{purpose} {way} the cache" for purpose in ("look", "audit", "rescue") for way in ("with", "without")
+}
 
 
 def check_request(call, state):
@@ -28,10 +31,40 @@ def check_request(call, state):
     assert messages[-1].sender != "assistant"
     assert call.size + call.max_output <= state.window
     assert call.purpose != "work" or call.size < 0.85 * state.lifespan
+    if call.agent == "primary":
+        assert not state.was_blocked
+    if call.agent == "shadow":
+        check_shadow_request(call, state)
+
+
+def check_shadow_request(call, state):
+    """The request borrows a Primary's context exactly or not at all, and never one that was blocked."""
+    request, primary = state.request(call), state.primary
+    shared = request.messages[: request.shared_messages]
+    assert [message.sender for message in request.messages[len(shared) :]] == ["user"]
+    assert bool(request.tools) == bool(shared)
+    if shared and call.purpose != "audit":
+        assert (request.system, request.tools) == (primary.system, primary.tools)
+        assert list(shared) == primary.messages[: len(shared)]
+        assert not state.was_blocked
+
+
+def case_of(record):
+    """The name of the case that a record shows, if its type alone does not tell."""
+    match record:
+        case r.AppendMessage(is_notice=True):
+            return "notice"
+        case r.StartHandoff("seam"):
+            return "seam"
+        case r.ModelReplied(agent, reply) if reply.blocked:
+            return f"blocked {agent}"
+        case r.StartContext("shadow", purpose):
+            return f"{purpose} {'with' if record.primary_messages or record.birth else 'without'} the cache"
+    return None
 
 
 def test_random_missions_send_valid_requests_end_replay_and_reach_every_type_of_record():
-    unreached = set(get_args(r.Record))
+    unreached = {*get_args(r.Record), *CASES}
     for seed in SEEDS:
         try:
             entries = RandomMission(seed).run(check_request).entries
@@ -40,7 +73,7 @@ def test_random_missions_send_valid_requests_end_replay_and_reach_every_type_of_
             error.add_note(f"The mission's seed is {seed}.")
             raise
         for entry in entries:
-            unreached.discard(type(entry.record))
+            unreached -= {type(entry.record), case_of(entry.record)}
             if isinstance(entry.record, r.HelperDecision):  # `RestartHelper` comes only inside one of these.
                 unreached.discard(type(entry.record.decision))
     assert not unreached, "RandomMission has to be taught to reach these records"

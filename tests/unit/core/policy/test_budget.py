@@ -92,6 +92,7 @@ def test_the_limit_on_a_tool_result(lifespan, token_ratio, tokens):
 
 
 def test_a_reply_is_limited_only_near_the_window():
-    far, near = (decision_after(*one_step(size=15_000), window=window) for window in (100_000, 20_000))
+    noticed = [*one_step(size=15_000), r.AppendMessage]
+    far, near = (decision_after(*noticed, window=window) for window in (100_000, 20_000))
     assert far.max_output == make_setup().primary.max_output
     assert near.size + near.max_output <= 20_000 - budget.MIN_HANDOFF_TOKENS

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from gca.core.policy import stuck
 from gca.core.schema import records as r
 from gca.core.schema.mission import Mission
-from gca.core.schema.results import Change
+from gca.core.schema.results import Change, Reading
 from tests.unit.core.support import (
     ASKS_FOR_WORK,
     FINAL_THOUGHT,
@@ -17,6 +17,7 @@ from tests.unit.core.support import (
     hands_off,
     ran,
     reply,
+    shell_step,
     table,
     tells_primary,
 )
@@ -86,3 +87,21 @@ def test_the_first_idle_generations_are_only_counted(idle_before):
     assert decision_after(*SILENCE, *handoff(), mission={"idle_generations": idle_before}) == opens_with(
         idle_before + 1
     )
+
+
+OLD = shell_step("cat old", reading=Reading(900, 900))
+NEW = shell_step("cat new", reading=Reading(900, 0, has_new_line=True))
+
+
+@table(
+    {
+        "it read only what was read before": ([*OLD, *SILENCE, *handoff(memory="new")], ends("stuck")),
+        "it read something new": ([*OLD, *NEW, *SILENCE, *handoff(memory="new")], opens_with(0)),
+        "it read again in order to change a file": (
+            [*OLD, *SILENCE, *handoff(r.WorkspaceDiffed(changes=(Change("a", "changed"),)), memory="new")],
+            opens_with(0),
+        ),
+    }
+)
+def test_a_third_idle_generation_that_adds_facts(steps, expected):
+    assert decision_after(*steps, mission={"idle_generations": 2}) == expected

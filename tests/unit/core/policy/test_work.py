@@ -7,6 +7,7 @@ from tests.unit.core.support import (
     ASKS_FOR_WORK,
     REFUSES_CALL,
     Like,
+    blocked,
     call,
     decision_after,
     ends,
@@ -58,6 +59,9 @@ def test_a_tool_call(steps, expected):
         "a note waits for the open calls": ([reply(BASH), note()], Like(r.RunTool)),
         "the operator asks for a handoff": ([*one_step(), note(handoff=True)], hands_off("operator")),
         "the objective is amended": ([*one_step(), AMENDED], hands_off("amended")),
+        "a model that declines gets a reminder": ([reply(text="I will not.", stop="refusal")], tells_primary()),
+        "a classifier's refusal ends the context": ([*one_step(), blocked()], hands_off("refused")),
+        "so does a refusal with no words": ([*one_step(), reply(stop="refusal")], hands_off("refused")),
         "the script ends": ([fault("yield")], hands_off("script")),
         "the context is stale": ([*one_step(), fault("stale")], hands_off("stale")),
         "a birth is stale": ([fault("stale")], ends("misconfigured")),
@@ -72,7 +76,7 @@ def test_between_requests(steps, expected):
 
 @table(
     {
-        "below the mark": (one_step(size=9_500), ASKS_FOR_WORK),
+        "below the mark, after the notice": ([*one_step(size=9_500), r.AppendMessage], ASKS_FOR_WORK),
         "at the mark": (one_step(size=10_000), hands_off("lifespan")),
         "the last reply's calls still run": ([reply(BASH, size=10_000)], Like(r.RunTool)),
     }
