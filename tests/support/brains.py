@@ -58,6 +58,15 @@ def fill(tag):
     return Say(calls=[("bash", {"command": f"echo {tag} >> work.txt"})], usage=usage)
 
 
+def write_sources(workspace, count):
+    """Write files of about 1,500 tokens each, and return their names. Every line is different, and holds "SOURCE"."""
+    names = [f"module_{number}.py" for number in range(count)]
+    for number, name in enumerate(names):
+        lines = (f'SOURCE_{number}_{line} = lookup("entry", default=None, strict=True)\n' for line in range(100))
+        (workspace / name).write_text("".join(lines))
+    return names
+
+
 class Chain:
     """A mission of numbered steps. Only a step's result names the next step, in the middle of about 1,000 tokens."""
 

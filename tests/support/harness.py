@@ -89,6 +89,9 @@ class Gca:
     def history(self, generation):
         return (self.vault / "Knowledge" / "History" / f"Generation {generation:04d}.md").read_text()
 
+    def history_properties(self, generation):
+        return yaml.safe_load(self.history(generation).split("---\n")[1])
+
     def journal(self, generation=1):
         return self.vault / ".gca" / "journal" / f"{generation:04d}.jsonl"
 

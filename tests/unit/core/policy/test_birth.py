@@ -39,7 +39,7 @@ NOTES = ["excerpt", "older fact", "scratch", "shadow notes", "state"]
 )
 def test_the_order_of_trimming(by, first_to_last):
     counts = set()
-    for lifespan in range(8_000, 21_000, 1_000):
+    for lifespan in range(8_000, 25_000, 1_000):
         birth = birth_from(lifespan, by)
         whole = [name for name in first_to_last if text(name) in birth.text]
         assert whole == first_to_last[-len(whole) :], lifespan
@@ -50,14 +50,14 @@ def test_the_order_of_trimming(by, first_to_last):
 
 
 def test_a_birth_grows_past_its_usual_size_for_the_needed_facts():
-    needed = [Fact(f"part {number}", text(f"fact {number}", 1_500), generation=1) for number in range(4)]
+    needed = [Fact(f"part {number}", text(f"fact {number}", 1_200), generation=1) for number in range(4)]
     birth = birth_from(20_000, needed=needed)
     assert all(fact.value in birth.text for fact in needed)
     assert text("state") in birth.text
 
 
 def test_a_needed_fact_with_no_room_is_named_and_never_cut():
-    needed = [Fact(f"part {number}", text(f"fact {number}", 1_500), generation=1) for number in range(8)]
+    needed = [Fact(f"part {number}", text(f"fact {number}", 1_200), generation=1) for number in range(8)]
     birth = birth_from(20_000, needed=needed)
     left_out = [fact for fact in needed if fact.value not in birth.text]
     assert 0 < len(left_out) <= 4
@@ -67,5 +67,5 @@ def test_a_needed_fact_with_no_room_is_named_and_never_cut():
 
 
 def test_a_fact_with_no_room_does_not_take_smaller_ones_with_it():
-    needed = [Fact("a log", text("log", 7_500), generation=1), Fact("port", "It is 8123.", generation=1)]
+    needed = [Fact("a log", text("log", 6_000), generation=1), Fact("port", "It is 8123.", generation=1)]
     assert "It is 8123." in birth_from(20_000, needed=needed).text

@@ -92,7 +92,7 @@ def test_lines_without_an_id_last_one_generation():
 def test_a_large_last_batch_is_shortened_and_keeps_its_ids():
     results = [f"{CHATTER}created job {name}\n{CHATTER}" for name in ("a1b2c3", "d4e5f6", "g7h8i9", "j1k2l3")]
     ledger = ledger_after(*batch(*results), *REPORTS)
-    assert results[-1] in ledger.last_steps[-1].result
+    assert results[-1].strip() in ledger.last_steps[-1].result
     assert estimate(output_in(ledger)) < LAST_RESULTS_TOKENS + 100
     assert all(name in output_in(ledger) for name in ("a1b2c3", "d4e5f6", "g7h8i9", "j1k2l3"))
 

@@ -80,7 +80,7 @@ def test_with_a_shared_cache(steps, expected):
         "a late look gets no audit": ([THOUGHT, fault("late", "shadow")], saves(by="primary")),
         "a Shadow's call is not run": ([THOUGHT, NOTHING, reply(call("bash"), agent="shadow")], saves(by="primary")),
         "a rescue reads the work, without the failed tries": (
-            [*[reply(text="No.")] * 3, DIFFED],
+            [*(reply(text="No.", size=size, cached=17_000) for size in (17_500, 17_700, 17_900)), DIFFED],
             starts("rescue", primary_messages=5),
         ),
         "a rescue after a refusal reads a digest": ([blocked(), DIFFED], starts("rescue", primary_messages=0)),
