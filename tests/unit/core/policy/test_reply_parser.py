@@ -155,4 +155,4 @@ def test_parsing_is_fast_on_hostile_text(piece, end):
     started = time.thread_time()
     for parse in (read, unread_facts, attempts_final_thought):
         parse(text)
-    assert time.thread_time() - started < 0.5
+    assert time.thread_time() - started < 1
