@@ -71,10 +71,12 @@ def test_a_refusal_ends_the_context_and_its_step_is_withheld(gca, provider, prot
     assert TRIGGER not in gca.history(1)
 
 
-def test_a_step_is_withheld_when_it_is_the_termination_prompt_that_is_refused(gca, provider):
+def test_a_refused_termination_prompt_costs_one_more_refusal_and_loses_no_step(gca, provider):
+    """The prompt itself may be what was refused, so the last results pass on until a birth with them is refused too."""
     provider.brain = with_classifier(plays(Say(calls=SHOW_TRIGGER.calls, usage=fill("one").usage)))
-    gca("run", "Work.", *provider.flags(), *VERIFY)
-    assert flagged(provider) == [("handoff", 1)]
+    gca("run", "Work.", *provider.flags(), *VERIFY, "--no-shadow")
+    assert flagged(provider) == [("handoff", 1), ("primary", 2)]
+    assert gca.status().items() >= {"state": "done", "generation": 3}.items()
 
 
 def test_the_output_of_a_check_that_led_to_a_refusal_is_withheld(gca, provider):
@@ -102,8 +104,8 @@ def test_a_note_in_a_refused_request_reaches_the_successor_as_new(gca, provider,
     assert "# From the operator\n\nUse tabs." in birth.text
 
 
-@pytest.mark.parametrize("carrier", ["last result", "final thought"])
-def test_a_birth_that_was_refused_is_not_inherited_again(gca, provider, carrier):
+@pytest.mark.parametrize(("carrier", "refused"), [("last result", [2]), ("final thought", [2, 3])])
+def test_a_refused_birth_gives_up_its_output_and_then_its_thought(gca, provider, carrier, refused):
     last_step = Say(calls=SHOW_TRIGGER.calls, usage=fill("one").usage) if carrier == "last result" else fill("one")
     thought = final_thought(TRIGGER) if carrier == "final thought" else final_thought()
     brain = plays(last_step, handoff=lambda seen: thought)
@@ -111,8 +113,8 @@ def test_a_birth_that_was_refused_is_not_inherited_again(gca, provider, carrier)
 
     gca("run", "Work.", *provider.flags(), *VERIFY, expect=None)
 
-    assert [request for request in flagged(provider) if request[1] > 1] == [("primary", 2)]
-    assert gca.status().items() >= {"state": "done", "generation": 3}.items()
+    assert [request for request in flagged(provider) if request[1] > 1] == [("primary", n) for n in refused]
+    assert gca.status().items() >= {"state": "done", "generation": refused[-1] + 1}.items()
 
 
 def test_a_model_that_declines_in_its_own_words_keeps_its_context(gca, provider):

@@ -48,6 +48,7 @@ PURE = {
     "collections",
     "dataclasses",
     "enum",
+    "fnmatch",
     "functools",
     "hashlib",
     "jinja2",

@@ -73,6 +73,14 @@ class Section:
             if self.shorten and spare > 40:  # A smaller remnant would say nothing.
                 self.items.append(self.shorten(item, int(spare) - 20))
 
+    def keep_those_that_fit(self, tokens: float) -> None:
+        """Drop each item that has no room in `tokens`. One that is too large does not keep out those after it."""
+        items, self.items = self.items, []
+        for item in items:
+            if estimate(item) < tokens:
+                self.items.append(item)
+                tokens -= estimate(item) + 1
+
 
 def build_birth(state: State) -> r.StartContext | r.EndRun:
     loaded = state.loaded
@@ -86,7 +94,7 @@ def build_birth(state: State) -> r.StartContext | r.EndRun:
     # The needed facts may take all the room up to the largest size, apart from the room that the state needs.
     needed = sections["needed_facts"]
     report = min(_size(sections["state"]) + _size(sections["roadblocks"]), MIN_HANDOFF_SHARE * lifespan)
-    needed.trim(untrimmable + report + _size(needed) - MAX_SHARE * lifespan)
+    needed.keep_those_that_fit(MAX_SHARE * lifespan - untrimmable - report)
     least = untrimmable + _size(needed) + MIN_HANDOFF_SHARE * lifespan
     allowed = min(max(USUAL_SHARE * lifespan, least), MAX_SHARE * lifespan)
     birth = _render_birth(state, loaded, sections)
@@ -140,6 +148,7 @@ def handoff_sections(state: State, handoff: Handoff) -> dict[str, Section]:
 def _sections(state: State, loaded: r.VaultLoaded) -> dict[str, Section]:
     handoff, verdict, plan = state.mission.handoff, state.mission.verdict, state.orders.plan
     needed = needed_facts(loaded.facts, handoff.thought, handoff.facts) if handoff else []
+    follows_refusal = bool(handoff and handoff.cause == "refused")  # The output of the checks may have caused it.
     older = [fact for fact in loaded.facts if fact not in needed]
     skills = [render(state, "lines.skill", skill=skill) for skill in loaded.skills]
     items = [render(state, "lines.item", item=item) for item in plan.items]
@@ -151,7 +160,7 @@ def _sections(state: State, loaded: r.VaultLoaded) -> dict[str, Section]:
         "fact_names": Section(list(loaded.fact_names)),
         "skills": Section(skills, loaded.skill_count - len(skills)),
         "plan": Section(items, plan.open - len(items)),
-        "checks": _text(render_verdict(state) if verdict and verdict.results else ""),
+        "checks": _text(render_verdict(state, with_output=not follows_refusal) if verdict and verdict.results else ""),
         **(handoff_sections(state, handoff) if handoff else {}),
     }
 
@@ -167,7 +176,7 @@ def _fact_sections(state: State, loaded: r.VaultLoaded, sections: dict[str, Sect
     names = sections["fact_names"].items
     if handoff:
         needed = needed_facts(loaded.facts, handoff.thought, handoff.facts)
-        too_large = [fact.name for fact in needed[len(sections["needed_facts"].items) :]]
+        too_large = [fact.name for fact in needed if render(state, "lines.fact", fact=fact) not in facts]
         names = take(too_large, budget.memory_tokens(state) // 4) + names
     return {"facts": Section(facts), "fact_names": Section(names, max(0, loaded.fact_count - len(facts) - len(names)))}
 

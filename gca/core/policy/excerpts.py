@@ -28,6 +28,7 @@ _ID = re.compile(
 )
 # These look like ids and are not: a date with its time, an address in memory, and the name of a test.
 _NOT_AN_ID = re.compile(r"\d{4}-\d\d-\d\d[T ]?[\d:.,]*Z?|\b0x[0-9a-f]{6,}|\btest_\w+(?:\[\S*\])?")
+_MAY_HOLD_ID = re.compile(r"\d|://")
 _VARIABLE_PART = re.compile(r"\S*\d\S*")
 
 
@@ -71,7 +72,7 @@ def shorten_result(result: str, tokens: int) -> str:
 @lru_cache(maxsize=512)  # A handoff is built several times over from the same results.
 def lines_with_ids(result: str) -> tuple[str, ...]:
     """The lines that hold an id, apart from routine ones. If there are too many, the first and last are kept."""
-    lines = list(dict.fromkeys(line for line in result.splitlines() if _VARIABLE_PART.search(line[:2_000])))
+    lines = list(dict.fromkeys(line for line in result.splitlines() if _MAY_HOLD_ID.search(line)))
     shapes = [_VARIABLE_PART.sub("0", line[:MAX_LINE_CHARACTERS]) for line in lines]
     counts = Counter(shapes)
     unusual = (line for line, shape in zip(lines, shapes, strict=True) if counts[shape] <= MAX_LINES_OF_ONE_SHAPE)

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from gca.core.policy import budget, notice
 from gca.core.policy.handoff_strategies import STRATEGIES, HandoffStrategy
-from gca.core.policy.ledger import accepted_replies, build_ledger
+from gca.core.policy.ledger import accepted_replies, birth_was_blocked, build_ledger
 from gca.core.policy.operator_notes import notes_to_carry
 from gca.core.policy.reply_parser import (
     SECTIONS,
@@ -29,14 +29,14 @@ LAST_WORDS_TOKENS = 300
 
 def build_handoff(state: State) -> Handoff:
     """The best handoff that the replies so far allow."""
-    ending, previous, notes = state.ending, state.mission.handoff, read_notes(state)
+    ending, notes = state.ending, read_notes(state)
     assert ending and ending.diff
     strategy, replies = STRATEGIES[ending.cause], _final_thought_replies(state)
     handoff = Handoff(
         generation=state.mission.generation,
         cause=ending.cause,
         by="supervisor",
-        thought=previous.thought if previous else FinalThought(),
+        thought=_inherited_thought(state),
         ledger=Ledger(),
         size=ending.size,
         lifespan=state.lifespan,
@@ -65,6 +65,21 @@ def parse_final_thought(state: State, reply: Reply) -> FinalThought | Problem:
 def primary_thought(state: State) -> FinalThought | None:
     """The Primary's final thought, if its latest try at one is usable."""
     return _usable_thought(state, _final_thought_replies(state))
+
+
+def _inherited_thought(state: State) -> FinalThought:
+    """The last final thought, which stands if no model writes a new one.
+
+    After a blocked birth, the ledger first gives up the tool output that it inherited. If a birth with no such output
+    is blocked, the thought itself may be the cause, so it is replaced by a pointer to its History note.
+    """
+    if not (previous := state.mission.handoff):
+        return FinalThought()
+    thought, had_output = previous.thought, bool(previous.ledger.last_steps or previous.ledger.excerpts)
+    if birth_was_blocked(state) and thought.generation and not had_output:
+        pointer = render(state, "lines.withheld_thought", generation=thought.generation, vault=state.setup.vault)
+        return FinalThought(pointer, generation=thought.generation)
+    return thought
 
 
 def _final_thought_replies(state: State) -> list[Reply]:

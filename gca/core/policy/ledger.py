@@ -61,6 +61,11 @@ def accepted_replies(state: State) -> list[Reply]:
     return replies[:-2] if replies and replies[-1].blocked else replies
 
 
+def birth_was_blocked(state: State) -> bool:
+    replies = state.replies["work"]
+    return len(replies) == 1 and replies[0].blocked
+
+
 def summarise_call(call: ToolCall, width: int = 200) -> str:
     """The tool's name and its main argument, on one line."""
     subject = next((call.arguments[key] for key in _MAIN_ARGUMENTS if key in call.arguments), None)
@@ -80,9 +85,8 @@ def _name_without_content(call: ToolCall) -> str:
 
 def _inherited(state: State) -> Ledger:
     """The predecessor's ledger. It counts as empty if the birth, which held it, was blocked."""
-    previous, replies = state.mission.handoff, state.replies["work"]
-    birth_was_blocked = len(replies) == 1 and replies[0].blocked
-    return previous.ledger if previous and not birth_was_blocked else Ledger()
+    previous = state.mission.handoff
+    return previous.ledger if previous and not birth_was_blocked(state) else Ledger()
 
 
 def _shown_once(state: State, calls: list[AnsweredCall]) -> list[AnsweredCall]:

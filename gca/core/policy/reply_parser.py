@@ -20,7 +20,7 @@ Problem = Literal["cut", "refusal", "tool_call", "missing", "empty", "too_long"]
 # All the attributes of an opening tag, where a quoted value may hold `>`. The bounds keep matching fast on any text.
 _ATTRIBUTES = r"""((?:"[^"\n]{0,20000}"|'[^'\n]{0,20000}'|[^<>"']){0,400})"""
 # One attribute, with its value in double quotes, in single quotes or bare.
-_ATTRIBUTE = re.compile(r"""(\w+)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s"'/]+))""")
+_ATTRIBUTE = re.compile(r"""\b(\w+)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s"'/]+))""")
 # This runs from an opening tag to the next tag of a final thought. A tag that follows a backtick is only being quoted.
 _UNREAD_FACT = re.compile(
     r"(?<!`)<fact[\s>].*?(?=<fact[\s>]|</?(?:state|roadblocks|next[_ -]?steps|final[_ -]thought)\s*>|\Z)",
@@ -65,7 +65,7 @@ def read_facts(text: str, generation: int) -> tuple[list[Fact], str]:
     elements, rest = read_elements(text, "fact")
     facts: dict[str, Fact] = {}
     for attributes, content in elements:
-        value = content.strip("\r\n")
+        value = content.strip("\r\n") or attributes.get("value", "")
         if value.strip() in ("", "…", "..."):
             continue
         name = fact_name(attributes.get("name", ""), value)
@@ -101,10 +101,14 @@ def unread_facts(text: str) -> list[str]:
 
 def read_elements(text: str, tag: str) -> tuple[list[tuple[dict[str, str], str]], str]:
     """The attributes and content of each closed `<tag ...>` element, and the text that remains without them."""
-    opening = re.compile(rf"(?<!`)<{tag}(?=[\s>]){_ATTRIBUTES}>", re.IGNORECASE)
+    # A tag with no attributes that follows a backtick is only being quoted.
+    opening = re.compile(rf"(?!(?<=`)<{tag}>)<{tag}(?=[\s>]){_ATTRIBUTES}>", re.IGNORECASE)
     closing = re.compile(rf"</{tag}\s*>", re.IGNORECASE)
     elements, rest, position = [], [], 0
-    while (start := opening.search(text, position)) and (end := closing.search(text, start.end())):
+    end = closing.search(text)
+    while end and (start := opening.search(text, position)):
+        if end.start() < start.end() and not (end := closing.search(text, start.end())):
+            break
         if opening.search(text, start.end(), end.start()):  # The closing tag belongs to a later element.
             rest.append(text[position : start.end()])
             position = start.end()

@@ -6,6 +6,7 @@ A call that this module cannot judge counts as not rereadable, which at worst ca
 import re
 import shlex
 from collections.abc import Collection
+from fnmatch import fnmatchcase
 
 from gca.core.schema.messages import ToolCall
 
@@ -17,6 +18,7 @@ _WRITING_OPTIONS = ("-delete", "-exec", "--in-place")
 _HARMLESS_REDIRECTION = re.compile(r"\d?>\s*(&\d|/dev/null)")
 # This matches a command substitution or a variable.
 _UNPREDICTABLE = re.compile(r"`|\$[({A-Za-z_]")
+_COMMENT = re.compile(r"""(?:^|\s)#[^'"\n]*$""", re.MULTILINE)
 _SEPARATORS = frozenset("();|&\n")
 _REMOVING_COMMAND = re.compile(r"\b(?:rm|mv|shred|unlink)\s[^;|&\n]*")
 _PATH = re.compile(r"[\w.-]*(?:/[\w.-]+)+|[\w-]+\.[A-Za-z]\w{0,5}\b")
@@ -32,7 +34,7 @@ def is_rereadable(call: ToolCall, roots: tuple[str, ...], removed: Collection[st
         words = [word for command in commands for word in command[1:]]
     else:
         return False
-    return not any(_is_outside(word, roots) or _file_name(word) in removed for word in words)
+    return not any(_is_outside(word, roots) or _was_removed(word, removed) for word in words)
 
 
 def names_removed_by(call: ToolCall) -> set[str]:
@@ -50,11 +52,11 @@ def paths_in(call: ToolCall) -> list[str]:
 
 def _split(script: str) -> list[list[str]]:
     """The words of each simple command. The list is empty if the script cannot be understood without running it."""
-    script = _HARMLESS_REDIRECTION.sub("", script)
+    script = _COMMENT.sub("", _HARMLESS_REDIRECTION.sub("", script))
     if len(script) > 2_000 or _UNPREDICTABLE.search(re.sub(r"'[^']*'", "", script)):
         return []
     lexer = shlex.shlex(script, posix=True, punctuation_chars="();<>|&\n")
-    lexer.whitespace, lexer.whitespace_split = " \t\r", True
+    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
     commands: list[list[str]] = [[]]
     try:
         for word in lexer:
@@ -80,7 +82,13 @@ def _only_reads(command: list[str]) -> bool:
 
 def _is_outside(word: str, roots: tuple[str, ...]) -> bool:
     """Whether the word is an absolute path to somewhere else, such as /tmp or /proc. A pattern of sed's is not one."""
-    return bool(re.fullmatch(r"(/[\w.*-]+){2,}", word)) and not word.startswith(roots)
+    is_absolute_path = re.fullmatch(r"/tmp|(/[\w.*-]+){2,}", word)
+    return bool(is_absolute_path) and not any(f"{word}/".startswith(f"{root}/") for root in roots)
+
+
+def _was_removed(path: str, removed: Collection[str]) -> bool:
+    """Whether the file, or a folder that holds it, matches a name or a glob that was removed."""
+    return any(fnmatchcase(part, name) for part in path.split("/") for name in removed)
 
 
 def _file_name(word: str) -> str:

@@ -49,10 +49,10 @@ def render_output(state: State, output: Output) -> str:
     return render(state, "output", output=output)
 
 
-def render_verdict(state: State) -> str:
+def render_verdict(state: State, *, with_output: bool = True) -> str:
     """The latest result of the objective's checks. Their output is left out once it is too old to be of use."""
     verdict = state.mission.verdict
     assert verdict
-    fresh = verdict.generation >= state.mission.generation - 1
+    fresh = with_output and verdict.generation >= state.mission.generation - 1
     checks = [(result, render_output(state, result.output)) for result in verdict.results]
     return render(state, "checks", verdict=verdict, checks=checks, fresh=fresh)
