@@ -1,4 +1,4 @@
-"""Builds the parts of a run and wires them together. No other module constructs them."""
+"""Builds the parts of a run and wires them together."""
 
 import threading
 from collections.abc import Iterator

@@ -19,7 +19,7 @@ class Decoded:
 
 
 def decode(data: bytes) -> Decoded | None:
-    """Read `data` as UTF-8, UTF-16, UTF-32 or Windows-1252. Returns None if it is valid in none of them.
+    """Read `data` as UTF-8, UTF-16, UTF-32 or Windows-1252. Returns None if it is text in none of them.
 
     NUL is a valid character in Unicode, so a caller that refuses binary files must also look for it in the text.
     """
@@ -31,6 +31,9 @@ def decode(data: bytes) -> Decoded | None:
     # obey a line such as `# coding: latin-1`.
     allowed = _allowed_encodings(data)
     match = from_bytes(data, cp_isolation=allowed, steps=1, chunk_size=0, preemptive_behaviour=False).best()
+    if match and match.encoding == "cp1252":
+        # Text in any other legacy encoding is valid Windows-1252 too, so only the scoring can tell that it is garbled.
+        match = from_bytes(data, cp_isolation=["cp1252"], preemptive_behaviour=False).best()
     if match is None:
         return None
     encoding = codecs.lookup(match.encoding).name
@@ -45,5 +48,6 @@ def _allowed_encodings(data: bytes) -> list[str]:
     # when the data starts with a Latin character in that form, which is a NUL beside another byte.
     if data[:2].count(0) == 1 and len(data) % 2 == 0:
         return ["utf_16_le" if data[0] else "utf_16_be"]
-    # Almost any bytes are valid Windows-1252, but text in it never holds a NUL.
-    return ["utf_8", "utf_16", "utf_32"] if 0 in data else ["utf_8", "utf_16", "cp1252"]
+    # Almost any bytes are valid Windows-1252, but text in it never holds a NUL or starts with a byte order mark.
+    is_unicode = 0 in data or data.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return ["utf_8", "utf_16", "utf_32"] if is_unicode else ["utf_8", "cp1252"]

@@ -1,7 +1,7 @@
 """Updates the state from each record of the journal.
 
-The reducer only keeps account of what happened, so that resuming a mission decides nothing a second time. It makes no
-judgement of its own: `core/policy` does that, when it reads the state.
+The reducer keeps account of what happened, so that resuming a mission makes no decision a second time. `core/policy`
+makes the decisions, when it reads the state.
 """
 
 from typing import assert_never

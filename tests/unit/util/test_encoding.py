@@ -41,15 +41,36 @@ def test_utf_16_needs_no_mark_if_it_starts_with_a_latin_character(encoding, firs
 
 
 @given(WESTERN_TEXT)
-@example("é")
-@example("café")
-@example("€5")
-@example("x" * 100_000 + "é")
 def test_windows_1252_is_never_taken_for_utf_16(text):
     data = text.encode("cp1252")
     is_valid_utf_8 = data.decode(errors="ignore").encode() == data
     assume(not is_valid_utf_8 and not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)))
-    assert decode(data) == Decoded(text, "cp1252", b"")
+    assert decode(data) in (Decoded(text, "cp1252", b""), None)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "é",
+        "café",
+        "It costs €5.",
+        "Größe ändern “sofort”",
+        "año señor ¿qué?",
+        "Réparer l'été à Noël",
+        "x" * 100_000 + "é",
+    ],
+    ids=lambda text: text[:20],
+)
+def test_western_text_is_read_as_windows_1252(text):
+    assert decode(text.encode("cp1252")) == Decoded(text, "cp1252", b"")
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("Исправь ошибку", "cp1251"), ("Исправь ошибку", "koi8-r"), ("Příliš žluťoučký", "cp1250"), ("修复错误", "gbk")],
+)
+def test_another_legacy_encoding_is_refused_and_not_garbled(text, encoding):
+    assert decode(text.encode(encoding)) is None
 
 
 @given(st.sampled_from([b"", codecs.BOM_UTF8, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_LE]), st.binary())
@@ -58,7 +79,9 @@ def test_whatever_is_decoded_is_written_back_byte_for_byte(mark, rest):
     assert decoded is None or decoded.encode(decoded.text) == mark + rest
 
 
-@pytest.mark.parametrize("data", [b"\x89PNG\r\n\x1a\n\0\0\0\r", b"\x81\x8d", "text".encode("utf-16")[:-1]])
+@pytest.mark.parametrize(
+    "data", [b"\x89PNG\r\n\x1a\n\0\0\0\r", b"\x81\x8d", b"\xff\xfea", "text".encode("utf-16")[:-1]]
+)
 def test_data_in_none_of_the_encodings_is_not_text(data):
     assert decode(data) is None
 
