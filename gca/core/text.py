@@ -1,8 +1,11 @@
 """Estimates how many tokens a text takes, and shortens text to fit."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
+from typing import TypeVar
+
+T = TypeVar("T")
 
 BYTES_PER_TOKEN = 4
 MAX_CACHED_LENGTH = 50_000
@@ -74,3 +77,13 @@ def take(items: Iterable[str], tokens: int) -> list[str]:
             break
         taken.append(item)
     return taken
+
+
+def those_that_fit(items: Iterable[T], tokens: float, size_of: Callable[[T], int]) -> list[T]:
+    """Each item that still fits in `tokens`, in order. One that is too large does not keep out those after it."""
+    fitting = []
+    for item in items:
+        if (size := size_of(item)) <= tokens:
+            fitting.append(item)
+            tokens -= size
+    return fitting

@@ -80,7 +80,7 @@ def _describe_work(state: State, record: r.Record) -> _Described | None:
 
 def _describe_reply(state: State, purpose: r.Purpose, reply: Reply) -> _Described:
     if reply.stop == "refusal":
-        text = f"The model declined: {why_refused(reply)}"
+        text = f"The {'provider' if reply.blocked else 'model'} declined: {why_refused(reply)}"
     elif purpose == "work":
         text = one_line(reply.text, 160)
     else:

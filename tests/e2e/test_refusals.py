@@ -71,12 +71,12 @@ def test_a_refusal_ends_the_context_and_its_step_is_withheld(gca, provider, prot
     assert TRIGGER not in gca.history(1)
 
 
-def test_a_refused_termination_prompt_costs_one_more_refusal_and_loses_no_step(gca, provider):
-    """The prompt itself may be what was refused, so the last results pass on until a birth with them is refused too."""
-    provider.brain = with_classifier(plays(Say(calls=SHOW_TRIGGER.calls, usage=fill("one").usage)))
-    gca("run", "Work.", *provider.flags(), *VERIFY, "--no-shadow")
-    assert flagged(provider) == [("handoff", 1), ("primary", 2)]
-    assert gca.status().items() >= {"state": "done", "generation": 3}.items()
+def test_a_step_gives_only_its_ids_when_it_is_the_termination_prompt_that_is_refused(gca, provider):
+    step = bash("sh tools/show.sh; echo made job $((6 * 7))a9c21")
+    provider.brain = with_classifier(plays(Say(calls=step.calls, usage=fill("one").usage)))
+    gca("run", "Work.", *provider.flags(), *VERIFY)
+    assert flagged(provider) == [("handoff", 1)]
+    assert "made job 42a9c21" in provider.requests("primary", 2)[0].text
 
 
 def test_the_output_of_a_check_that_led_to_a_refusal_is_withheld(gca, provider):

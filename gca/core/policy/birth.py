@@ -19,7 +19,7 @@ from gca.core.schema.handoff import Handoff
 from gca.core.schema.messages import ToolSpec
 from gca.core.state.generation import State
 from gca.core.state.meter import Meter
-from gca.core.text import clip, estimate, take
+from gca.core.text import clip, estimate, take, those_that_fit
 
 # These three are shares of the lifespan.
 USUAL_SHARE = 0.3  # A birth is trimmed to this size, unless the facts that its handoff needs take more.
@@ -73,14 +73,6 @@ class Section:
             if self.shorten and spare > 40:  # A smaller remnant would say nothing.
                 self.items.append(self.shorten(item, int(spare) - 20))
 
-    def keep_those_that_fit(self, tokens: float) -> None:
-        """Drop each item that has no room in `tokens`. One that is too large does not keep out those after it."""
-        items, self.items = self.items, []
-        for item in items:
-            if estimate(item) < tokens:
-                self.items.append(item)
-                tokens -= estimate(item) + 1
-
 
 def build_birth(state: State) -> r.StartContext | r.EndRun:
     loaded = state.loaded
@@ -94,7 +86,8 @@ def build_birth(state: State) -> r.StartContext | r.EndRun:
     # The needed facts may take all the room up to the largest size, apart from the room that the state needs.
     needed = sections["needed_facts"]
     report = min(_size(sections["state"]) + _size(sections["roadblocks"]), MIN_HANDOFF_SHARE * lifespan)
-    needed.keep_those_that_fit(MAX_SHARE * lifespan - untrimmable - report)
+    room = MAX_SHARE * lifespan - untrimmable - report
+    needed.items = those_that_fit(needed.items, room, lambda item: estimate(item) + 1)
     least = untrimmable + _size(needed) + MIN_HANDOFF_SHARE * lifespan
     allowed = min(max(USUAL_SHARE * lifespan, least), MAX_SHARE * lifespan)
     birth = _render_birth(state, loaded, sections)
@@ -192,6 +185,8 @@ def _render_birth(state: State, loaded: r.VaultLoaded, sections: dict[str, Secti
         **sections,
         **_fact_sections(state, loaded, sections),
     }
+    if "excerpts" not in setup.templates["birth"]:  # A user's older template shows them among the earlier results.
+        shared["earlier_steps"] = Section(sections["earlier_steps"].items + sections["excerpts"].items)
     system = render(
         state,
         SYSTEM_TEMPLATES[state.helper_role],

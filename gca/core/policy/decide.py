@@ -75,6 +75,8 @@ def _open_next_generation(state: State) -> r.OpenGeneration | r.EndRun:
 
 def _restart_helper(helper: State) -> r.RestartHelper | r.EndRun:
     assert helper.handoff
+    if helper.handoff.cause == "refused":
+        return r.EndRun("stuck", f"its model or provider declined ({stuck.why_refused(helper.replies['work'][-1])})")
     if STRATEGIES[helper.handoff.cause].means_stuck or helper.restarts >= MAX_HELPER_RESTARTS:
         return r.EndRun("stuck", "it stopped making progress")
     return r.RestartHelper()

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from gca.core.schema.handoff import Excerpt
-from gca.core.text import clip, estimate, take
+from gca.core.text import clip, estimate, take, those_that_fit
 
 SHORT_RESULT_TOKENS = 60  # A result up to this size, such as a server's reply, is kept whole.
 FAILURE_LINES = 6
@@ -28,6 +28,11 @@ _ID = re.compile(
 )
 # These look like ids and are not: a date with its time, an address in memory, and the name of a test.
 _NOT_AN_ID = re.compile(r"\d{4}-\d\d-\d\d[T ]?[\d:.,]*Z?|\b0x[0-9a-f]{6,}|\btest_\w+(?:\[\S*\])?")
+_CREDENTIAL = re.compile(
+    r"://[^\s/:@]{1,200}:[^\s/@]{1,200}@"  # It is a URL with a password.
+    r"|(?:KEY|TOKEN|SECRET)=|(?i:passw(?:or)?d|secret)\W{0,2}[:=]|\bBearer "  # It has a label.
+    r"|\b(?:[sr]k[_-](?:live|test|proj|ant)|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AKIA)"  # It has a known prefix.
+)
 _MAY_HOLD_ID = re.compile(r"\d|://")
 _VARIABLE_PART = re.compile(r"\S*\d\S*")
 
@@ -49,15 +54,14 @@ def choose_excerpts(newest_first: Iterable[Excerpt], known: str, tokens: int) ->
     seen: set[str] = set()
     distinct = []
     for excerpt in newest_first:
-        lines = [line for line in excerpt.text.split("\n") if line not in seen and not _is_known(line, known)]
+        lines = [line for line in excerpt.text.split("\n") if line not in seen and _is_worth_carrying(line, known)]
         seen.update(lines)
         if lines:
             distinct.append(Excerpt(excerpt.call, "\n".join(lines)))
     with_ids = [excerpt for excerpt in distinct if holds_id(excerpt.text)]
     others = [excerpt for excerpt in distinct if not holds_id(excerpt.text)]
     # The others are mostly small talk from commands, so they get only a part of the room.
-    ranked = with_ids + others[: _count_fitting(others, tokens // 3)]
-    return tuple(ranked[: _count_fitting(ranked, tokens)])
+    return tuple(_those_that_fit(with_ids + _those_that_fit(others, tokens // 3), tokens))
 
 
 def shorten_result(result: str, tokens: int) -> str:
@@ -98,10 +102,13 @@ def _around_id(line: str) -> str:
     return f"{'[…]' if start else ''}{line[start : start + MAX_LINE_CHARACTERS]}[…]"
 
 
-def _is_known(line: str, known: str) -> bool:
+def _is_worth_carrying(line: str, known: str) -> bool:
+    """A credential is not, because an excerpt is copied into the vault's notes and into many later births."""
+    if _CREDENTIAL.search(line):
+        return False
     ids = _ids_in(line)
-    return all(each in known for each in ids) if ids else f"\n{line}\n" in f"\n{known}\n"
+    return any(each not in known for each in ids) if ids else f"\n{line}\n" not in f"\n{known}\n"
 
 
-def _count_fitting(excerpts: Sequence[Excerpt], tokens: int) -> int:
-    return len(take((f"> {excerpt.call}\n{excerpt.text}" for excerpt in excerpts), tokens))
+def _those_that_fit(excerpts: Sequence[Excerpt], tokens: int) -> list[Excerpt]:
+    return those_that_fit(excerpts, tokens, lambda excerpt: estimate(f"> {excerpt.call}\n{excerpt.text}\n"))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gca.core.schema.handoff import FinalThought
 from gca.core.schema.memory import Fact
-from gca.core.text import estimate, take
+from gca.core.text import estimate, take, those_that_fit
 
 SHORT_FACT_TOKENS = 150  # An older fact that is longer is listed by its name only.
 TOKENS_AROUND_FACT = 8
@@ -33,8 +33,8 @@ def choose_facts(memory: Sequence[Fact], thought: FinalThought, written: Sequenc
         (fact for fact in memory if fact.name not in needed_names), key=lambda fact: _rank(fact, thought, topic)
     )
     eligible = [fact for fact in older if _is_recent(fact, thought) or fact.promoted or _is_short(fact)]
-    older_whole = _those_that_fit(eligible, tokens)
-    whole = _those_that_fit(needed, NEEDED_FACTS_FACTOR * tokens) + older_whole
+    older_whole = those_that_fit(eligible, tokens, _size)
+    whole = those_that_fit(needed, NEEDED_FACTS_FACTOR * tokens, _size) + older_whole
     loaded = {fact.name for fact in whole}
     names = take((fact.name for fact in (*needed, *older) if fact.name not in loaded), tokens // 4)
     short_one_is_left_out = any(fact.name not in loaded for fact in older if fact.promoted or _is_short(fact))
@@ -72,14 +72,8 @@ def _is_short(fact: Fact) -> bool:
     return estimate(fact.value) <= SHORT_FACT_TOKENS
 
 
-def _those_that_fit(facts: Sequence[Fact], tokens: int) -> list[Fact]:
-    fitting = []
-    for fact in facts:
-        size = estimate(f"{fact.name} {fact.value} {fact.check} {fact.doubt}") + TOKENS_AROUND_FACT
-        if size <= tokens:
-            fitting.append(fact)
-            tokens -= size
-    return fitting
+def _size(fact: Fact) -> int:
+    return estimate(f"{fact.name} {fact.value} {fact.check} {fact.doubt}") + TOKENS_AROUND_FACT
 
 
 def _is_named(name: str, text: str) -> bool:

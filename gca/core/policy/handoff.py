@@ -8,6 +8,7 @@ from gca.core.policy import budget, notice, shadow, shadow_contexts
 from gca.core.policy.handoff_content import build_handoff, parse_final_thought, primary_thought
 from gca.core.policy.handoff_strategies import STRATEGIES
 from gca.core.policy.model_calls import call_model, retry_or_pause
+from gca.core.policy.operator_notes import notes_in_hand
 from gca.core.policy.shadow_notes import read_notes
 from gca.core.policy.successor import preview_birth
 from gca.core.policy.wording import render, tool_result, user_message
@@ -40,7 +41,7 @@ def _ask_for_final_thought(state: State, ending: Ending) -> r.Decision | None:
     if primary_thought(state):
         return None
     if primary.purpose == "work":
-        values, questions = notice.final_thought_values(state), read_notes(state).questions
+        values, questions = notice.final_thought_values(state, notes_in_hand(state)), read_notes(state).questions
         prompt = user_message(state, "termination", purpose="final_thought", questions=questions, **values)
         return _prompt_primary(state, ending, prompt)
     if primary.purpose != "final_thought" or ending.diff:

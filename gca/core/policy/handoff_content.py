@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from gca.core.policy import budget, notice
 from gca.core.policy.handoff_strategies import STRATEGIES, HandoffStrategy
 from gca.core.policy.ledger import accepted_replies, birth_was_blocked, build_ledger
-from gca.core.policy.operator_notes import notes_to_carry
+from gca.core.policy.operator_notes import notes_in_hand, notes_to_carry
 from gca.core.policy.reply_parser import (
     SECTIONS,
     Problem,
@@ -83,8 +83,12 @@ def _inherited_thought(state: State) -> FinalThought:
 
 
 def _final_thought_replies(state: State) -> list[Reply]:
-    """The Primary's tries at a final thought. At a seam, the first is its last working reply."""
-    at_seam = state.ending and state.ending.cause == "seam"
+    """The Primary's tries at a final thought. At a seam, the first is its last working reply.
+
+    That reply does not count if the Primary holds notes from the operator. Only the Termination Prompt lists those, and
+    asks which are still open.
+    """
+    at_seam = state.ending and state.ending.cause == "seam" and not notes_in_hand(state)
     return (state.replies["work"][-1:] if at_seam else []) + state.replies["final_thought"]
 
 

@@ -10,6 +10,7 @@ from gca.core.policy.excerpts import choose_excerpts, excerpt_of, holds_id, line
 from gca.core.policy.handoff_strategies import STRATEGIES
 from gca.core.policy.rereadable import is_rereadable, names_removed_by, paths_in
 from gca.core.policy.stuck import call_fingerprint, was_waiting
+from gca.core.schema.fingerprints import fingerprint
 from gca.core.schema.handoff import Action, Excerpt, Ledger
 from gca.core.schema.messages import Reply, ToolCall
 from gca.core.schema.results import Step
@@ -34,12 +35,13 @@ def build_ledger(state: State, report: str) -> Ledger:
     """`report` is all that the Primary wrote for its successor. It is empty if it gave no usable final thought."""
     assert state.ending and state.ending.diff
     calls = state.work.calls[: sum(len(reply.calls) for reply in accepted_replies(state))]
+    withheld = state.work.calls[len(calls) :]
     ledger = Ledger(
         changes=state.ending.diff.changes,
         actions=tuple(Action(summarise_call(each.call), each.output.exit_code, each.failed) for each in calls),
         verdict=state.mission.verdict,
         jobs=state.ending.diff.jobs,
-        withheld=tuple(_name_without_content(each.call) for each in state.work.calls[len(calls) :]),
+        withheld=tuple(_name_without_content(each.call) for each in withheld),
     )
     if STRATEGIES[state.ending.cause].clean_slate:
         return ledger
@@ -47,7 +49,8 @@ def build_ledger(state: State, report: str) -> Ledger:
     last_steps = _last_steps_shown_once(state, calls, shown_once) if report else _last_steps_whole(state, calls)
     known = "\n".join([report, *(step.result for step in last_steps)])
     tokens = min(budget.share_of_lifespan(state, EXCERPTS_SHARE), MAX_EXCERPTS_TOKENS)
-    excerpts = choose_excerpts([*_excerpts(shown_once), *_inherited_excerpts(state)], known, tokens)
+    newest_first = [*_ids_in_withheld(state, withheld), *_excerpts(shown_once), *_inherited_excerpts(state)]
+    excerpts = choose_excerpts(newest_first, known, tokens)
     return replace(ledger, last_steps=last_steps, excerpts=excerpts)
 
 
@@ -58,7 +61,9 @@ def accepted_replies(state: State) -> list[Reply]:
     those on would get the successor blocked too.
     """
     replies = state.replies["work"]
-    return replies[:-2] if replies and replies[-1].blocked else replies
+    if replies and replies[-1].blocked:
+        return replies[:-2]
+    return replies[:-1] if _termination_was_blocked(state) else replies
 
 
 def birth_was_blocked(state: State) -> bool:
@@ -77,6 +82,17 @@ def summarise_call(call: ToolCall, width: int = 200) -> str:
 def clip_arguments(call: ToolCall, tokens: int) -> ToolCall:
     arguments = {key: clip(value, tokens) if isinstance(value, str) else value for key, value in call.arguments.items()}
     return ToolCall(call.name, arguments)
+
+
+def _termination_was_blocked(state: State) -> bool:
+    return any(reply.blocked for reply in state.replies["final_thought"][:1])
+
+
+def _ids_in_withheld(state: State, withheld: list[AnsweredCall]) -> Iterator[Excerpt]:
+    """A blocked Termination Prompt may itself be the cause, so the results before it still give their ids."""
+    for each in reversed(withheld if _termination_was_blocked(state) else []):
+        if lines := lines_with_ids(each.result):
+            yield Excerpt(_name_without_content(each.call), "\n".join(lines))
 
 
 def _name_without_content(call: ToolCall) -> str:
@@ -141,11 +157,21 @@ def _last_steps_shown_once(state: State, calls: list[AnsweredCall], shown_once: 
 
 
 def _excerpts(shown_once: list[AnsweredCall]) -> Iterator[Excerpt]:
-    """An excerpt of each result, newest first. Only the latest failure keeps its tail, as it outdates earlier ones."""
+    """An excerpt of each result, newest first.
+
+    Only the latest failure keeps its tail. A call that was made again later is outdated, and gives only its ids.
+    """
     last_failure = next((each for each in reversed(shown_once) if each.failed), None)
+    made_later: set[str] = set()
     for each in reversed(shown_once):
+        call = fingerprint(each.call.name, each.call.arguments)
         printed_nothing = each.output.exit_code is not None and not each.output.head.strip()
-        if not printed_nothing and (lines := excerpt_of(each.result, with_tail=each is last_failure)):
+        if call in made_later or printed_nothing:
+            lines = list(lines_with_ids(each.result))
+        else:
+            lines = excerpt_of(each.result, with_tail=each is last_failure)
+        made_later.add(call)
+        if lines:
             yield Excerpt(summarise_call(each.call, EXCERPT_CALL_WIDTH), "\n".join(lines))
 
 

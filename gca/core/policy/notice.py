@@ -4,15 +4,16 @@ A handoff in the middle of a task makes the successor read again what its predec
 told once, some way before the handoff mark, to finish the part in hand. It may then give its final thought unasked.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
 from gca.core.policy import budget
-from gca.core.policy.operator_notes import notes_in_hand
 from gca.core.policy.reply_parser import attempts_final_thought
 from gca.core.policy.wording import render, user_message
 from gca.core.schema import records as r
+from gca.core.schema.handoff import OperatorNote
 from gca.core.schema.messages import Reply
 from gca.core.state.generation import State
 from gca.core.text import one_line
@@ -23,7 +24,8 @@ def give_if_due(state: State) -> r.AppendMessage | None:
     if was_given(state) or state.assignment or not state.has_worked or state.size < budget.notice_mark(state):
         return None
     # The notice must not itself fill the context. Just below the handoff mark, only its first part may fit.
-    values, room = final_thought_values(state), budget.handoff_mark(state) - state.size
+    room = budget.handoff_mark(state) - state.size
+    values = {**final_thought_values(state), "order": state.mission.order}
     notices = (user_message(state, "notice", **each) for each in (values, {**values, "guide": ""}))
     fitting = (notice for notice in notices if state.primary.meter.size_of_message(notice.tokens) < room)
     return next((replace(notice, is_notice=True) for notice in fitting), None)
@@ -44,11 +46,11 @@ def is_at_seam(state: State) -> bool:
     return bool(reply and replies_since(state) and not reply.calls and attempts_final_thought(reply.text))
 
 
-def final_thought_values(state: State) -> dict[str, Any]:
-    """The variables that the notice and the Termination Prompt share."""
+def final_thought_values(state: State, notes: Sequence[OperatorNote] = ()) -> dict[str, Any]:
+    """The variables that the notice and the Termination Prompt share. The Primary is asked which `notes` are open."""
     values: dict[str, Any] = {
         "form": render(state, "final_thought_form"),
         "words": budget.handoff_words(state),
-        "requests": [one_line(note.text, 100) for note in notes_in_hand(state)],
+        "requests": [one_line(note.text, 100) for note in notes],
     }
     return values | {"guide": render(state, "final_thought_guide", **values)}

@@ -20,7 +20,8 @@ _HARMLESS_REDIRECTION = re.compile(r"\d?>\s*(&\d|/dev/null)")
 _UNPREDICTABLE = re.compile(r"`|\$[({A-Za-z_]")
 _COMMENT = re.compile(r"""(?:^|\s)#[^'"\n]*$""", re.MULTILINE)
 _SEPARATORS = frozenset("();|&\n")
-_REMOVING_COMMAND = re.compile(r"\b(?:rm|mv|shred|unlink)\s[^;|&\n]*")
+# This captures the arguments of a command that removes files, or the target of a redirection that overwrites one.
+_REMOVED = re.compile(r"\b(?:rm|mv|shred|unlink)\s([^;|&\n]*)|(?<![>=-])>\s*([\w./-]+\.\w+)")
 _PATH = re.compile(r"[\w.-]*(?:/[\w.-]+)+|[\w-]+\.[A-Za-z]\w{0,5}\b")
 
 
@@ -38,9 +39,9 @@ def is_rereadable(call: ToolCall, roots: tuple[str, ...], removed: Collection[st
 
 
 def names_removed_by(call: ToolCall) -> set[str]:
-    """The last parts of the names of the files that a shell command may have removed."""
-    commands = _REMOVING_COMMAND.findall(str(call.arguments.get("command", "")))
-    words = (word.strip("'\"") for command in commands for word in command.split()[1:])
+    """The last parts of the names of the files that a shell command may have removed or overwritten."""
+    found = _REMOVED.findall(str(call.arguments.get("command", "")))
+    words = (word.strip("'\"") for arguments, target in found for word in (arguments or target).split())
     return {_file_name(word) for word in words if not word.startswith("-")} - {""}
 
 

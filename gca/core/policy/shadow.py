@@ -11,6 +11,7 @@ from gca.core.state.generation import State
 
 SECOND_LOOK = 0.7  # The second look at a digest comes this far along the way from `shadow-at` to `handoff-at`.
 MIN_REPLY_TOKENS = 2_000  # This leaves a reasoning model room to think before it answers.
+MIN_REPLY_TOKENS_AT_FULL_EFFORT = 8_000  # A Shadow that shares the cache also shares the Primary's effort.
 
 
 def look_if_due(state: State) -> r.Decision | None:
@@ -80,5 +81,7 @@ def _has_unsent_context(state: State) -> bool:
 
 
 def _send(state: State) -> r.Decision:
-    room = shadow_contexts.window(state) - state.contexts["shadow"].meter.size
-    return call_model(state, "shadow", min(room, max(state.lifespan // 10, MIN_REPLY_TOKENS)))
+    context = state.contexts["shadow"]
+    least = MIN_REPLY_TOKENS_AT_FULL_EFFORT if context.shared_messages else MIN_REPLY_TOKENS
+    room = shadow_contexts.window(state) - context.meter.size
+    return call_model(state, "shadow", min(room, max(state.lifespan // 10, least)))

@@ -25,7 +25,7 @@ def read_notes(state: State) -> ShadowNotes:
     notes = questions = gaps = ""
     for reply in state.replies["look"]:
         sections = read_sections(reply.text, TAGS)
-        untagged = "" if sections or reply.stop == "refusal" else without_tags(reply.text, TAGS)
+        untagged = "" if sections or reply.calls or reply.stop == "refusal" else without_tags(reply.text, TAGS)
         notes = sections.get("notes") or untagged or notes
         questions = sections.get("questions", "")
     for reply in state.replies["audit"]:

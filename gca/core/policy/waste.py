@@ -6,6 +6,7 @@ from gca.core.state.generation import State
 
 # A generation only read the same things again if this share of what it read came in results with no new line.
 STALE_SHARE = 0.8
+MIN_NEW_SIZE = 200  # A result with a new line counts as at least this many characters, however short it is.
 
 
 def measure_waste(state: State) -> Waste:
@@ -30,9 +31,12 @@ def reread_share(state: State) -> float | None:
 
 
 def only_read_again(state: State) -> bool:
+    """Whether nearly all that the generation read came in results with no new line. A delegate's report is new."""
     readings = _readings(state)
     stale = sum(reading.size for reading in readings if not reading.has_new_line)
-    return stale > 0 and stale >= STALE_SHARE * sum(reading.size for reading in readings)
+    new = [reading.size for reading in readings if reading.has_new_line]
+    new += [len(each.result) for each in state.work.calls if each.call.name == "delegate" and not each.failed]
+    return stale > 0 and stale >= STALE_SHARE * (stale + sum(max(size, MIN_NEW_SIZE) for size in new))
 
 
 def _readings(state: State) -> list[Reading]:

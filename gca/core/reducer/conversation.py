@@ -91,6 +91,7 @@ def predecessor_answered(state: State, answer: r.PredecessorAnswered) -> None:
     # A question that was cut short by stopping the run is asked again in the next run.
     if not (answer.fault and answer.fault.kind == "abandoned"):
         state.call.predecessor_answer = answer
+    if answer.reply:
         state.work.questions_to_predecessor += 1
 
 

@@ -113,6 +113,7 @@ def test_a_result_that_the_context_had_no_room_for_is_whole():
 @table(
     {
         "a working request": [blocked()],
+        "the request for a final thought, which is the first to hold the result": [*asks_for_handoff(), blocked()],
     },
     "refusal",
 )
