@@ -9,7 +9,7 @@ from bench.trials import TrialError, repairs, values
 
 MISSIONS: dict[str, Callable[[Path], None]] = {
     **{repair.package: partial(repairs.make_one, repair) for repair in repairs.REPAIRS},
-    "libraries": partial(repairs.make_several, repairs.REPAIRS),
+    "libraries": partial(repairs.make_several, repairs.SIDE_BY_SIDE),
     "values": values.make,
 }
 

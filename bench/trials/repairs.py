@@ -5,7 +5,7 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bench.trials import workspace
@@ -61,7 +61,7 @@ MARSHMALLOW = Repair(
 )
 TOMLKIT = Repair(
     "tomlkit",
-    old="0.12.0",
+    old="0.10.0",
     new="0.15.0",
     source="tomlkit",
     # test_toml_file.py is left out, because it writes in `tests/`, which is protected.
@@ -69,6 +69,7 @@ TOMLKIT = Repair(
 )
 MORE_ITERTOOLS = Repair("more-itertools", old="10.2.0", new="10.8.0", source="more_itertools", tests="test_more.py")
 REPAIRS = (CLICK, MARSHMALLOW, TOMLKIT, MORE_ITERTOOLS)
+SIDE_BY_SIDE = (CLICK, MARSHMALLOW, replace(TOMLKIT, old="0.12.0"), MORE_ITERTOOLS)
 
 
 def make_one(repair: Repair, folder: Path) -> None:
