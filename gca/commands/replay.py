@@ -101,6 +101,8 @@ def _describe_record(record: r.Record) -> str:
             return "a tool's result" if message.sender == "tool" else "a message to the Primary"
         case r.CallModel(agent):
             return f"a request to the {agent.title()}"
+        case r.PreviewVault():
+            return "the reading of the vault for the Shadow's audit"
         case r.SaveHandoff():
             return "the handoff"
     return f"the step `{record.__struct_config__.tag}`"

@@ -211,3 +211,14 @@ def test_tools_and_their_errors(gca, marked, tmp_path):
     """
     described = [name for name in released_templates() if name.startswith("tools.") and name != "tools.reject"]
     assert_rendered(gca, " ".join([*(f"results.{name}" for name in results.split()), *described]))
+
+
+def test_a_released_birth_shows_what_was_shown_once(gca):
+    script = gca.script(
+        command("echo made job $((6 * 7))a9c21"),
+        command("cat /dev/null; touch a"),
+        {"role": "handoff", "text": THOUGHT},
+        calls(FINISH, generation=2),
+    )
+    gca("run", "Work.", "--verify", "test -e a", "--prompts", PROMPTS, *script)
+    assert "made job 42a9c21" in gca("show", 2, "--transcript").out

@@ -66,7 +66,7 @@ def test_a_later_gca_records_its_own_version(gca, provider, monkeypatch):
 def test_a_different_decision_under_the_same_policy_fails(gca, recorded):
     gca.replays = False
     rewrite_journal(gca, POLICY_VERSION)
-    assert "differs: the Shadow's first context" in gca("replay", expect=1).out
+    assert "differs: the reading of the vault for the Shadow's audit" in gca("replay", expect=1).out
 
 
 def test_the_decisions_of_an_older_policy_are_not_compared(gca, recorded, tmp_path):
@@ -84,8 +84,8 @@ def test_strict_compares_them_anyway(gca, recorded):
     assert gca("replay", "--strict").out.startswith("Identical: ")
 
     rewrite_journal(gca, OLDER)
-    assert "differs: the Shadow's first context" in gca("replay", "--strict", expect=1).out
-    with pytest.raises(AssertionError, match="differs: the Shadow's first context"):
+    assert "differs: the reading of the vault for the Shadow's audit" in gca("replay", "--strict", expect=1).out
+    with pytest.raises(AssertionError, match="differs: the reading of the vault for the Shadow's audit"):
         replay(gca.vault, 1, strict=True)
 
 

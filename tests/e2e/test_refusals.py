@@ -122,3 +122,10 @@ def test_a_model_that_declines_in_its_own_words_keeps_its_context(gca, provider)
     provider.brain = plays(bash("true"), stream(declines))
     assert "I will not." in gca("run", "Work.", *provider.flags(), *VERIFY).out
     assert [(seen.role, seen.generation) for seen in provider.seen] == [("primary", 1)] * 3
+
+
+def test_the_primary_is_told_that_its_delegate_was_blocked(gca, provider):
+    provider.brain = with_classifier(plays(call("delegate", task="Show it."), delegate=lambda seen: SHOW_TRIGGER))
+    gca("run", "Work.", *provider.flags(), *VERIFY)
+    assert "cyber_policy" in provider.last.last
+    assert flagged(provider) == [("delegate", 1)]

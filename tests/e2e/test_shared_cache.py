@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.brains import FILLER, by_role, call, final_thought, finish
+from tests.support.brains import FILLER, bash, by_role, call, fill, final_thought, finish, plays
 from tests.support.wire import Say
 
 pytestmark = pytest.mark.unsandboxed
@@ -47,3 +47,12 @@ def test_the_look_the_audit_the_birth_and_a_question_share_the_cache(gca, provid
     assert "A test still fails." not in question.text
     assert "A private aside." not in birth.text
     assert FILLER.strip() not in birth.text
+
+
+def test_what_a_shadow_says_before_a_tool_call_is_no_note(gca, provider):
+    shadow = Say("Let me run the tests first.", calls=[("bash", {"command": "touch ran"})])
+    provider.brain = plays(bash("true"), bash("true"), fill("one"), shadow=lambda seen: shadow)
+    gca("run", "Work.", *provider.flags(), "--verify", "true")
+    assert "tools" in provider.requests("shadow", 1)[0].body
+    assert "Let me run" not in provider.requests("primary", 2)[0].text
+    assert not (gca.workspace / "ran").exists()

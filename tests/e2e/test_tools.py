@@ -148,3 +148,14 @@ def test_a_wrong_call_is_a_result(use):
         results, ["no tool named shell", "`command`", "`cwd`", "`timeout`", "`summary`"], strict=True
     ):
         assert words in result
+
+
+def test_the_file_tools_find_the_temp_folder_by_its_variable(gca):
+    script = gca.script(
+        {"write_file": {"path": "$TMPDIR/note.txt", "content": "kept aside"}},
+        {"bash": {"command": "cat $TMPDIR/note.txt"}},
+        {"finish": {"summary": "Done."}},
+    )
+    gca("run", "Work.", "--verify", "true", *script)
+    assert gca.results()[1] == "kept aside"
+    assert not (gca.workspace / "$TMPDIR").exists()

@@ -178,7 +178,7 @@ def test_a_limit_that_counts_the_reply_gets_a_shorter_one(gca, provider):
 def test_refusals_are_shown_and_end_the_run_with_their_reason(gca, provider):
     ending = {"stop_reason": "refusal", "stop_details": {"category": "cyber", "explanation": "Not this."}}
     provider.brain = lambda seen: Raw(200, sse([{"type": "message_delta", "delta": ending}]))
-    assert "The model declined: cyber: Not this." in gca("run", "Work.", *provider.flags("anthropic"), expect=4).out
+    assert "The provider declined: cyber: Not this." in gca("run", "Work.", *provider.flags("anthropic"), expect=4).out
     assert gca.status()["reason"] == "refused"
     assert "cyber" in gca.status()["message"]
 

@@ -19,6 +19,7 @@ from tests.unit.core.support import (
 CHATTER = "all is going well and there is nothing to see\n" * 40
 SUBMITS = shell_step("./submit", f"{CHATTER}created job 7f3a9c21\n{CHATTER}")
 READS = shell_step("cat a.py", f"{CHATTER}SOURCE = 'a1b2c3d4'\n{CHATTER}")
+LARGE_FAILURE = "".join(f"{word} failed: {'0a1b2c3d ' * 24}\n" for word in ("a", "b", "c", "d", "e", "f"))
 REPORTS = [*asks_for_handoff(), reply(text=FINAL_THOUGHT)]
 GIVES_NO_REPORT = [*asks_for_handoff(), *[reply(text="I did a lot.")] * 3]
 
@@ -53,6 +54,14 @@ def batch(*results):
         "an id in a file that is still there": ([*shell_step("cat id", "job 7f3a9c21"), *READS, *REPORTS], 0),
         "an id in a file that a command removed": (
             [*shell_step("cat id", "job 7f3a9c21"), *shell_step("rm id"), *REPORTS],
+            1,
+        ),
+        "an id in a file that a command overwrote": (
+            [*shell_step("cat out.log", "job 7f3a9c21"), *shell_step("./run > out.log"), *REPORTS],
+            1,
+        ),
+        "an early id, before a failure that is too large to carry": (
+            [*SUBMITS, *shell_step("./test", LARGE_FAILURE, exit_code=1, failed=True), *READS, *REPORTS],
             1,
         ),
         "an id in a file that is gone": (
@@ -132,3 +141,29 @@ def test_a_models_own_refusals_withhold_nothing():
 
 def test_a_birth_that_was_refused_passes_on_none_of_its_output():
     assert output_in(ledger_after(*SUBMITS, *REPORTS, r.OpenGeneration, blocked())) == ""
+
+
+@table(
+    {
+        "it still stands": ([], True),
+        "the same call has passed since": (shell_step("./test", f"{CHATTER}all passed"), False),
+    },
+    "later, is_carried",
+)
+def test_a_failure(later, is_carried):
+    fails = shell_step("./test", f"{CHATTER}FAILED the parser", exit_code=1, failed=True)
+    assert ("FAILED the parser" in output_in(ledger_after(*fails, *later, *READS, *REPORTS))) == is_carried
+
+
+@table(
+    {
+        "a URL with a password": "DB=postgres://app:Hunter2pw99@db/app",
+        "a variable": "STRIPE_KEY=a1b2c3d4e5f6",
+        "a known prefix": "using ghp_a1b2c3d4e5f6",
+        "a header": "Authorization: Bearer a1b2c3d4e5f6",
+    },
+    "line",
+)
+def test_a_credential_is_no_excerpt(line):
+    ledger = ledger_after(*shell_step("./setup", f"{line}\ncreated job 7f3a9c21"), *READS, *REPORTS)
+    assert output_in(ledger) == "created job 7f3a9c21"

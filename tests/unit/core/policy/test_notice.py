@@ -115,3 +115,11 @@ def test_a_note_that_arrives_with_the_final_thought_goes_to_the_successor():
     mission = Simulation().play(*NOTICED, THOUGHT, note("Use tabs."), r.OpenGeneration)
     assert mission.state.mission.handoff.cause == "seam"
     assert "Use tabs." in mission.run_through(r.StartContext).text
+
+
+def test_a_primary_that_holds_a_note_is_asked_at_a_seam_whether_it_is_open():
+    mission = Simulation().play(*NOTICED, reply(call("bash")), note("Add a changelog."), THOUGHT)
+    assert "Add a changelog." in mission.run_through(r.AppendMessage).message.text
+    mission.play(reply(text=f"{FINAL_THOUGHT}<open>1</open>"))
+    [carried] = mission.run_through(r.SaveHandoff).handoff.operator_notes
+    assert carried.open

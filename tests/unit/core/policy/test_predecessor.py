@@ -83,3 +83,8 @@ def test_a_long_question_and_a_long_answer_are_clipped():
     mission = Simulation().play(*HANDS_OFF, asks("why " * 3_000))
     assert estimate(mission.next_decision().text) < QUESTION_TOKENS + 200
     assert mission.play(r.PredecessorAnswered(Reply("because " * 3_000))).next_decision().tokens < ANSWER_TOKENS + 50
+
+
+def test_a_failed_request_uses_up_no_question():
+    failed = [step for number in range(MAX_QUESTIONS) for step in (asks(f"Port {number}?"), fails("busy"))]
+    assert decision_after(*HANDS_OFF, *failed, asks()) == ASKS_FIRST

@@ -16,6 +16,7 @@ OLD, NEW = Reading(100, 100), Reading(100, 0, has_new_line=True)
         "all was seen before": ([OLD, OLD], 1, True),
         "results count by their size": ([Reading(300, 300), NEW], 0.75, False),
         "a little is new": ([Reading(900, 900), NEW], 0.9, True),
+        "the new results are short": ([OLD, Reading(has_new_line=True)], 1, False),
         "a known result with one new line": ([Reading(100, 95, has_new_line=True)], 0.95, False),
     },
     "readings, share, only_read_again",
