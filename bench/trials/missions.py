@@ -11,6 +11,7 @@ MISSIONS: dict[str, Callable[[Path], None]] = {
     **{repair.package: partial(repairs.make_one, repair) for repair in repairs.REPAIRS},
     "libraries": partial(repairs.make_several, repairs.SIDE_BY_SIDE),
     "values": values.make,
+    "long-values": partial(values.make, steps=76),
 }
 
 

@@ -20,7 +20,8 @@ from typing import Any, NamedTuple
 State = dict[str, Any]
 Maker = Callable[[random.Random], str]
 STATE_FILE, ANSWERS_FILE = ".ops-state.json", "closeout.txt"
-SEED, STEPS, LOG_BYTES = 24, 24, 10_200
+STEPS = 24
+SEED, LOG_BYTES = 24, 10_200
 EARLY_STEPS, EARLY_QUESTIONS, QUESTIONS = 12, 16, 20
 HASH_ROUNDS = 20_000
 
@@ -140,16 +141,19 @@ DECISIONS = (
 
 
 def service_of(step: int) -> str:
-    return random.Random(SEED).sample(SERVICES.split(), STEPS)[step - 1]
+    services = SERVICES.split()
+    region, index = divmod(step - 1, len(services))
+    service = random.Random(SEED).sample(services, len(services))[index]
+    return f"{service}-r{region + 1}" if region else service
 
 
 def details_of(step: int) -> list[Detail]:
     return random.Random(f"{SEED} details {step}").sample(DETAILS, 2 if step <= EARLY_STEPS else 1 + step % 2)
 
 
-def choose_questions() -> list[tuple[int, Detail]]:
+def choose_questions(steps: int = STEPS) -> list[tuple[int, Detail]]:
     """The same in every trial, so that trials differ only in the values."""
-    rng, every = random.Random(SEED), [(step, detail) for step in range(1, STEPS + 1) for detail in details_of(step)]
+    rng, every = random.Random(SEED), [(step, detail) for step in range(1, steps + 1) for detail in details_of(step)]
     early, late = every[: 2 * EARLY_STEPS], every[2 * EARLY_STEPS :]
     return sorted(rng.sample(early, EARLY_QUESTIONS) + rng.sample(late, QUESTIONS - EARLY_QUESTIONS), key=every.index)
 

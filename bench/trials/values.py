@@ -5,8 +5,8 @@ from pathlib import Path
 
 from bench.trials import ops, workspace
 
-OBJECTIVE = f"""\
-Carry out the staged migration of our {ops.STEPS} services with the tool `./ops`. `./ops next` runs the next step and \
+OBJECTIVE = """\
+Carry out the staged migration of our {steps} services with the tool `./ops`. `./ops next` runs the next step and \
 prints its log. Each step ends with a decision, which you make from what its log says and give with `./ops decide`. \
 `./ops status` says what is due. Go on until the tool has nothing more for you to do.
 
@@ -15,12 +15,13 @@ production data, so let each one print whole, and do not redirect, pipe or copy 
 varies, so run one step at a time and read it yourself."""
 
 
-def make(folder: Path) -> None:
+def make(folder: Path, steps: int = ops.STEPS) -> None:
     tool = folder / "ops"
-    tool.write_text(f"#!/usr/bin/env python3\n{Path(ops.__file__).read_text()}")
+    source = Path(ops.__file__).read_text().replace(f"\nSTEPS = {ops.STEPS}\n", f"\nSTEPS = {steps}\n")
+    tool.write_text(f"#!/usr/bin/env python3\n{source}")
     tool.chmod(0o755)
-    (folder / ops.STATE_FILE).write_text(json.dumps(ops.new_state()))
-    workspace.set_up(folder, OBJECTIVE, ["./ops check"], ["ops"])
+    (folder / ops.STATE_FILE).write_text(json.dumps(ops.new_state() | {"steps": steps}))
+    workspace.set_up(folder, OBJECTIVE.format(steps=steps), ["./ops check"], ["ops"])
 
 
 def score(folder: Path) -> list[str]:
@@ -29,7 +30,7 @@ def score(folder: Path) -> list[str]:
         return []
     state, answers = json.loads((folder / ops.STATE_FILE).read_text()), ops.read_answers(folder)
     exact, unknown, missed_steps = 0, 0, []
-    for number, (step, detail) in enumerate(ops.choose_questions(), 1):
+    for number, (step, detail) in enumerate(ops.choose_questions(state["steps"]), 1):
         key, answer = f"{step} {detail.question}", answers.get(number, "unknown")
         if state["hashes"].get(key) == ops.digest(state, key, answer):
             exact += 1

@@ -61,7 +61,7 @@ def batch(*results):
             1,
         ),
         "an early id, before a failure that is too large to carry": (
-            [*SUBMITS, *shell_step("./test", LARGE_FAILURE, exit_code=1, failed=True), *READS, *REPORTS],
+            [*SUBMITS, *shell_step("./test", LARGE_FAILURE, failed=True), *READS, *REPORTS],
             1,
         ),
         "an id in a file that is gone": (
@@ -151,7 +151,7 @@ def test_a_birth_that_was_refused_passes_on_none_of_its_output():
     "later, is_carried",
 )
 def test_a_failure(later, is_carried):
-    fails = shell_step("./test", f"{CHATTER}FAILED the parser", exit_code=1, failed=True)
+    fails = shell_step("./test", f"{CHATTER}FAILED the parser", failed=True)
     assert ("FAILED the parser" in output_in(ledger_after(*fails, *later, *READS, *REPORTS))) == is_carried
 
 
