@@ -7,6 +7,7 @@ from pathlib import Path
 
 import gca
 from gca.store.index import Index
+from gca.store.layout import Store
 from gca.testing import TemporaryVault
 
 GENERATIONS, FACTS, SKILLS, LIFESPAN = 1_000, 2_000, 200, 32_000
@@ -49,7 +50,7 @@ def measure(folder: Path) -> None:
         (skill / "SKILL.md").write_text(f"---\ndescription: {words(25)}\n---\n{words(200)}")
     run(GENERATIONS)
 
-    index, times = Index(vault.path / ".gca", knowledge), []
+    index, times = Index(Store.of_vault(vault.path), knowledge), []
     for query in ["first", *(words(CHANCE.randint(1, 4)) for _ in range(100))]:
         start = time.perf_counter()
         index.search(query, 6)

@@ -11,7 +11,7 @@ from gca.store.journal import Journal
 GENERATIONS_REMEMBERED = 5  # Older ones are forgotten, so that a long mission takes no more memory than a short one.
 MIN_LINE_CHARACTERS = 25  # A shorter line, such as `return None`, often recurs without being read again.
 # A path and a line number, as `grep -rn` and `cat -n` print them, do not make a line a different one.
-_LINE_NUMBER = re.compile(r"^\s*(?:[\w./-]{1,200}?[:-])??\d+[:\t-]")
+_LINE_NUMBER = re.compile(r"^\s*(?:\d+[:\t-]|[\w./-]{1,200}\.[a-z]{1,5}([:-])\d+\1)")
 
 
 class SeenLines:

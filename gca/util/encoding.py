@@ -1,7 +1,12 @@
 """Turns a file's bytes into text, and text back into bytes of the same encoding."""
 
 import codecs
+import re
 from dataclasses import dataclass
+
+# Russian, Greek or Chinese in a legacy encoding is valid Windows-1252 too, but has long runs of high bytes.
+# The library's own scoring cannot be used for this, because it also refuses short Finnish or Portuguese.
+_OTHER_SCRIPT = re.compile(rb"[\xc0-\xff]{4}|[\x80-\xff]{6}")
 
 
 @dataclass(frozen=True)
@@ -31,10 +36,7 @@ def decode(data: bytes) -> Decoded | None:
     # obey a line such as `# coding: latin-1`.
     allowed = _allowed_encodings(data)
     match = from_bytes(data, cp_isolation=allowed, steps=1, chunk_size=0, preemptive_behaviour=False).best()
-    if match and match.encoding == "cp1252":
-        # Text in any other legacy encoding is valid Windows-1252 too, so only the scoring can tell that it is garbled.
-        match = from_bytes(data, cp_isolation=["cp1252"], preemptive_behaviour=False).best()
-    if match is None:
+    if match is None or (match.encoding == "cp1252" and _OTHER_SCRIPT.search(data)):
         return None
     encoding = codecs.lookup(match.encoding).name
     if encoding in ("utf-16", "utf-32"):

@@ -141,7 +141,8 @@ def handoff_sections(state: State, handoff: Handoff) -> dict[str, Section]:
 def _sections(state: State, loaded: r.VaultLoaded) -> dict[str, Section]:
     handoff, verdict, plan = state.mission.handoff, state.mission.verdict, state.orders.plan
     needed = needed_facts(loaded.facts, handoff.thought, handoff.facts) if handoff else []
-    follows_refusal = bool(handoff and handoff.cause == "refused")  # The output of the checks may have caused it.
+    # The output of the checks may be what the provider refused.
+    follows_refusal = bool(handoff and (handoff.cause == "refused" or handoff.ledger.withheld))
     older = [fact for fact in loaded.facts if fact not in needed]
     skills = [render(state, "lines.skill", skill=skill) for skill in loaded.skills]
     items = [render(state, "lines.item", item=item) for item in plan.items]

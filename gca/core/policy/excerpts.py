@@ -29,8 +29,9 @@ _ID = re.compile(
 # These look like ids and are not: a date with its time, an address in memory, and the name of a test.
 _NOT_AN_ID = re.compile(r"\d{4}-\d\d-\d\d[T ]?[\d:.,]*Z?|\b0x[0-9a-f]{6,}|\btest_\w+(?:\[\S*\])?")
 _CREDENTIAL = re.compile(
-    r"://[^\s/:@]{1,200}:[^\s/@]{1,200}@"  # It is a URL with a password.
-    r"|(?:KEY|TOKEN|SECRET)=|(?i:passw(?:or)?d|secret)\W{0,2}[:=]|\bBearer "  # It has a label.
+    r"://[^\s/:@]{0,200}:[^\s/@]{1,200}@"  # It is a URL with a password.
+    r"|(?i:(?:api|access|auth|private|refresh)[_-]?(?:key|token)|secret|passw(?:or)?d)\w{0,9}\W{0,2}[:=]\W{0,3}\S{6}"
+    r"|_TOKEN=|\bBearer "  # These, like the line above, are the labels of credentials.
     r"|\b(?:[sr]k[_-](?:live|test|proj|ant)|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AKIA)"  # It has a known prefix.
 )
 _MAY_HOLD_ID = re.compile(r"\d|://")
@@ -57,7 +58,8 @@ def choose_excerpts(newest_first: Iterable[Excerpt], known: str, tokens: int) ->
         lines = [line for line in excerpt.text.split("\n") if line not in seen and _is_worth_carrying(line, known)]
         seen.update(lines)
         if lines:
-            distinct.append(Excerpt(excerpt.call, "\n".join(lines)))
+            tool_name = excerpt.call.partition(" ")[0]
+            distinct.append(Excerpt(tool_name if _CREDENTIAL.search(excerpt.call) else excerpt.call, "\n".join(lines)))
     with_ids = [excerpt for excerpt in distinct if holds_id(excerpt.text)]
     others = [excerpt for excerpt in distinct if not holds_id(excerpt.text)]
     # The others are mostly small talk from commands, so they get only a part of the room.

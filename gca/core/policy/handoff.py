@@ -5,7 +5,7 @@ Shadow gives none either, the handoff holds what the supervisor observed. `hando
 """
 
 from gca.core.policy import budget, notice, shadow, shadow_contexts
-from gca.core.policy.handoff_content import build_handoff, parse_final_thought, primary_thought
+from gca.core.policy.handoff_content import build_handoff, needs_termination_prompt, parse_final_thought
 from gca.core.policy.handoff_strategies import STRATEGIES
 from gca.core.policy.model_calls import call_model, retry_or_pause
 from gca.core.policy.operator_notes import notes_in_hand
@@ -38,7 +38,7 @@ def next_step(state: State) -> r.Decision:
 def _ask_for_final_thought(state: State, ending: Ending) -> r.Decision | None:
     """The next step toward the Primary's final thought, or None once there is one or none can be had."""
     primary, replies = state.primary, state.replies["final_thought"]
-    if primary_thought(state):
+    if not needs_termination_prompt(state):
         return None
     if primary.purpose == "work":
         values, questions = notice.final_thought_values(state, notes_in_hand(state)), read_notes(state).questions

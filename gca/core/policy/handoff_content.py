@@ -31,7 +31,7 @@ def build_handoff(state: State) -> Handoff:
     """The best handoff that the replies so far allow."""
     ending, notes = state.ending, read_notes(state)
     assert ending and ending.diff
-    strategy, replies = STRATEGIES[ending.cause], _final_thought_replies(state)
+    strategy, replies = STRATEGIES[ending.cause], state.replies["final_thought"]
     handoff = Handoff(
         generation=state.mission.generation,
         cause=ending.cause,
@@ -46,7 +46,7 @@ def build_handoff(state: State) -> Handoff:
         answer=_answer_to_gaps(state),
         scratch=ending.diff.scratch,
         orders=tuple(state.orders.closed_ids),
-        operator_notes=notes_to_carry(state, strategy, replies[-1] if primary_thought(state) else None),
+        operator_notes=notes_to_carry(state, strategy, replies[-1] if _usable_thought(state, replies) else None),
         checkpoint=ending.diff.checkpoint,
         unread_facts=tuple(text for reply in _replies_with_facts(state) for text in unread_facts(reply.text)),
         waste=measure_waste(state),
@@ -63,8 +63,13 @@ def parse_final_thought(state: State, reply: Reply) -> FinalThought | Problem:
 
 
 def primary_thought(state: State) -> FinalThought | None:
-    """The Primary's final thought, if its latest try at one is usable."""
-    return _usable_thought(state, _final_thought_replies(state))
+    """The Primary's answer to the Termination Prompt if that is usable, and otherwise the thought it gave at a seam."""
+    return _usable_thought(state, state.replies["final_thought"]) or _usable_thought(state, _reply_at_seam(state))
+
+
+def needs_termination_prompt(state: State) -> bool:
+    """A thought at a seam is enough, unless the Primary holds notes from the operator and must say which are open."""
+    return bool(notes_in_hand(state)) or not _usable_thought(state, _reply_at_seam(state))
 
 
 def _inherited_thought(state: State) -> FinalThought:
@@ -82,14 +87,8 @@ def _inherited_thought(state: State) -> FinalThought:
     return thought
 
 
-def _final_thought_replies(state: State) -> list[Reply]:
-    """The Primary's tries at a final thought. At a seam, the first is its last working reply.
-
-    That reply does not count if the Primary holds notes from the operator. Only the Termination Prompt lists those, and
-    asks which are still open.
-    """
-    at_seam = state.ending and state.ending.cause == "seam" and not notes_in_hand(state)
-    return (state.replies["work"][-1:] if at_seam else []) + state.replies["final_thought"]
+def _reply_at_seam(state: State) -> list[Reply]:
+    return state.replies["work"][-1:] if state.ending and state.ending.cause == "seam" else []
 
 
 def _with_report(state: State, strategy: HandoffStrategy, handoff: Handoff) -> Handoff:
@@ -141,7 +140,7 @@ def _facts(state: State) -> tuple[Fact, ...]:
 
 def _replies_with_facts(state: State) -> list[Reply]:
     """The replies that may hold facts. The Primary knows how to write one from the notice on."""
-    working = [reply for reply in notice.replies_since(state) if reply in accepted_replies(state)]
+    working = [reply for reply in notice.replies_since(state) if not reply.blocked]
     return [*state.replies["rescue"], *working, *state.replies["final_thought"], *state.replies["answer"]]
 
 

@@ -21,9 +21,11 @@ Problem = Literal["cut", "refusal", "tool_call", "missing", "empty", "too_long"]
 _ATTRIBUTES = r"""((?:"[^"\n]{0,20000}"|'[^'\n]{0,20000}'|[^<>"']){0,400})"""
 # One attribute, with its value in double quotes, in single quotes or bare.
 _ATTRIBUTE = re.compile(r"""\b(\w+)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s"'/]+))""")
-# This runs from an opening tag to the next tag of a final thought. A tag that follows a backtick is only being quoted.
+# A tag with a backtick on both sides is only being quoted.
+_NOT_QUOTED = r"(?!(?<=`)<[^<>\n]{0,200}>`)"
+# This runs from an opening tag to the next tag of a final thought.
 _UNREAD_FACT = re.compile(
-    r"(?<!`)<fact[\s>].*?(?=<fact[\s>]|</?(?:state|roadblocks|next[_ -]?steps|final[_ -]thought)\s*>|\Z)",
+    rf"{_NOT_QUOTED}<fact[\s>].*?(?=<fact[\s>]|</?(?:state|roadblocks|next[_ -]?steps|final[_ -]thought)\s*>|\Z)",
     re.IGNORECASE | re.DOTALL,
 )
 _FINAL_THOUGHT_TAG = re.compile(r"</?final[_ -]thought\s*>", re.IGNORECASE)
@@ -65,7 +67,7 @@ def read_facts(text: str, generation: int) -> tuple[list[Fact], str]:
     elements, rest = read_elements(text, "fact")
     facts: dict[str, Fact] = {}
     for attributes, content in elements:
-        value = content.strip("\r\n") or attributes.get("value", "")
+        value = content.strip("\r\n") if content.strip() else attributes.get("value", "")
         if value.strip() in ("", "…", "..."):
             continue
         name = fact_name(attributes.get("name", ""), value)
@@ -101,8 +103,7 @@ def unread_facts(text: str) -> list[str]:
 
 def read_elements(text: str, tag: str) -> tuple[list[tuple[dict[str, str], str]], str]:
     """The attributes and content of each closed `<tag ...>` element, and the text that remains without them."""
-    # A tag with no attributes that follows a backtick is only being quoted.
-    opening = re.compile(rf"(?!(?<=`)<{tag}>)<{tag}(?=[\s>]){_ATTRIBUTES}>", re.IGNORECASE)
+    opening = re.compile(rf"{_NOT_QUOTED}<{tag}(?=[\s>]){_ATTRIBUTES}>", re.IGNORECASE)
     closing = re.compile(rf"</{tag}\s*>", re.IGNORECASE)
     elements, rest, position = [], [], 0
     end = closing.search(text)

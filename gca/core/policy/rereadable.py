@@ -10,6 +10,7 @@ from fnmatch import fnmatchcase
 
 from gca.core.schema.messages import ToolCall
 
+MAX_SCRIPT_CHARACTERS = 2_000
 _READING_TOOLS = ("read_file", "search", "recall")
 # These programs print files, or filter what another prints. The few options that make them write are found below.
 _READING_PROGRAM = re.compile("awk|cat|cd|cut|diff|echo|e?grep|find|head|ls|nl|pwd|rg|sed|sort|tail|tr|tree|uniq|wc")
@@ -48,13 +49,15 @@ def names_removed_by(call: ToolCall) -> set[str]:
 def paths_in(call: ToolCall) -> list[str]:
     """The words of a call's path or command that look like files."""
     text = str(call.arguments.get("path") or call.arguments.get("command") or "")
-    return list(dict.fromkeys(_PATH.findall(text[:2_000])))
+    return list(dict.fromkeys(_PATH.findall(text[:MAX_SCRIPT_CHARACTERS])))
 
 
 def _split(script: str) -> list[list[str]]:
     """The words of each simple command. The list is empty if the script cannot be understood without running it."""
+    if len(script) > MAX_SCRIPT_CHARACTERS:
+        return []
     script = _COMMENT.sub("", _HARMLESS_REDIRECTION.sub("", script))
-    if len(script) > 2_000 or _UNPREDICTABLE.search(re.sub(r"'[^']*'", "", script)):
+    if _UNPREDICTABLE.search(re.sub(r"'[^']*'", "", script)):
         return []
     lexer = shlex.shlex(script, posix=True, punctuation_chars="();<>|&\n")
     lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
@@ -93,4 +96,6 @@ def _was_removed(path: str, removed: Collection[str]) -> bool:
 
 
 def _file_name(word: str) -> str:
-    return word.rstrip("/").rpartition("/")[2]
+    """The last part of a path. A glob such as `build/*` counts as its folder, or it would match files everywhere."""
+    folder, _, name = word.rstrip("/").rpartition("/")
+    return _file_name(folder) if "*" in name and folder else name

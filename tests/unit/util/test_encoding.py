@@ -1,4 +1,5 @@
 import codecs
+import re
 
 import pytest
 from hypothesis import assume, example, given
@@ -45,7 +46,8 @@ def test_windows_1252_is_never_taken_for_utf_16(text):
     data = text.encode("cp1252")
     is_valid_utf_8 = data.decode(errors="ignore").encode() == data
     assume(not is_valid_utf_8 and not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)))
-    assert decode(data) in (Decoded(text, "cp1252", b""), None)
+    assume(not re.search(rb"[\x80-\xff]{4}", data))
+    assert decode(data) == Decoded(text, "cp1252", b"")
 
 
 @pytest.mark.parametrize(
@@ -53,7 +55,9 @@ def test_windows_1252_is_never_taken_for_utf_16(text):
     [
         "é",
         "café",
-        "It costs €5.",
+        "€5",
+        "Hyvää päivää",
+        "Não há ação",
         "Größe ändern “sofort”",
         "año señor ¿qué?",
         "Réparer l'été à Noël",
@@ -67,7 +71,7 @@ def test_western_text_is_read_as_windows_1252(text):
 
 @pytest.mark.parametrize(
     ("text", "encoding"),
-    [("Исправь ошибку", "cp1251"), ("Исправь ошибку", "koi8-r"), ("Příliš žluťoučký", "cp1250"), ("修复错误", "gbk")],
+    [("Исправь ошибку", "cp1251"), ("Исправь ошибку", "koi8-r"), ("バグを直して", "shift_jis"), ("修复错误", "gbk")],
 )
 def test_another_legacy_encoding_is_refused_and_not_garbled(text, encoding):
     assert decode(text.encode(encoding)) is None

@@ -158,7 +158,8 @@ def test_a_failure(later, is_carried):
 @table(
     {
         "a URL with a password": "DB=postgres://app:Hunter2pw99@db/app",
-        "a variable": "STRIPE_KEY=a1b2c3d4e5f6",
+        "a variable": "STRIPE_SECRET_KEY=a1b2c3d4e5f6",
+        "a field of JSON": '{"access_token": "a1b2c3d4e5f6"}',
         "a known prefix": "using ghp_a1b2c3d4e5f6",
         "a header": "Authorization: Bearer a1b2c3d4e5f6",
     },
@@ -167,3 +168,13 @@ def test_a_failure(later, is_carried):
 def test_a_credential_is_no_excerpt(line):
     ledger = ledger_after(*shell_step("./setup", f"{line}\ncreated job 7f3a9c21"), *READS, *REPORTS)
     assert output_in(ledger) == "created job 7f3a9c21"
+
+
+def test_a_credential_in_a_call_is_not_carried_with_its_id():
+    submits = shell_step("curl -H 'Authorization: Bearer a1b2c3d4' jobs", "IDEMPOTENCY_KEY=ord-7f3a91")
+    [excerpt] = ledger_after(*submits, *READS, *REPORTS).excerpts
+    assert (excerpt.call, excerpt.text) == ("bash", "IDEMPOTENCY_KEY=ord-7f3a91")
+
+
+def test_emptying_one_folder_leaves_other_files_rereadable():
+    assert "SOURCE" not in output_in(ledger_after(*READS, *shell_step("rm -rf build/*"), *REPORTS))

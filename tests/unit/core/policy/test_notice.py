@@ -123,3 +123,10 @@ def test_a_primary_that_holds_a_note_is_asked_at_a_seam_whether_it_is_open():
     mission.play(reply(text=f"{FINAL_THOUGHT}<open>1</open>"))
     [carried] = mission.run_through(r.SaveHandoff).handoff.operator_notes
     assert carried.open
+
+
+def test_the_thought_at_a_seam_stands_if_the_termination_prompt_gets_no_other():
+    steps = [*NOTICED, reply(call("bash")), note("Add a changelog."), THOUGHT, *[reply(text="It is above.")] * 3]
+    handoff = Simulation().play(*steps).run_through(r.SaveHandoff).handoff
+    assert (handoff.by, handoff.thought.state) == ("primary", "Half done.")
+    assert [each.text for each in handoff.operator_notes] == ["Add a changelog."]

@@ -156,3 +156,9 @@ def test_parsing_is_fast_on_hostile_text(piece, end):
     for parse in (read, unread_facts, attempts_final_thought):
         parse(text)
     assert time.thread_time() - started < 1
+
+
+def test_quoted_tags_of_a_fact_swallow_nothing():
+    text = '<state>It reads `<fact name="x">`.</state><next_steps>Test `</fact>` too.</next_steps>'
+    assert read_facts(text, 1) == ([], text)
+    assert unread_facts(text) == []
