@@ -23,16 +23,22 @@ from bench.trials import TrialError, measure, missions, runner
 from bench.trials.bridge import Bridge
 
 
+def port_number(text: str) -> int:
+    if not 0 <= int(text) <= 65_535:
+        raise argparse.ArgumentTypeError(f"{text} is not a port number.")
+    return int(text)
+
+
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "scripts/trial", description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("bridge", help="Serve trials and their players.").add_argument("port", type=int)
+    commands.add_parser("bridge", help="Serve trials and their players.").add_argument("port", type=port_number)
     make = commands.add_parser("make", help="Make a mission in a new folder.")
     make.add_argument("mission", choices=missions.MISSIONS)
     run = commands.add_parser("run", help="Run a mission. Any other flags go to `gca run`.", allow_abbrev=False)
-    run.add_argument("--port", type=int, required=True)
+    run.add_argument("--port", type=port_number, required=True)
     for command in (make, run, commands.add_parser("measure", help="Print the figures of a trial.")):
         command.add_argument("folder", type=lambda name: Path(name).resolve())
     return parser
@@ -41,7 +47,7 @@ def build_parser() -> argparse.ArgumentParser:
 def serve(port: int) -> None:
     try:
         bridge = Bridge(port)
-    except (OSError, OverflowError) as error:
+    except OSError as error:
         raise TrialError(f"The bridge cannot listen on port {port}: {error}") from error
     print(f"Players join with: curl -s {bridge.host}/join", flush=True)
     with bridge, contextlib.suppress(KeyboardInterrupt):
