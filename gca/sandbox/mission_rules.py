@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from gca.core.schema.settings import Settings
 from gca.errors import BadInput
-from gca.sandbox.access import SYSTEM_TEMP, Access, cache_folder, credential_paths, hook_and_config_paths
+from gca.sandbox.access import SYSTEM_TEMP, Access, cache_folder, credential_paths
+from gca.sandbox.operator_code import hook_and_config_paths
 from gca.sandbox.programs import NoSandbox, enable_sandbox
 from gca.sandbox.protected import Protected
 from gca.shell.runner import Shell

@@ -43,6 +43,8 @@ class Checkpoints:
         """The latest checkpoint left out these files, because they are too large or unreadable."""
         self.ignored_fingerprint = ""
         """This hashes the sizes and times of the files that were left out, so that work on them is noticed too."""
+        self.nested_repositories: list[Path] = []
+        """The latest checkpoint found these submodules and other repositories inside the workspace."""
 
     def take(self) -> str:
         """Take a checkpoint, and return its id."""
@@ -162,7 +164,7 @@ class Checkpoints:
         files: Files = {}
         total_bytes = 0
         root = os.fsencode(self.workspace) + b"/"
-        self.skipped = []
+        self.skipped, self.nested_repositories = [], []
         for name in dict.fromkeys(self._unignored_files(self.workspace, b"")):
             try:
                 info = os.lstat(root + name)
@@ -198,6 +200,7 @@ class Checkpoints:
                 continue
             is_nested_repository = os.path.lexists(root + name + b"/.git")
             if is_nested_repository and not (folder / os.fsdecode(name)).is_symlink():
+                self.nested_repositories.append(folder / os.fsdecode(name))
                 yield from self._unignored_files(folder / os.fsdecode(name), prefix + name.rstrip(b"/") + b"/")
             else:
                 yield prefix + name
