@@ -10,6 +10,8 @@ from gca.sandbox.protected import Protected
 from gca.vault.layout import Vault
 from gca.vault.notes import read_text
 from gca.vault.objective import describe_change, with_changes
+from gca.workspace.committer import accept_branch
+from gca.workspace.repository import Repository
 
 
 def amend(vault: Vault, more: Objective) -> str:
@@ -26,7 +28,8 @@ def amend(vault: Vault, more: Objective) -> str:
         guard = Guard(vault, Protected(history.checkpoints.workspace, objective.protect, vault.root), recorder.warn)
         guard.protected.load()
         changed = guard.protected.changed()
-        if objective == pinned and not changed:
+        branch = accept_branch(history.store, Repository(history.checkpoints.workspace))
+        if objective == pinned and not changed and not branch:
             raise BadInput('Nothing has changed. Give a follow-up, as in gca amend "Now add a --verbose flag".')
         save_objective(vault, text)
         guard.protected.pin()
@@ -35,6 +38,8 @@ def amend(vault: Vault, more: Objective) -> str:
         lines = [describe_change(pinned, objective)]
         if changed:
             lines.append(f"Protected as they now stand: {', '.join(changed[:10])}")
+        if branch:
+            lines.append(f"The mission now works on {branch}.")
         return "\n".join(line for line in lines if line)
 
 

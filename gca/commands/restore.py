@@ -16,8 +16,8 @@ from gca.util.files import write_atomically
 from gca.vault.layout import Vault
 from gca.vault.orders import closed_orders
 from gca.vault.plan import Plan
-from gca.workspace.committer import Committer
 from gca.workspace.location import record_location
+from gca.workspace.pauses import Pauses
 
 
 class SavePoint(msgspec.Struct):
@@ -54,10 +54,11 @@ def restore(vault: Vault, target: str) -> tuple[str, tuple[Change, ...]]:
         name = _write_save_point(history, present, plan)
         at_birth = state.loaded.checkpoint if state.loaded else None
         changes_since_birth = checkpoints.changes(at_birth, present) if at_birth else None
-        committer = Committer(history.store, checkpoints, recorder.warn)
-        with committer.tracking_changes():
-            committer.record_restore(present, point.checkpoint)
-            checkpoints.restore(point.checkpoint, present)
+        pauses = Pauses(history.store, checkpoints)
+        pauses.note_operator_files(state)
+        pauses.note_restore(present, point.checkpoint)
+        checkpoints.restore(point.checkpoint, present)
+        pauses.mark_files()
         _restore_plan(plan, point.done_by_item)
         recorder.record(replace(point.record, diff_before=r.WorkspaceDiffed(present, changes_since_birth)))
         record_location(vault, checkpoints.workspace)

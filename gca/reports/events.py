@@ -10,11 +10,11 @@ from gca.core.schema import records as r
 from gca.core.schema.memory import MemoryEdit
 from gca.core.schema.messages import Fault, Reply
 from gca.core.schema.plan import Order
-from gca.core.schema.results import Verdict
+from gca.core.schema.results import PauseChange, Verdict
 from gca.core.state.generation import State
 from gca.core.text import one_line
 from gca.reports.outcomes import explain
-from gca.util.formatting import duration
+from gca.util.formatting import count, duration
 from gca.vault.handoffs import AUTHORS
 
 _SHADOW_ACTIVITY = {
@@ -148,6 +148,8 @@ def _describe_lifecycle(state: State, record: r.Record) -> _Described | None:
             return "amended", "The objective was amended", {"objective": objective.text}
         case r.WorkspaceRestored(label):
             return "restored", f"The workspace was rewound to {label}", {"to": label}
+        case r.WorkspaceChanged(change):
+            return _describe_pause_change(change)
         case r.EditMemory(edits, dry_run):
             return _describe_curation(edits, dry_run)
         case r.WarningIssued(text):
@@ -155,6 +157,18 @@ def _describe_lifecycle(state: State, record: r.Record) -> _Described | None:
         case r.EndRun(reason):
             return "run_ended", explain(state), {"reason": reason}
     return None
+
+
+def _describe_pause_change(change: PauseChange) -> _Described:
+    before, after, paths = change.before, change.after, [file.path for file in change.files]
+    differences = {
+        f"the branch ({before.branch or 'none'} to {after.branch or 'none'})": before.branch != after.branch,
+        "HEAD": before.commit != after.commit,
+        "the stash": before.stash_entries != after.stash_entries,
+        f"{count(change.file_count, 'file')} ({one_line(', '.join(paths), 80)})": bool(paths),
+    }
+    text = f"Changed during the pause: {', '.join(what for what, differs in differences.items() if differs)}"
+    return "workspace_changed", text, {"files": paths, "branch": after.branch}
 
 
 def _describe_curation(edits: tuple[MemoryEdit, ...], dry_run: bool) -> _Described:

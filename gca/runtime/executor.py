@@ -61,6 +61,8 @@ class Executor:
                 return self.plan.read(decision, state)
             case r.CloseOrder():
                 return self.plan.close_order(decision.result, state)
+            case r.LeaveItem():
+                return self.plan.leave_item(decision, state)
             case r.LoadFactPage():
                 return self.memory.load_page(decision, state)
             case r.EditMemory():

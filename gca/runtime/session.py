@@ -40,7 +40,7 @@ from gca.shell.jobs import Jobs
 from gca.shell.runner import Shell
 from gca.shell.secrets import Secrets
 from gca.store.journal import Journal
-from gca.store.layout import move_store
+from gca.store.layout import Store, move_store
 from gca.store.outputs import Outputs
 from gca.store.snapshots import NoteSnapshots
 from gca.store.temp_folder import remove_temp_folder
@@ -51,9 +51,11 @@ from gca.vault.inbox import CurrentState
 from gca.vault.knowledge import Knowledge
 from gca.vault.layout import Vault
 from gca.version import __version__
+from gca.workspace.backups import Backups
 from gca.workspace.checkpoints import Checkpoints
 from gca.workspace.committer import Committer
 from gca.workspace.location import record_location
+from gca.workspace.pauses import Pauses
 from gca.workspace.workspace import Workspace
 
 
@@ -79,6 +81,8 @@ class Session:
         if missing:
             recorder.warn(f"The last run had tools that this one lacks: {', '.join(sorted(missing))}.")
         for warning in (*setup_warnings(recorder.state, self.vault, self.workspace.access), *self.server_warnings):
+            recorder.warn(warning)
+        for warning in self.workspace.committer.warnings(commit_is_on=self.setup.settings.commit):
             recorder.warn(warning)
         self.inbox.collect(at_start=True)
         state = recorder.state
@@ -111,7 +115,7 @@ def open_session(
             recorder.record(r.ObjectiveAmended(config.objective))
         inbox = InboxReader(request, workspace, recorder, result_renderer(config.templates))
         executor = _build_executor(request, config, workspace, toolbox, inbox, recorder, journal)
-        with workspace.committer.tracking_changes():
+        with _watching_workspace(workspace, store, recorder):
             with closing(workspace.jobs), kept_awake(), watching_operator_files(vault, inbox.mark_changed):
                 yield Session(setup, vault, workspace, recorder, executor, inbox, request.stop, server_warnings)
             if recorder.state.stop_reason != "disk":
@@ -119,6 +123,18 @@ def open_session(
                 record_location(vault, workspace.root)
         if recorder.state.done or not recorder.state.work_has_begun:
             remove_temp_folder(store)
+
+
+@contextmanager
+def _watching_workspace(workspace: Workspace, store: Store, recorder: Recorder) -> Iterator[None]:
+    """Take in what the operator changed since the last run, and afterwards report what this run lost."""
+    pauses, committer, state = Pauses(store, workspace.checkpoints), workspace.committer, recorder.state
+    if (change := pauses.change_since_last_run(state)) and state.work_has_begun:
+        recorder.record(r.WorkspaceChanged(change))
+    with pauses.running(), committer.backups.watching(workspace.agents_can_write):
+        committer.start_run()
+        yield
+        committer.end_run()
 
 
 def _build_workspace(request: RunRequest, config: RunConfig, recorder: Recorder) -> Workspace:
@@ -140,7 +156,9 @@ def _build_workspace(request: RunRequest, config: RunConfig, recorder: Recorder)
         secrets=secrets,
         guard=Guard(vault, protected, recorder.warn),
         checkpoints=checkpoints,
-        committer=Committer(store, checkpoints, recorder.warn),
+        committer=Committer(
+            store, checkpoints, Backups(store, checkpoints, recorder.warn), shell, access, recorder.warn
+        ),
         warn_once=recorder.warn_once,
     )
 

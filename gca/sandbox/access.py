@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -40,14 +40,17 @@ class Access:
         self.rules = dict(sorted((self.rules | added).items(), key=lambda item: len(item[0].parts)))
 
     @contextmanager
-    def hiding(self, *paths: Path) -> Iterator[None]:
+    def temporarily(self, rule: Rule, *paths: Path) -> Iterator[None]:
         before = self.rules
         if paths:
-            self.set_rule("hide", *paths)
+            self.set_rule(rule, *paths)
         try:
             yield
         finally:
             self.rules = before
+
+    def hiding(self, *paths: Path) -> AbstractContextManager[None]:
+        return self.temporarily("hide", *paths)
 
     @property
     def hidden(self) -> list[Path]:

@@ -54,8 +54,16 @@ class Store:
 
     @property
     def changed_between_runs(self) -> Path:
-        """The names of the files that a person changed while the mission was paused."""
+        """Older stores list here the files that a person changed during a pause. `commit_log` now holds them."""
         return self.root / "changed-between-runs.json"
+
+    @property
+    def repository_at_pause(self) -> Path:
+        return self.root / "repository-at-pause.json"
+
+    @property
+    def commit_log(self) -> Path:
+        return self.root / "commits.json"
 
     @property
     def current_state_as_written(self) -> Path:
@@ -75,6 +83,8 @@ class Store:
             self.last_job_id,
             self.checkpoint_at_pause,
             self.changed_between_runs,
+            self.repository_at_pause,
+            self.commit_log,
             self.timeline,
             self.outputs,
             self.journal,
@@ -90,6 +100,15 @@ class Store:
     def checkpoints(self) -> Path:
         """A git directory, which holds the checkpoints of the workspace and the snapshots of the vault's notes."""
         return self.root / "checkpoints"
+
+    @property
+    def repository_backups(self) -> Path:
+        return self.root / "repositories"
+
+    @property
+    def commit_staging(self) -> Path:
+        """A folder that exists only while a commit is being built."""
+        return self.root / "staging"
 
     @property
     def saved_by_restore(self) -> Path:

@@ -159,10 +159,14 @@ class Vault:
             if source.is_file() and not os.path.lexists(target):
                 write_atomically(target, source.read_bytes(), sync=False)
 
+    @property
+    def set_aside_folder(self) -> Path:
+        return self.root / "Runtime" / "Set aside"
+
     def set_aside(self, path: Path, name: str | None = None) -> Path:
         """Move a file or folder into `Runtime/Set aside/`, where its author can find it, and return its new path."""
         # The name ends in .txt so that Obsidian does not open it as a note, because an agent may have written it.
-        copy = unused_path(self.root / "Runtime" / "Set aside" / f"{name or path.name}.txt")
+        copy = unused_path(self.set_aside_folder / f"{name or path.name}.txt")
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.move(path, copy)
         return copy

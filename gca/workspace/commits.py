@@ -1,148 +1,80 @@
-"""Makes the commits for `--commit`. No other module changes the history or the index of the user's repository."""
+"""Writes a commit, and moves the operator's index and branch to it."""
 
-import contextlib
 import os
-import tempfile
-from pathlib import Path
-from typing import NamedTuple
+import time
+from collections.abc import Callable, Mapping
 
-from gca.util.git import GitFailed, git, git_path
-from gca.workspace.checkpoints import Checkpoints
+from gca.util.git import GitFailed
+from gca.util.trusted import find_program, is_trusted
+from gca.workspace.repository import Entry, Repository
 
 # git keeps one of these in its directory while a merge, cherry-pick, revert or rebase is unfinished.
 IN_PROGRESS_MARKERS = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
+LOCK_WAIT_SECONDS = 10.0
 
 
-class Committed(NamedTuple):
-    id: str | None
-    left_out: list[str]
-    """These files were not committed, because the agent's change could not be told apart from the operator's."""
+def require_nothing_in_progress(repository: Repository) -> None:
+    git_folder = repository.path("--git-dir")
+    for marker in IN_PROGRESS_MARKERS:
+        if (git_folder / marker).exists():
+            raise GitFailed(f"git is in the middle of something ({marker})")
 
 
-def commit(checkpoints: Checkpoints, old: str, new: str, message: str, operator_files: set[str]) -> Committed:
-    """Commit the change between two checkpoints, and nothing else that is uncommitted. No hook runs.
+def write_commit(
+    repository: Repository, tree: str, parent: str | None, message: str, warn: Callable[[str], None]
+) -> str:
+    """Write a commit that no branch holds yet. It is signed if the config asks for that and signing works."""
+    command = (*identity_options(repository), "commit-tree", tree, *(("-p", parent) if parent else ()))
+    if repository.try_git("config", "--type=bool", "commit.gpgSign") == "true":
+        try:
+            _require_trusted_signer(repository)
+            return repository.git(*command, "-S", stdin=message.encode())
+        except GitFailed as error:
+            warn(f"A commit is not signed: {error}. `git rebase --force-rebase --gpg-sign BASE` signs it later.")
+    return repository.git(*command, stdin=message.encode())
 
-    `operator_files` are the files that the operator changed between the two. They are not committed.
+
+def advance_branch(
+    repository: Repository, commit: str, parent: str | None, index_changes: Mapping[str, Entry | None]
+) -> None:
+    """Update the index, and then the branch.
+
+    A failure or a kill between the two leaves the change staged. In the other order, the index would lag behind the
+    branch, and the operator's next commit would revert this one.
     """
-    with tempfile.TemporaryDirectory() as folder:
-        # The commit is built in a temporary index, so that it includes nothing that the operator has staged.
-        repository = _Repository(checkpoints.workspace, Path(folder, "index"))
-        for marker in IN_PROGRESS_MARKERS:
-            if repository.has_git_file(marker):
-                raise GitFailed(f"git is in the middle of something ({marker})")
-        head = repository.try_git("rev-parse", "-q", "--verify", "HEAD")
-        repository.git("read-tree", head or "--empty")
-        old_tree = repository.git("write-tree")
-        staged, left_out = _stage_changes(repository, checkpoints, old, new, operator_files)
-        new_tree = repository.git("write-tree")
-        if new_tree == old_tree:
-            return Committed(None, left_out)
-        parent = ["-p", head] if head else []
-        commit_id = repository.git(*repository.identity_options(), "commit-tree", new_tree, *parent, "-m", message)
-        repository.git(*repository.identity_options(), "update-ref", "-m", "gca: commit", "HEAD", commit_id, head or "")
-    repository.index = None  # From here on, git uses the repository's own index.
-    _update_operator_index(repository, old_tree, staged)
-    return Committed(commit_id, left_out)
+    _waiting_for_lock(lambda: repository.set_entries(index_changes))
+    update = (*identity_options(repository), "update-ref", "-m", "gca: commit", "HEAD", commit, parent or "")
+    _waiting_for_lock(lambda: repository.git(*update))
 
 
-def _stage_changes(
-    repository: "_Repository", checkpoints: Checkpoints, old: str, new: str, operator_files: set[str]
-) -> tuple[dict[str, bytes], list[str]]:
-    """Stage the agent's changes. Return the patch of each file that was staged, and the files that were left out."""
-    snapshots = checkpoints.snapshots
-    excluded = set(operator_files)
-    # A renamed file is left out if it had uncommitted changes, because they would be committed under its new name.
-    for source, target in checkpoints.renames(old, new):
-        if not repository.matches_index(source, snapshots.content(old, source)):
-            excluded |= {source, target}
-    staged, left_out = {}, []
-    for change in checkpoints.changes(old, new):
-        path = change.path
-        patch = snapshots.git("diff-tree", "-p", "--binary", old, new, "--", f":(literal){path}")
-        if path not in excluded and repository.stage(path, snapshots.content(old, path), patch):
-            staged[path] = patch
+def identity_options(repository: Repository) -> list[str]:
+    """Return the options that make gca the author, or none if git already has an author."""
+    if repository.try_git("var", "GIT_AUTHOR_IDENT"):
+        return []
+    return ["-c", "user.name=gca", "-c", "user.email=gca@localhost"]
+
+
+def _waiting_for_lock(action: Callable[[], object]) -> None:
+    """Try `action` again for as long as another git, such as an editor's, is likely to release its lock."""
+    deadline = time.monotonic() + LOCK_WAIT_SECONDS
+    while True:
+        try:
+            action()
+        except GitFailed as error:
+            if ".lock" not in str(error) or time.monotonic() > deadline:
+                raise
+            time.sleep(0.1)
         else:
-            left_out.append(path)
-    return staged, left_out
+            return
 
 
-def _update_operator_index(repository: "_Repository", old_tree: str, patches: dict[str, bytes]) -> None:
-    """Bring the committed changes into the repository's own index, and keep whatever the operator had staged."""
-    for path, patch in patches.items():
-        if repository.staged_blob(path) == repository.blob(old_tree, path):
-            repository.try_git("reset", "-q", "--", f":(literal){path}")
-        else:
-            repository.apply(patch)
-
-
-def unknown_to_repository(checkpoints: Checkpoints, old: str, new: str) -> set[str]:
-    """Find the files that differ between two checkpoints, and whose content in `new` the user's repository lacks."""
-    paths = [change.path for change in checkpoints.changes(old, new) if change.status != "removed"]
-    # git names a blob by its content, so an id from a checkpoint can be looked up in the user's repository.
-    listing = checkpoints.snapshots.git("ls-tree", "-r", "-z", new).decode(errors="replace").split("\0")[:-1]
-    blob_ids = {}
-    for line in listing:
-        mode_type_and_id, _, path = line.partition("\t")
-        blob_ids[path] = mode_type_and_id.split()[2]
-    query = "".join(f"{blob_ids[path]}\n" for path in paths).encode()
-    answers = git("cat-file", "--batch-check", cwd=checkpoints.workspace, stdin=query).splitlines()
-    return {path for path, answer in zip(paths, answers, strict=True) if answer.endswith(b" missing")}
-
-
-class _Repository:
-    """Runs git in the user's repository, with no hooks. If `index` is set, git uses it in place of the usual one."""
-
-    def __init__(self, workspace: Path, index: Path | None) -> None:
-        self.workspace, self.index = workspace, index
-        self.prefix = self.git("rev-parse", "--show-prefix")
-
-    def git(self, *arguments: str, stdin: bytes = b"") -> str:
-        env = {name: value for name, value in os.environ.items() if name.startswith(("GIT_AUTHOR_", "GIT_COMMITTER_"))}
-        if self.index:
-            env["GIT_INDEX_FILE"] = str(self.index)
-        output = git("-c", f"core.hooksPath={os.devnull}", *arguments, cwd=self.workspace, stdin=stdin, env=env)
-        return os.fsdecode(output).strip()
-
-    def has_git_file(self, name: str) -> bool:
-        path = git_path(self.workspace, "--git-path", name)
-        return path is not None and path.exists()
-
-    def try_git(self, *arguments: str, stdin: bytes = b"") -> str | None:
-        with contextlib.suppress(GitFailed):
-            return self.git(*arguments, stdin=stdin)
-        return None
-
-    def identity_options(self) -> list[str]:
-        """Return the options that make gca the author, or none if git already has an author."""
-        if self.try_git("var", "GIT_AUTHOR_IDENT"):
-            return []
-        return ["-c", "user.name=gca", "-c", "user.email=gca@localhost"]
-
-    def blob(self, tree: str, path: str) -> str | None:
-        return self.try_git("rev-parse", "-q", "--verify", f"{tree}:{self.prefix}{path}")
-
-    def staged_blob(self, path: str) -> str | None:
-        return self.blob("", path)
-
-    def matches_index(self, path: str, content: bytes | None) -> bool:
-        """Tell whether the index holds `content` for this file. None stands for a file that does not exist."""
-        blob = None if content is None else self.git("hash-object", f"--path={path}", "--stdin", stdin=content)
-        return self.staged_blob(path) == blob
-
-    def stage(self, path: str, old_content: bytes | None, patch: bytes) -> bool:
-        """Stage the agent's change to one file, and tell whether that worked.
-
-        If the file had no uncommitted changes before, it is staged whole. Otherwise only the patch is staged.
-        """
-        if self.matches_index(path, old_content):
-            return self.try_git("update-index", "--add", "--remove", "--replace", "--", path) is not None
-        committed_by_agent = self.staged_blob(path) == self.try_git("hash-object", "--", path)
-        return committed_by_agent or self.apply(patch)
-
-    def apply(self, patch: bytes) -> bool:
-        """Apply a patch to the index, and tell whether that worked. A second try requires less context to match."""
-        top = self.git("rev-parse", "--show-toplevel")
-        command = ("-C", top, "apply", "--cached", f"--directory={self.prefix}")
-        if self.try_git(*command, stdin=patch) is not None:
-            return True
-        return self.try_git(*command, "-C1", "--unidiff-zero", stdin=patch) is not None
+def _require_trusted_signer(repository: Repository) -> None:
+    """Raise if an agent could have chosen or written the program that signs. It needs keys, so it is not sandboxed."""
+    pattern = r"^gpg\.(.*\.)?(program|defaultkeycommand)$"
+    fields = (repository.try_git("config", "-z", "--show-origin", "--get-regexp", pattern) or "").split("\0")
+    for origin, setting in zip(fields[:-1:2], fields[1::2], strict=True):
+        name, _, value = setting.partition("\n")
+        program = os.path.expanduser(value.partition(" ")[0] if name.endswith("command") else value)  # noqa: PTH111
+        in_trusted_file = not origin.startswith("file:") or is_trusted(origin.removeprefix("file:"))
+        if not (in_trusted_file and (is_trusted(program) or ("/" not in program and find_program(program)))):
+            raise GitFailed(f"{name} has to be set in your global config, to a program outside the workspace")

@@ -31,6 +31,9 @@ class Workspace:
     committer: Committer
     warn_once: Callable[[str], None]
 
+    def agents_can_write(self, path: Path) -> bool:
+        return not self.sandbox.is_on or self.access.rule(path) == "write"
+
     def undo_tampering(self, *, after_command: bool = False) -> list[str]:
         """Undo any change to a protected file, and return the names of the files.
 

@@ -1,7 +1,6 @@
 """Checks a request to run, and refuses it if anything is wrong. Nothing here writes a file."""
 
 import re
-import shutil
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -22,7 +21,8 @@ from gca.runtime.model_calls import require_storable
 from gca.store.lock import locked
 from gca.tools import Tool
 from gca.tools.mcp_config import read_servers
-from gca.util.git import git_path
+from gca.util.git import git_path, refusal
+from gca.util.trusted import find_program
 from gca.vault.layout import Vault
 from gca.vault.notes import read_text
 from gca.vault.plan import Plan
@@ -38,7 +38,7 @@ def validate(request: RunRequest, objective: Objective, state: State | None, res
     if state and state.work_has_begun:
         require_same_workspace(vault, workspace)
     resources.enter_context(locked(workspace, "workspace"))
-    if not shutil.which("git"):
+    if not find_program("git"):
         raise BadInput("gca needs git, which is not on the PATH. Install it.")
     templates = load_templates(vault.resolve(settings.prompts) if settings.prompts else None)
     servers = []
@@ -109,6 +109,8 @@ def _check_plan_settings(vault: Vault, settings: Settings, workspace: Path, mode
             f"The tools of {settings.mode} mode need a lifespan of {MIN_LIFESPAN_ALL_TOOLS:,}. "
             "Raise --lifespan, or use --mode relay."
         )
+    if settings.commit and (message := refusal(workspace)):
+        raise BadInput(f"--commit cannot be used, because git refuses the repository: {message}")
     if settings.commit and not git_path(workspace, "--show-toplevel"):
         raise BadInput(
             f"--commit needs a git repository, and {workspace} is in none. Run `git init`, or use --no-commit."

@@ -30,6 +30,9 @@ def advance_plan(state: State) -> r.Decision | None:
     if not progress.plan_is_fresh:
         return r.ReadPlan(order.item.id if order else "")
     if not order:
+        last, fate = state.mission.last_order, progress.plan.unmet_item
+        if last and state.mission.item_checkpoint and fate != "continues":
+            return r.LeaveItem(last.order, ticked=fate == "ticked")
         return _open(state, progress.plan.next) if progress.plan.next else None
     if progress.plan.next != order.item:
         return _close(state, order, "superseded")

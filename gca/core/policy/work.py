@@ -29,9 +29,8 @@ def next_step(state: State) -> r.Decision:
         return r.StartHandoff(cause, state.size)
     if primary.fault:
         return retry_or_pause(state, "primary")
-    if state.mission.pending_notes:
-        message = user_message(state, "operator", notes=fit_notes(state, state.mission.pending_notes))
-        return replace(message, delivers_notes=True)
+    if message := _news(state):
+        return message
     if report := _delegate_report_in_words(state):
         return r.EndRun("finished", report)
     if decision := orders.announce_order(state) or stuck.watch_generation(state) or shadow.look_if_due(state):
@@ -40,6 +39,18 @@ def next_step(state: State) -> r.Decision:
         tools = [tool.name for tool in primary.tools]
         return user_message(state, "nudge", stop=primary.reply.stop, tools=tools, noticed=notice.was_given(state))
     return notice.give_if_due(state) or call_model(state, "primary", budget.room_for_work(state))
+
+
+def _news(state: State) -> r.AppendMessage | None:
+    """Tell the Primary what others have changed in the workspace, and then give it the operator's notes."""
+    mission = state.mission
+    if (mission.pause_changes or mission.set_aside) and not state.work.changes_reported:
+        message = user_message(state, "workspace_changed", pauses=mission.pause_changes, set_aside=mission.set_aside)
+        return replace(message, reports_changes=True)
+    if mission.pending_notes:
+        message = user_message(state, "operator", notes=fit_notes(state, mission.pending_notes))
+        return replace(message, delivers_notes=True)
+    return None
 
 
 def _handle_call(state: State, call: ToolCall) -> r.Decision:

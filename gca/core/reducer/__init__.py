@@ -73,6 +73,7 @@ def _apply_decision(state: State, decision: r.Decision, entry: r.Entry) -> None:
             | r.LoadFactPage()
             | r.EditMemory()
             | r.ReadPlan()
+            | r.LeaveItem()
         ):
             pass  # These change nothing until their event arrives.
         case r.OpenGeneration() | r.RestartHelper():
@@ -110,9 +111,11 @@ def _apply_event(state: State, event: r.Event, entry: r.Entry) -> None:  # noqa:
             state.orders.plan, state.orders.plan_is_fresh = event, True
         case r.OrderClosed():
             orders.order_closed(state, event)
+        case r.ItemLeft():
+            orders.item_left(state, event)
         case r.HelperEvent():
             _apply_to_helper(state, event.helper, replace(entry, record=event.event))
-        case r.NoteReceived() | r.ObjectiveAmended() | r.WorkspaceRestored():
+        case r.NoteReceived() | r.ObjectiveAmended() | r.WorkspaceRestored() | r.WorkspaceChanged():
             operator.apply_event(state, event)
         case r.CurationRequested() | r.FactPageLoaded() | r.MemoryEdited():
             curation.apply_event(state, event)

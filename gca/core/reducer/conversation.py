@@ -36,6 +36,8 @@ def append_message(state: State, append: r.AppendMessage) -> None:
         state.orders.announced, state.orders.just_closed = append.announces_order, None
     if append.evidence is not None:
         state.orders.attempt.evidence = append.evidence
+    if append.reports_changes:
+        state.work.changes_reported = True
     if append.is_notice:
         state.work.replies_before_notice = len(state.replies["work"])
     state.primary.purpose = append.purpose or state.primary.purpose
@@ -66,6 +68,8 @@ def model_replied(state: State, agent: r.Agent, reply: Reply) -> None:
         if not reply.blocked:  # A blocked request gave the Primary no turn to act on the notes.
             state.work.read_notes += [note for note in state.work.unread_notes if not note.rule]
             state.work.unread_notes = []
+            if state.work.changes_reported and context.purpose == "work":
+                update_mission(state, pause_changes=(), set_aside=())
         turns = state.mission.turns + (1 if context.purpose == "work" else 0)
         update_mission(state, model_has_replied=True, token_ratio=context.meter.token_ratio, turns=turns)
         if context.meter.server_truncates:

@@ -1,4 +1,4 @@
-"""Records of what the operator did: a note, `gca amend` or `gca restore`."""
+"""Records of what the operator did: a note, `gca amend`, `gca restore` or a change to the workspace."""
 
 from typing import assert_never
 
@@ -12,7 +12,9 @@ from gca.core.schema.mission import BudgetStart
 from gca.core.state.generation import State
 
 
-def apply_event(state: State, event: r.NoteReceived | r.ObjectiveAmended | r.WorkspaceRestored) -> None:
+def apply_event(
+    state: State, event: r.NoteReceived | r.ObjectiveAmended | r.WorkspaceRestored | r.WorkspaceChanged
+) -> None:
     match event:
         case r.NoteReceived():
             _note_received(state, event.note)
@@ -20,6 +22,10 @@ def apply_event(state: State, event: r.NoteReceived | r.ObjectiveAmended | r.Wor
             _objective_amended(state, event)
         case r.WorkspaceRestored():
             _workspace_restored(state, event)
+        case r.WorkspaceChanged():
+            # A run that crashed as it started reports the same change again.
+            update_mission(state, pause_changes=tuple(dict.fromkeys((*state.mission.pause_changes, event.change))))
+            state.work.changes_reported = False
         case _:
             assert_never(event)
 
@@ -49,6 +55,7 @@ def _objective_amended(state: State, amended: r.ObjectiveAmended) -> None:
 
 def _workspace_restored(state: State, restored: r.WorkspaceRestored) -> None:
     _reopen(state)
+    update_mission(state, item_checkpoint=None, pause_changes=(), set_aside=())
     state.pending_restore = None if restored.undo else restored
     already_ended = state.handoff or (state.ending and state.ending.cause == "restored")
     if not already_ended:  # The Primary's context describes a workspace that no longer exists.

@@ -11,6 +11,7 @@ from gca.core.state.parts import Attempt
 def open_order(state: State, order: Order) -> None:
     attempt_number = int(order.id.rpartition(".")[2])
     update_mission(state, order=order, orders_opened=state.mission.orders_opened | {order.item.id: attempt_number})
+    update_mission(state, item_checkpoint=state.mission.item_checkpoint or state.orders.plan.checkpoint)
 
 
 def close_order(state: State, result: OrderResult) -> None:
@@ -28,10 +29,19 @@ def order_closed(state: State, closed: r.OrderClosed) -> None:
     unmet, item = dict(state.mission.orders_unmet), result.order.item.id
     if result.met:
         unmet.pop(item, None)
+        update_mission(state, item_checkpoint=None)
     elif result.outcome == "unmet":
         unmet[item] = unmet.get(item, 0) + 1
     committed = closed.committed_checkpoint or state.mission.committed_checkpoint
     update_mission(state, order=None, last_order=result, orders_unmet=unmet, committed_checkpoint=committed)
+
+
+def item_left(state: State, left: r.ItemLeft) -> None:
+    committed = left.committed_checkpoint or state.mission.committed_checkpoint
+    update_mission(state, item_checkpoint=None, committed_checkpoint=committed)
+    if left.set_aside:
+        update_mission(state, set_aside=(*state.mission.set_aside, left.set_aside))
+        state.work.changes_reported = False
 
 
 def may_change_plan(record: r.Record) -> bool:
@@ -39,6 +49,8 @@ def may_change_plan(record: r.Record) -> bool:
     match record:
         case r.OrderClosed() | r.RunTool(ToolCall(name="plan")):
             return True  # gca itself has edited the plan.
+        case r.ItemLeft():
+            return True  # The next item needs a checkpoint of the workspace as it is now.
         case r.RunStarted() | r.ChecksRan(for_order=False) | r.HelperDecision(decision=r.EndRun()):
             return True  # The operator may have edited it during the pause, the checks or the helper's work.
         case r.ModelReplied("primary", reply):

@@ -4,7 +4,7 @@ from msgspec import field
 
 from gca.core.schema.handoff import Handoff, OperatorNote
 from gca.core.schema.plan import Order, OrderResult
-from gca.core.schema.results import Verdict
+from gca.core.schema.results import PauseChange, SetAside, Verdict
 from gca.core.schema.value import Value
 
 
@@ -73,3 +73,9 @@ class Mission(Value):
     """How many orders were not met for each item that is still open, by the item's id."""
     committed_checkpoint: str | None = field(default=None, name="committed")
     """The checkpoint up to which `--commit` has committed the work to the user's repository."""
+    item_checkpoint: str | None = None
+    """With `--commit`, the checkpoint from before the work on the plan that no order has yet accepted."""
+    pause_changes: tuple[PauseChange, ...] = ()
+    """What changed during pauses, until a Primary has had a turn to act on it."""
+    set_aside: tuple[SetAside, ...] = ()
+    """What was set aside, until a Primary has had a turn to act on it."""

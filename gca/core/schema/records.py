@@ -13,7 +13,7 @@ from gca.core.schema.memory import Fact, MemoryEdit, Skill
 from gca.core.schema.messages import Fault, Message, Reply, Role, ToolCall, ToolSpec
 from gca.core.schema.mission import Mission, Objective
 from gca.core.schema.plan import Item, Order, OrderResult
-from gca.core.schema.results import Change, CheckResult, Output, Verdict
+from gca.core.schema.results import Change, CheckResult, Output, PauseChange, SetAside, Verdict
 from gca.core.schema.setup import Setup
 from gca.core.schema.value import Value
 
@@ -130,6 +130,8 @@ class AppendMessage(Tagged, tag="tell"):
     """The evidence that the Primary handed in, when the message is the receipt for a `complete` call."""
     is_notice: bool = False
     """Whether the message is the notice that a handoff is near."""
+    reports_changes: bool = False
+    """Whether the message says what was changed in the workspace by others."""
 
 
 class CallModel(Tagged, tag="ask"):
@@ -234,6 +236,16 @@ class CloseOrder(Tagged, tag="close"):
     """Write the order's note. If it was met, tick its item and commit if `--commit` is on. See `OrderClosed`."""
 
     result: OrderResult = field(name="closing")
+
+
+class LeaveItem(Tagged, tag="leave_item"):
+    """Deal with the changes made for an item that the plan has moved on from, though its last order was not met.
+
+    They are committed if the operator ticked the item, and are otherwise set aside. See `ItemLeft`.
+    """
+
+    order: Order
+    ticked: bool
 
 
 class StartHelper(Tagged, tag="assign"):
@@ -360,11 +372,26 @@ class PlanRead(Tagged, tag="planned"):
     open: int = 0
     """How many items are open."""
     total: int = 0
+    checkpoint: str | None = None
+    """A checkpoint of the workspace, if `--commit` is on and the next item's work has yet to begin."""
+    unmet_item: Literal["continues", "ticked", "dropped"] = "continues"
+    """What became of the last order's item, if that order was not met. It continues if it or a part of it is next."""
 
 
 class OrderClosed(Tagged, tag="closed"):
     committed_checkpoint: str | None = field(default=None, name="checkpoint")
     """The checkpoint that `--commit` committed for the order."""
+
+
+class ItemLeft(Tagged, tag="item_left"):
+    committed_checkpoint: str | None = None
+    set_aside: SetAside | None = None
+
+
+class WorkspaceChanged(Tagged, tag="workspace_changed"):
+    """The operator changed the workspace during a pause."""
+
+    change: PauseChange
 
 
 class HelperEvent(Tagged, tag="reported"):
@@ -450,6 +477,7 @@ Decision = (
     | ReadPlan
     | OpenOrder
     | CloseOrder
+    | LeaveItem
     | StartHelper
     | HelperDecision
     | AwaitHelper
@@ -469,6 +497,8 @@ Event = (
     | HandoffPublished
     | PlanRead
     | OrderClosed
+    | ItemLeft
+    | WorkspaceChanged
     | HelperEvent
     | NoteReceived
     | ObjectiveAmended

@@ -82,3 +82,31 @@ class Change(Value):
     status: Literal["added", "changed", "removed"]
     added: int = 0
     removed: int = 0
+
+
+class RepositoryState(Value):
+    """Where the workspace's repository stands. Every field is empty if there is none."""
+
+    branch: str = ""
+    commit: str = ""
+    stash_entries: int = 0
+
+
+class PauseChange(Value):
+    """How the workspace differs from the way that the last run left it."""
+
+    files: tuple[Change, ...] = ()
+    """The first few of the files."""
+    file_count: int = 0
+    before: RepositoryState = RepositoryState()
+    after: RepositoryState = RepositoryState()
+
+
+class SetAside(Value):
+    """The changes that were made for an item have been taken out of the workspace."""
+
+    title: str
+    patch: str
+    """The path of the file that holds them."""
+    files: tuple[str, ...] = ()
+    """The first few of the files."""

@@ -49,6 +49,8 @@ class Work:
     """The operator's notes that were put into the context after the Primary's latest reply."""
     read_notes: list[OperatorNote] = field(default_factory=list)
     """The operator's notes that the Primary has had a turn to act on, apart from rules."""
+    changes_reported: bool = False
+    """Whether the context already holds the mission's `pause_changes` and `set_aside`."""
     objective_amended: bool = False
     handoff_requested: bool = False
     replies_before_notice: int | None = None

@@ -13,6 +13,7 @@ from gca.vault.handoffs import current_state, history_note
 from gca.vault.inbox import CurrentState
 from gca.vault.knowledge import Knowledge
 from gca.vault.layout import Vault
+from gca.workspace.commit_message import commit_message, latest_request
 from gca.workspace.workspace import Workspace
 
 MAX_SCRATCH_BYTES = 200_000
@@ -40,11 +41,10 @@ class HandoffWriter:
 
     def publish(self, state: State) -> r.HandoffPublished:
         """Write the facts, the History note and `Current_State.md`. It is safe to repeat after a crash."""
-        handoff, committed = state.handoff, None
+        handoff = state.handoff
         assert handoff
         self.knowledge.save_facts(*handoff.facts)
-        if handoff.cause == "finished":
-            committed, _ = self.workspace.committer.commit(state, one_line(state.mission.objective.text, 72))
+        committed = self._commit_remaining_work(state, handoff) if handoff.cause == "finished" else None
         links = self.knowledge.links_to_written(state)
         if not (note := self.vault.generation(handoff.generation)).exists():
             write_atomically(note, history_note(state, links))
@@ -53,6 +53,12 @@ class HandoffWriter:
         self._write_current_state(handoff)
         self._empty_scratch(handoff)
         return r.HandoffPublished(self.knowledge.fingerprint(), links, committed)
+
+    def _commit_remaining_work(self, state: State, handoff: Handoff) -> str | None:
+        objective = state.mission.objective
+        message = commit_message(latest_request(objective.text), handoff.thought.state, objective.verify)
+        commit = self.workspace.committer.commit(state, message, f"the finish of generation {handoff.generation}")
+        return commit.checkpoint if commit else None
 
     def _write_current_state(self, handoff: Handoff) -> None:
         text = current_state(handoff)

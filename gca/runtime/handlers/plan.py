@@ -1,15 +1,24 @@
 """Reads `Plan.md` for the core, and writes down the result of each order."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
+
+from msgspec.structs import replace
 
 from gca.core.schema import records as r
-from gca.core.schema.plan import OrderResult
+from gca.core.schema.plan import Order, OrderResult
+from gca.core.schema.results import SetAside
 from gca.core.state.generation import State
-from gca.core.text import one_line
 from gca.util.files import write_atomically
+from gca.util.git import GitFailed
 from gca.vault.layout import Vault
 from gca.vault.orders import order_note
 from gca.vault.plan import Plan
+from gca.vault.plan_parser import Task
+from gca.workspace.commit_log import Commit, CommitLog
+from gca.workspace.commit_message import commit_message
+from gca.workspace.set_aside import set_aside_changes
 from gca.workspace.workspace import Workspace
 
 MAX_ITEMS_SHOWN = 40
@@ -29,18 +38,54 @@ class PlanKeeper:
         following = next((task for task in ready if task.id == decision.current_item), ready[0] if ready else None)
         open_tasks = [task for task in plan.tasks if not task.done]
         items = tuple(task.item() for task in open_tasks[:MAX_ITEMS_SHOWN])
-        return r.PlanRead(following.item() if following else None, items, len(open_tasks), len(plan.tasks))
+        read = r.PlanRead(following.item() if following else None, items, len(open_tasks), len(plan.tasks))
+        if not state.setup.settings.commit or state.mission.order:
+            return read
+        if state.mission.item_checkpoint and (last := state.mission.last_order):
+            return replace(read, unmet_item=_fate_of(plan.find(last.order.item.id), following))
+        return replace(read, checkpoint=self.workspace.try_checkpoint() if following else None)
 
     def close_order(self, result: OrderResult, state: State) -> r.OrderClosed:
         """Commit the work, write the order's note and tick its item. It is safe to repeat after a crash."""
         workspace, order = self.workspace, result.order
         workspace.undo_tampering()
-        message = f"{one_line(order.item.title, 72)}\n\nWork order {order.id}."
-        checkpoint, commit_id = workspace.committer.commit(state, message) if result.met else (None, None)
+        commit = self._commit(state, order, result.evidence, order.item.check.splitlines()) if result.met else None
         if not (note := self.vault.order(order.id)).exists():
-            write_atomically(note, order_note(result, state.mission.orders_opened, commit_id))
+            write_atomically(note, order_note(result, state.mission.orders_opened, commit.id if commit else None))
         plan = Plan(self.vault.plan)
         if result.met and (task := plan.find(order.item.id)) and task.item() == order.item:
             plan.set_box(task)
             workspace.guard.save_plan(plan, state.mission)
-        return r.OrderClosed(checkpoint)
+        return r.OrderClosed(commit.checkpoint if commit else None)
+
+    def leave_item(self, decision: r.LeaveItem, state: State) -> r.ItemLeft:
+        """It is safe to repeat after a crash."""
+        workspace, order, since = self.workspace, decision.order, state.mission.item_checkpoint
+        assert since
+        if decision.ticked:
+            commit = self._commit(state, order, "The operator ticked this item in the plan.", ())
+            return r.ItemLeft(commit.checkpoint if commit else None)
+        patch = self.vault.set_aside_folder / f"Order {order.id}.patch"
+        operator_files = CommitLog.load(self.vault.store).operator_files
+        try:
+            files = set_aside_changes(workspace.checkpoints, since, operator_files, patch)
+        except GitFailed as error:
+            workspace.warn_once(f"The changes for order {order.id} could not be set aside: {error}.")
+            workspace.committer.pass_over_changes()
+            return r.ItemLeft()
+        if not patch.exists():
+            return r.ItemLeft()
+        workspace.warn_once(f"The changes for order {order.id} were undone and kept in {patch}, for `git apply`.")
+        return r.ItemLeft(set_aside=SetAside(order.item.title, str(patch), tuple(files[:MAX_ITEMS_SHOWN])))
+
+    def _commit(self, state: State, order: Order, evidence: str, checks: Sequence[str]) -> Commit | None:
+        message = commit_message(order.item.title, evidence, checks, order.id)
+        return self.workspace.committer.commit(state, message, f"order {order.id}")
+
+
+def _fate_of(task: Task | None, following: Task | None) -> Literal["continues", "ticked", "dropped"]:
+    if not task or task.cancelled:
+        return "dropped"
+    if task.done:
+        return "ticked"
+    return "continues" if any(each is following for each in (task, *task.descendants())) else "dropped"

@@ -2,13 +2,15 @@
 
 import random
 
+from msgspec.structs import replace
+
 from gca.core.policy.decide import decide
 from gca.core.schema import records as r
 from gca.core.schema.memory import Fact
 from gca.core.schema.messages import Fault, Reply, ToolCall, Usage
 from gca.core.schema.mission import Objective
 from gca.core.schema.plan import Item
-from gca.core.schema.results import CheckResult, Output, Verdict
+from gca.core.schema.results import Change, CheckResult, Output, PauseChange, SetAside, Verdict
 from gca.core.text import estimate
 from tests.unit.core.support import FINAL_THOUGHT, Simulation, fault, note
 
@@ -92,6 +94,8 @@ class RandomMission(Simulation):
             self.record(r.ObjectiveAmended(Objective("Work more.", ("check",)), fresh_budget=self.chance(0.2)))
         if self.chance(0.03):
             self.record(r.WorkspaceRestored("the last birth", self.state.mission.handoff))
+        if self.chance(0.1):
+            self.record(r.WorkspaceChanged(PauseChange((Change("a", "changed"),), 1)))
         if self.chance(0.05):
             self.record(r.CurationRequested(self.setup, dry_run=self.chance(0.5)))
             while self.state.curation and self.chance(0.9):
@@ -133,6 +137,11 @@ class RandomMission(Simulation):
                 return r.ChecksRan(Verdict(results, generation=generation), for_order=bool(order_commands))
             case r.LoadVault():
                 return r.VaultLoaded(fact_count=self.random.randint(0, 50), memory_overflows=self.chance(0.15))
+            case r.ReadPlan():
+                fate = self.random.choice(["continues", "continues", "ticked", "dropped"])
+                return replace(self.usual_outcome(decision), checkpoint="tree", unmet_item=fate)
+            case r.LeaveItem(order, ticked):
+                return r.ItemLeft("tree") if ticked else r.ItemLeft(set_aside=SetAside(order.item.title, "1.patch"))
             case r.LoadFactPage():
                 return r.FactPageLoaded((Fact("port", "8080"),), more=self.chance(0.3))
             case r.EditMemory():

@@ -124,6 +124,7 @@ def _decision_answered_by(event):
         r.HandoffPublished: r.PublishHandoff,
         r.PlanRead: r.ReadPlan,
         r.OrderClosed: r.CloseOrder,
+        r.ItemLeft: r.LeaveItem,
         r.HelperEvent: r.AwaitHelper,
         r.FactPageLoaded: r.LoadFactPage,
         r.MemoryEdited: r.EditMemory,

@@ -1,0 +1,106 @@
+"""Reads and writes the operator's repository, in such a way that git runs none of its hooks or filters."""
+
+import contextlib
+import os
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from gca.util.git import GitFailed, git
+
+SUBMODULE_MODE = "160000"
+
+
+class Entry(NamedTuple):
+    """One file in a tree or an index."""
+
+    mode: str
+    blob: str
+
+
+class Repository:
+    """Paths that go in and come out are relative to `folder`, which need not be the top of the repository."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def git(self, *arguments: str, stdin: bytes = b"", index: Path | None = None) -> str:
+        """Run git, and return its output without the last line end. `index` stands in for the repository's own."""
+        env = self._variables_against_filters | ({"GIT_INDEX_FILE": str(index)} if index else {})
+        # A split index would put a part of a temporary index into the repository.
+        options = ["-c", f"core.hooksPath={os.devnull}", *(("-c", "core.splitIndex=false") if index else ())]
+        return os.fsdecode(git(*options, *arguments, cwd=self.folder, stdin=stdin, env=env)).removesuffix("\n")
+
+    def try_git(self, *arguments: str, stdin: bytes = b"", index: Path | None = None) -> str | None:
+        with contextlib.suppress(GitFailed):
+            return self.git(*arguments, stdin=stdin, index=index)
+        return None
+
+    @cached_property
+    def prefix(self) -> str:
+        """The path from the top of the repository to `folder`. It is empty, or ends with a slash."""
+        return self.git("rev-parse", "--show-prefix")
+
+    def path(self, *options: str) -> Path:
+        return (self.folder / self.git("rev-parse", *options)).resolve()
+
+    def head(self) -> str | None:
+        return self.try_git("rev-parse", "-q", "--verify", "HEAD")
+
+    def branch(self) -> str:
+        """The name of the current branch, or an empty string if HEAD is detached."""
+        return (self.try_git("symbolic-ref", "-q", "HEAD") or "").removeprefix("refs/heads/")
+
+    def stash(self) -> dict[str, str]:
+        """The description of each entry of the stash, by its commit, newest first."""
+        listing = self.try_git("log", "-g", "--no-show-signature", "--format=%H %gs", "refs/stash", "--") or ""
+        return {line.partition(" ")[0]: line.partition(" ")[2] for line in listing.split("\n") if line}
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        return self.try_git("merge-base", "--is-ancestor", older, newer) is not None
+
+    def entries(self, index: Path | None = None) -> dict[str, Entry]:
+        entries = {}
+        for line in self.git("ls-files", "-z", "--stage", index=index).split("\0")[:-1]:
+            fields, _, path = line.partition("\t")
+            entries[path] = Entry(*fields.split()[:2])
+        return entries
+
+    def staged_blobs(self) -> dict[str, str]:
+        """The id of each file that is staged and differs from HEAD, by path."""
+        base = self.head() or self.git("hash-object", "-t", "tree", "--stdin")
+        fields = (self.try_git("diff-index", "--cached", "-z", "--relative", base) or "").split("\0")
+        return {path: line.split()[3] for line, path in zip(fields[:-1:2], fields[1::2], strict=True)}
+
+    def set_entries(self, entries: Mapping[str, Entry | None], index: Path | None = None) -> None:
+        """Put these entries in an index in one step, without reading any file. None removes an entry."""
+        if not entries:
+            return
+        removed = Entry("0", "0" * len(self.git("hash-object", "--stdin")))
+        removals_first = sorted(entries.items(), key=lambda item: item[1] is not None)
+        lines = (f"{' '.join(entry or removed)}\t{self.prefix}{path}" for path, entry in removals_first)
+        self.git("update-index", "-z", "--index-info", stdin=null_terminated(lines), index=index)
+
+    def apply(self, patch: bytes, index: Path, *options: str) -> bool:
+        """Apply a patch to an index, and tell whether that worked. A second try requires less context to match."""
+        command = ("-C", str(self.path("--show-toplevel")), "apply", "--cached", "--whitespace=nowarn", *options)
+        return any(
+            self.try_git(*command, f"--directory={self.prefix}", *context, stdin=patch, index=index) is not None
+            for context in ((), ("-C1", "--unidiff-zero"))
+        )
+
+    @cached_property
+    def _variables_against_filters(self) -> dict[str, str]:
+        """Variables that turn off every filter. git may run one whenever it writes an index."""
+        names = os.fsdecode(git("config", "-z", "--name-only", "--list", cwd=self.folder)).split("\0")
+        count = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+        variables: dict[str, str] = {}
+        for name in dict.fromkeys(name for name in names if name.startswith("filter.")):
+            variables |= {f"GIT_CONFIG_KEY_{count}": name, f"GIT_CONFIG_VALUE_{count}": ""}
+            count += 1
+        return variables | {"GIT_CONFIG_COUNT": str(count)}
+
+
+def null_terminated(lines: Iterable[str]) -> bytes:
+    return b"".join(os.fsencode(line) + b"\0" for line in lines)
