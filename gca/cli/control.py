@@ -80,26 +80,25 @@ def amend(text: str | None, verify: Texts, protect: Texts, vault: Vault) -> None
 
 
 @click.command()
-@click.argument("target", metavar="[N]", required=False)
-@click.option("--repository", is_flag=True, help="Only bring back lost commits, refs and stash entries. It takes no N.")
+@click.argument("target", metavar="N")
 @vault_option
-def restore(target: str | None, repository: bool, vault: Vault) -> None:
+def restore(target: str, vault: Vault) -> None:
     """Rewind the workspace and the handoff to generation N's birth.
 
     The current state is saved first, under a name such as saved-1. To undo the restore, give that name in place of N.
     Memory and History are not rewound. Any commits, refs and stash entries that a run has lost are brought back too.
+    To bring back only those, give the word `repository` in place of N.
     """
     from gca.commands.restore import restore
     from gca.commands.restore_repository import restore_repository
     from gca.reports.status import read_status
 
-    if repository == (target is not None):
-        raise BadInput("Give either a generation's number, as in `gca restore 1`, or --repository.")
-    if target is not None:
+    only_repository = target == "repository"
+    if not only_repository:
         saved, changes = restore(vault, target)
         display.echo(f"{display.diffstat(changes)}\nTo undo this: gca restore {saved}")
     brought_back = restore_repository(vault, lambda text: display.echo(f"Warning: {text}", err=True))
-    if brought_back or repository:
+    if brought_back or only_repository:
         display.echo("\n".join(brought_back) or "There is nothing to bring back.")
     display.echo(read_status(vault).advice)
 

@@ -117,7 +117,7 @@ class Backups:
                 names = ", ".join(list(dict.fromkeys(ref.description for ref in lost))[:10])
                 self.warn(
                     f"The repository{_where(backup)} has lost what it held of {names}. "
-                    "`gca restore --repository` brings that back."
+                    "`gca restore repository` brings that back."
                 )
             backup.watched, backup.lost = [], list(dict.fromkeys(itertools.chain(backup.lost, lost)))
             self._save(backup)

@@ -35,9 +35,9 @@ def test_a_loss_is_reported_and_comes_back(gca, script, lost):
     make_repository(HISTORY)
     before = sh(EVERYTHING)
     assert lost in run(gca, script)
-    assert "Brought back" in gca("restore", "--repository").out
+    assert "Brought back" in gca("restore", "repository").out
     assert sh(EVERYTHING) == before
-    assert "nothing to bring back" in gca("restore", "--repository").out
+    assert "nothing to bring back" in gca("restore", "repository").out
 
 
 @needs_bubblewrap
@@ -61,7 +61,7 @@ def test_a_rewritten_branch_comes_back_beside_the_new_one_even_in_a_later_missio
     make_repository(HISTORY)
     assert "the branch main" in run(gca, script)
     assert "has lost" not in run(gca, "true", "--new")
-    assert "the branch main, as the branch main-before-gca" in gca("restore", "--repository").out
+    assert "the branch main, as the branch main-before-gca" in gca("restore", "repository").out
     assert sh("git log -1 --format=%s main; git log -1 --format=%s main-before-gca") == "Theirs\nUnpushed"
 
 
@@ -71,7 +71,7 @@ def test_ordinary_work_and_the_operators_own_deletions_are_no_loss(gca):
     assert "has lost" not in run(gca, work)
     sh("git branch -qD idea/a; git stash clear")
     assert "has lost" not in run(gca, "true", "--new")
-    assert "nothing to bring back" in gca("restore", "--repository").out
+    assert "nothing to bring back" in gca("restore", "repository").out
 
 
 def test_submodules_and_nested_repositories_come_back(gca):
@@ -92,7 +92,7 @@ def test_the_missions_own_commits_come_back(gca):
     (gca.vault / "Runtime" / "Plan.md").write_text("- [ ] One\n  check: true\n")
     script = gca.script(command("touch one"), {"complete": {"evidence": "Made."}}, command("rm -rf .git"), FINISH)
     gca("run", "--commit", *script)
-    gca("restore", "--repository")
+    gca("restore", "repository")
     assert sh("git log --format=%s; git status --short") == "One\nStart"
 
 
@@ -100,10 +100,5 @@ def test_nothing_is_written_through_a_link_that_the_agent_left(gca, tmp_path):
     make_repository()
     (tmp_path / "elsewhere").mkdir()
     run(gca, f"rm -rf .git; ln -s {tmp_path}/elsewhere .git")
-    assert "Its old one is kept in" in gca("restore", "--repository").err
+    assert "Its old one is kept in" in gca("restore", "repository").err
     assert not list(Path(tmp_path / "elsewhere").iterdir())
-
-
-def test_restore_takes_a_generation_or_the_flag(gca):
-    for arguments in ([], [1, "--repository"]):
-        assert "Give either" in gca("restore", *arguments, expect=2).err
