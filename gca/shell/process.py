@@ -1,14 +1,19 @@
 """Runs one command and captures its output. What the command starts is killed when it or the supervisor ends."""
 
 import contextlib
+import inspect
 import os
 import select
+import shlex
 import signal
 import subprocess
+import sys
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+from gca.shell import sessions
+from gca.util.trusted import without_agent_code
 from gca.util.waiting import in_background, wait_for
 
 HEAD_BYTES = 6_000_000
@@ -16,14 +21,19 @@ TAIL_BYTES = 1_000_000
 GRACE_SECONDS = 1.0
 
 # This script starts a watcher in the command's session, and then runs the command. The watcher waits on a pipe that
-# only the supervisor can write. However the supervisor ends, the pipe closes and the watcher kills the session. It
-# uses pgrep to find the children that have left the process group.
+# only the supervisor can write. However the supervisor ends, the pipe closes and the watcher kills the session.
+# It runs outside the sandbox, so it looks up nothing on the PATH, and Python's -I and -S ignore the environment, the
+# current folder and installed packages.
 _RUN_WITH_WATCHER = """
 exec 3<&0 </dev/null
-(trap '' TERM HUP INT; read _ <&3; for p in $(pgrep -s 0); do [ "$(ps -o pgid= -p $p)" -eq $$ ] || kill -9 $p; done
- kill -9 0) >/dev/null 2>&1 &
+(trap '' TERM HUP INT; read _ <&3; "$1" -I -S -c "$2"; kill -9 0) >/dev/null 2>&1 &
+shift 2
 exec "$@" 3<&-
 """
+# These are read before any command runs, because the workspace can hold a link to Python, or gca's own source.
+_WATCHER_ARGUMENTS = (os.path.realpath(sys.executable), inspect.getsource(sessions))
+
+Wrapper = Callable[[list[str]], list[str]]
 
 
 class Capture:
@@ -43,10 +53,25 @@ class Capture:
             self.dropped += excess
 
 
+def sandboxed(argv: Sequence[str], env: Mapping[str, str], wrap: Wrapper) -> tuple[list[str], dict[str, str]]:
+    """Return the command line and the environment that run `argv` in the sandbox, with the variables in `env`.
+
+    The programs that set up the sandbox run outside it. A variable that could make them load an agent's code, such as
+    LD_LIBRARY_PATH, therefore gets its whole value only once the command is inside.
+    """
+    outside = without_agent_code(env)
+    held_back = [f"{name}={value}" for name, value in env.items() if outside.get(name) != value]
+    restore = ["/bin/sh", "-c", f'export {shlex.join(held_back)}; exec "$@"', "gca"] if held_back else []
+    return wrap([*restore, *argv]), outside
+
+
 class Process:
-    def __init__(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str]) -> None:
+    def __init__(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], wrap: Wrapper | None = None) -> None:
+        """`wrap` turns a command line into one that runs it in the sandbox."""
+        if wrap:
+            argv, env = sandboxed(argv, env, wrap)
         self.child = subprocess.Popen(
-            ["/bin/sh", "-c", _RUN_WITH_WATCHER, "gca", *argv],
+            ["/bin/sh", "-c", _RUN_WITH_WATCHER, "gca", *_WATCHER_ARGUMENTS, *argv],
             cwd=cwd,
             env=env,
             stdin=subprocess.PIPE,
@@ -113,9 +138,10 @@ class Process:
         self.child.wait()
         self._signal_group(signal.SIGKILL)
         if not self._reading_done.wait(0.1):  # A process that left the group still has the pipe open.
-            with contextlib.suppress(OSError):
-                subprocess.run(["pkill", "-KILL", "-s", str(self.child.pid)], capture_output=True)
+            sessions.kill_session(self.child.pid)
             self._reading_done.wait(GRACE_SECONDS / 2)
         self._stop_reading.set()
         self.child.stdin.close()
         self.ended.set()
+        # Other processes can have left the group too. They are killed last, because listing processes can be slow.
+        sessions.kill_session(self.child.pid)

@@ -7,6 +7,8 @@ run with the operator's rights.
 import os
 import re
 import shutil
+from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 
 # The supervisor's own programs get only these variables. Any other could hold a key, or name code to load.
@@ -14,24 +16,43 @@ _PASSED_ON = re.compile(
     r"HOME|USER|LOGNAME|EMAIL|TZ|TMPDIR|LANG|LANGUAGE|LC_\w+|XDG_\w+|SUDO_UID|DEVELOPER_DIR|"
     r"SSH_AUTH_SOCK|GNUPGHOME|GPG_TTY|DISPLAY|WAYLAND_DISPLAY|DBUS_\w+_BUS_ADDRESS"
 )
-_agent_writable: set[Path] = set()
+# These variables list files or folders from which a loader, a shell or an interpreter takes code.
+_CODE_PATHS = re.compile(
+    r"(DY)?LD_\w*(PATH|PRELOAD|AUDIT|LIBRARIES)|(GCONV_|LOC|NODE_|GEM_|CLASS|PYTHON)?PATH|(BASH_)?ENV|"
+    r"PYTHON(HOME|USERBASE|PYCACHEPREFIX)|(PERL5?|RUBY)LIB"
+)
+_MAX_LINKS = 40
+_agent_writable: frozenset[Path] = frozenset()
 
 
 def distrust(*folders: Path) -> None:
     """Declare that agents can write these folders. This process never again takes a program from them."""
-    _agent_writable.update(folder.resolve() for folder in folders)
+    global _agent_writable
+    _agent_writable |= {Path(os.path.realpath(folder)) for folder in folders}
 
 
 def is_trusted(path: str | Path) -> bool:
     """Tell whether `path` is absolute, and neither passes through nor leads to a folder that agents can write."""
-    given = Path(path)
-    resolved = (Path(os.path.realpath(step)) for step in (given, *given.parents))
-    return given.is_absolute() and all(_agent_writable.isdisjoint((step, *step.parents)) for step in resolved)
+    return _is_outside(Path(path), _agent_writable)
+
+
+def links_on_the_way(path: Path) -> list[Path]:
+    """List the symbolic links that are followed to reach the absolute `path`. Each link's own folder is resolved."""
+    links: list[Path] = []
+    reached, remaining = Path("/"), list(path.parts)
+    while remaining and len(links) < _MAX_LINKS:
+        step = Path(os.path.normpath(reached / remaining.pop(0)))
+        try:
+            remaining[:0] = step.readlink().parts
+            links.append(step)
+        except (OSError, ValueError):
+            reached = step
+    return links
 
 
 def trusted_path() -> str:
     """Return the PATH without the folders that agents can write."""
-    return os.pathsep.join(filter(is_trusted, os.get_exec_path())) or os.defpath
+    return _trusted_part(os.environ.get("PATH", ""), _agent_writable) or os.defpath
 
 
 def find_program(name: str) -> str | None:
@@ -41,4 +62,37 @@ def find_program(name: str) -> str | None:
 
 
 def plain_environment() -> dict[str, str]:
+    """Return the environment for a program that gca itself chose to run."""
     return {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)} | {"PATH": trusted_path()}
+
+
+def without_agent_code(environment: Mapping[str, str]) -> dict[str, str]:
+    """Return `environment` with the paths that agents can write taken out of PATH, LD_LIBRARY_PATH and the like."""
+    result = dict(environment)
+    for name, value in environment.items():
+        if not _CODE_PATHS.fullmatch(name) or (name == "ENV" and "/" not in value):  # ENV=production names no file.
+            continue
+        # LD_PRELOAD also takes spaces between its paths.
+        paths = value.replace(" ", os.pathsep) if name == "LD_PRELOAD" else value
+        if kept := _trusted_part(paths, _agent_writable):
+            result[name] = kept
+        elif name == "PATH":
+            result[name] = os.defpath
+        else:
+            del result[name]
+    return result
+
+
+@lru_cache(maxsize=64)
+def _trusted_part(paths: str, writable: frozenset[Path]) -> str:
+    """The result can be cached, because no agent can change where a trusted path leads."""
+    return os.pathsep.join(path for path in paths.split(os.pathsep) if _is_outside(Path(path), writable))
+
+
+def _is_outside(path: Path, writable: frozenset[Path]) -> bool:
+    if not path.is_absolute():
+        return False
+    # A folder that ".." steps out of counts too, because an agent could replace it with a link.
+    left = [path.parents[len(path.parts) - 1 - index] for index, part in enumerate(path.parts) if part == ".."]
+    places = [*links_on_the_way(path), *(Path(os.path.realpath(step)) for step in (path, *left))]
+    return all(writable.isdisjoint((place, *place.parents)) for place in places)

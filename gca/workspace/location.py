@@ -7,9 +7,11 @@ import msgspec
 
 from gca.core.schema.settings import Settings
 from gca.errors import BadInput
+from gca.sandbox.access import cache_folder
 from gca.util.files import write_atomically
+from gca.util.trusted import distrust
 from gca.vault.layout import Vault
-from gca.vault.settings import save_flags
+from gca.vault.settings import read_settings, save_flags
 
 
 class Location(msgspec.Struct):
@@ -19,12 +21,17 @@ class Location(msgspec.Struct):
     workspace: str
     landmarks: list[str]
     """These are some of the names at the top of the workspace, by which it is recognised after a move."""
+    writable: list[str] = []
+    """These are the other paths that the last run's agents could write."""
 
 
 def find_workspace(vault: Vault, settings: Settings, *, from_flag: bool = False) -> Path:
     """Return the folder that the agent works in, or raise if it is not a suitable one.
 
     `from_flag` means that a flag of this command gave the workspace. The path is then used even if the vault has moved.
+
+    From here on, gca runs no program from the workspace or from another path that agents can write. So every command
+    has to call this before it starts a process.
     """
     if settings.workspace is None:
         workspace = Path.cwd()
@@ -39,6 +46,9 @@ def find_workspace(vault: Vault, settings: Settings, *, from_flag: bool = False)
         raise BadInput(f"The workspace {workspace} is in the vault. Name the folder to work in with --workspace.")
     if not workspace.is_dir():
         raise BadInput(f"The workspace {workspace} is not a folder. Create it, or name another with --workspace.")
+    distrust(workspace, cache_folder(), *map(vault.resolve, settings.writable))
+    if last := _last_location(vault):
+        distrust(*map(Path, (last.workspace, *last.writable)))
     return workspace
 
 
@@ -49,7 +59,7 @@ def record_location(vault: Vault, workspace: Path) -> None:
         save_flags(vault.settings, {"workspace": str(workspace)})
     names = sorted(entry.name for entry in workspace.iterdir() if not vault.root.is_relative_to(entry))
     landmarks = [name for name in names if name.isprintable() and name != ".git"][:50]
-    location = Location(str(vault.root), str(workspace), landmarks)
+    location = Location(str(vault.root), str(workspace), landmarks, _writable_paths(vault, last))
     write_atomically(vault.store.last_location, msgspec.json.encode(location))
 
 
@@ -69,6 +79,13 @@ def require_same_workspace(vault: Vault, workspace: Path) -> None:
             f"This mission works in {last.workspace}, and {workspace} does not look like that folder. "
             "Name it with --workspace, or start another mission with --new."
         )
+
+
+def _writable_paths(vault: Vault, last: Location | None) -> list[str]:
+    try:
+        return [str(vault.resolve(path)) for path in read_settings(vault.settings).writable]
+    except BadInput:  # The operator can be halfway through an edit of the settings when a run ends.
+        return last.writable if last else []
 
 
 def _path_after_move(vault: Vault, workspace: Path) -> Path | None:
