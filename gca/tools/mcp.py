@@ -21,6 +21,7 @@ from gca.errors import ToolError
 from gca.shell.output import RawOutput
 from gca.tools.context import ToolContext
 from gca.tools.mcp_config import ServerConfig
+from gca.tools.mcp_launch import Launcher
 from gca.util.waiting import wait_for
 
 T = TypeVar("T")
@@ -36,8 +37,10 @@ class Server:
     Each server has an event loop on a thread of its own, because the SDK is async only.
     """
 
-    def __init__(self, config: ServerConfig, cwd: Path, log: Path, timeout: float, stop: threading.Event) -> None:
-        self.config, self.cwd, self.log, self.timeout, self.stop = config, cwd, log, timeout, stop
+    def __init__(
+        self, config: ServerConfig, launcher: Launcher, log: Path, timeout: float, stop: threading.Event
+    ) -> None:
+        self.config, self.launcher, self.log, self.timeout, self.stop = config, launcher, log, timeout, stop
         self.loop = asyncio.new_event_loop()
         self._client: Any = None
         self._connection_task: asyncio.Task[None] | None = None
@@ -126,8 +129,9 @@ class Server:
                 http = httpx2.AsyncClient(headers=config.headers, timeout=httpx2.Timeout(30, read=None))
                 transport = streamable_http_client(config.url, http_client=await stack.enter_async_context(http))
             else:
+                (program, *arguments), variables = self.launcher.command()
                 command = mcp.StdioServerParameters(
-                    command=config.command, args=config.args, env=config.env, cwd=self.cwd
+                    command=program, args=arguments, env=variables, cwd=self.launcher.folder
                 )
                 transport = stdio_client(command, stack.enter_context(self.log.open("a")))
             yield await stack.enter_async_context(mcp.Client(transport))

@@ -21,6 +21,8 @@ class ServerConfig(msgspec.Struct):
     url: str = ""
     headers: dict[str, str] = {}
     disabled: bool = False
+    sandbox: bool | None = None
+    """Whether the server runs in the sandbox. If this is not given, it does so if it would run an agent's code."""
 
 
 def read_servers(text: str, path: Path) -> list[ServerConfig]:

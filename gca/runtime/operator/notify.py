@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import shlex
 import subprocess
 
 from gca.core.text import clean
@@ -9,6 +10,9 @@ from gca.errors import NeedsPerson
 from gca.reports.status import Status
 from gca.runtime.operator.dashboard_writer import TICK_SECONDS
 from gca.runtime.session import Session
+from gca.sandbox.operator_commands import agent_code_in, runs_python_module, scripts_named_by
+from gca.shell.process import sandboxed
+from gca.util.trusted import is_trusted, without_agent_code
 
 NOTIFY_SECONDS = 60
 
@@ -16,28 +20,49 @@ NOTIFY_SECONDS = 60
 def notify(session: Session, status: Status) -> None:
     """Run the `notify` command.
 
-    It is the operator's own command, so it runs outside the sandbox. What an agent wrote reaches it only in variables
-    and on standard input, never as a part of the command line.
+    What an agent wrote reaches it only in variables and on standard input, never as a part of the command line.
     """
-    command, secrets = session.setup.settings.notify, session.workspace.secrets
+    command = session.setup.settings.notify
     if not command or status.reason == "interrupted":
         return
     values = {"STATE": status.state, "REASON": status.reason, "MESSAGE": status.message[:4000], "VAULT": status.vault}
     variables = {f"GCA_{name}": clean(str(value)) for name, value in values.items()}
+    argv, environment = _command_line(session, command)
     try:
         subprocess.run(
-            command,
-            shell=True,
+            argv,
             input=json.dumps(dataclasses.asdict(status)).encode(),
-            env=secrets.environment_without_keys() | variables,
+            env=environment | variables,
             cwd=status.vault,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             timeout=NOTIFY_SECONDS,
             check=True,
         )
-    except (OSError, subprocess.SubprocessError) as error:
+    except subprocess.CalledProcessError as error:
+        session.recorder.warn(f"The `notify` command failed with exit status {error.returncode}: {command}")
+    except subprocess.TimeoutExpired:
+        session.recorder.warn(f"The `notify` command failed to end within {NOTIFY_SECONDS} seconds: {command}")
+    except OSError as error:
         session.recorder.warn(f"The `notify` command failed: {error}")
+
+
+def _command_line(session: Session, command: str) -> tuple[list[str], dict[str, str]]:
+    """Return the arguments and the environment. The command is sandboxed only if it needs an agent's code."""
+    workspace, folder = session.workspace, session.vault.root
+    argv, environment = ["/bin/sh", "-c", command], workspace.secrets.environment_without_keys()
+    wrap = workspace.shell.wrap_in_sandbox
+    if not (agent_code := agent_code_in(argv, folder, workspace.access)):
+        if runs_python_module(argv) or not all(map(is_trusted, scripts_named_by(command, folder))):
+            environment["PYTHONSAFEPATH"] = "1"  # A script is read-only, but the modules beside it are not.
+        return argv, without_agent_code(environment)
+    if not wrap:
+        return argv, environment
+    workspace.warn_once(
+        f"`notify` runs in the sandbox, because agents can write {agent_code}. Install what it runs elsewhere."
+    )
+    in_vault = ["/bin/sh", "-c", f"cd {shlex.quote(str(folder))} || exit; {command}"]
+    return sandboxed(in_vault, workspace.shell.environment, wrap)
 
 
 def await_answer(session: Session, status: Status) -> bool:

@@ -1,0 +1,123 @@
+"""Tells whether a command that the operator configured, an MCP server or `notify`, would run an agent's code.
+
+It goes by what the command line names. It cannot know what a program loads once it runs.
+"""
+
+import itertools
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from gca.sandbox.access import Access
+from gca.util.trusted import find_program, links_on_the_way
+
+_SHELL = re.compile(r"(ba|da|z|k)?sh")
+_INTERPRETER = re.compile(r"(python|pypy)[\d.]*|node|deno|bun|tsx|ts-node|(ba|da|z|k)?sh|ruby|perl|php|java|source|\.")
+_SCRIPT_SUFFIXES = {".py", ".pyz", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".pl", ".php", ".jar", ".dll", ".go"}
+# Each of these programs takes code or settings from a folder that has one of the files beside it.
+_PROJECT_FILES = {
+    "npx npm pnpm pnpx yarn bun bunx deno": ("node_modules", "package.json", ".npmrc", "deno.json", "bunfig.toml"),
+    "uv poetry pdm pipenv hatch": ("pyproject.toml", ".venv", "uv.toml", ".python-version", "Pipfile"),
+    "cargo": ("Cargo.toml", ".cargo"),
+    "go": ("go.mod", "go.work"),
+    "make": ("Makefile", "makefile", "GNUmakefile"),
+    "bundle": ("Gemfile",),
+}
+
+
+def agent_code_in(argv: Sequence[str], folder: Path, access: Access) -> Path | None:
+    """Return a path that agents can write, from which `argv` would take code if it ran in `folder`."""
+    for path in _code_named_by(argv, folder):
+        holders = [Path(os.path.realpath(path)), *(link.parent for link in links_on_the_way(path))]
+        if any(access.rule(holder) == "write" for holder in holders):
+            return path
+    return None
+
+
+def scripts_named_by(command: str, folder: Path) -> Iterator[Path]:
+    """Yield the scripts that a shell command runs, except those that are part of an installed package."""
+    for path in _code_named_by(["sh", "-c", command], folder):
+        is_installed = "node_modules" in path.parts or os.path.lexists(path.parent.parent / "pyvenv.cfg")
+        is_on_path = str(path.parent) in os.get_exec_path()  # An agent could have put it there in an earlier run.
+        if _is_script(path) and not is_installed and not is_on_path:
+            yield path
+
+
+def runs_python_module(argv: Sequence[str]) -> bool:
+    """Tell whether `argv` starts Python with -m or -c, which puts the current folder on its import path."""
+    return any(_python_operand(words) for words, _ in _programs_in(argv, Path()))
+
+
+def _code_named_by(argv: Sequence[str], start: Path) -> Iterator[Path]:
+    for words, folder in _programs_in(argv, start):
+        program, name = words[0], Path(words[0]).name
+        if "/" in program:
+            yield folder / program
+        elif found := find_program(program) or shutil.which(program):
+            yield Path(found).absolute()
+        paths = [path for word in words[1:] if word and os.path.lexists(path := folder / word.rpartition("=")[2])]
+        yield from filter(_is_script, paths)
+        if operand := _python_operand(words):
+            for module in re.findall(r"(?<![.\w])\w+", operand):
+                yield from filter(os.path.lexists, (folder / module, folder / f"{module}.py", folder / "src" / module))
+        elif _INTERPRETER.fullmatch(name):
+            yield from paths[:1]
+        for runners, files in _PROJECT_FILES.items():
+            if name in runners.split():
+                places = (*paths, folder, *folder.parents)
+                yield from filter(os.path.lexists, (place / file for place in places for file in files))
+
+
+def _python_operand(words: Sequence[str]) -> str | None:
+    """Return the module's name or the program's text that Python is given, if it is given one."""
+    if Path(words[0]).name.startswith(("python", "pypy")):
+        for option, operand in itertools.pairwise(words[1:]):
+            if option in ("-m", "-c"):
+                return operand
+            if option.endswith(".py"):
+                break
+    return None
+
+
+def _programs_in(argv: Sequence[str], folder: Path) -> Iterator[tuple[Sequence[str], Path]]:
+    """Yield the command line and the current folder of each program that `argv` starts, looking into `sh -c`."""
+    name = Path(argv[0]).name
+    if _SHELL.fullmatch(name) and len(argv) > 2 and re.fullmatch(r"-[a-z]*c", argv[1]):
+        yield argv[:1], folder
+        for words in _simple_commands(argv[2]):
+            if words[0] == "cd":
+                folder = Path(os.path.normpath(folder / words[-1]))
+            else:
+                yield from _programs_in(words, folder)
+    elif name in ("env", "exec", "nohup", "timeout", "nice"):
+        if rest := list(itertools.dropwhile(re.compile(r"-|\d|\w+=").match, argv[1:])):
+            yield from _programs_in(rest, folder)
+    else:
+        yield argv, folder
+
+
+def _simple_commands(command: str) -> Iterator[list[str]]:
+    """Split a shell command at its operators, and leave out redirections and what only leads up to a program."""
+    lexer = shlex.shlex(command, posix=True, punctuation_chars="();<>|&\n")
+    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t", True, ""
+    try:
+        tokens = iter([*lexer, ";"])
+    except ValueError:  # The shell will report the open quote.
+        return
+    words: list[str] = []
+    for token in tokens:
+        if re.fullmatch(r"[<>][<>&|]*", token):
+            next(tokens, None)
+        elif re.fullmatch(r"[();|&\n]+", token):
+            if words:
+                yield words
+            words = []
+        elif words or not re.fullmatch(r"\w+=.*|if|then|else|elif|do|while|[!{]", token):
+            words.append(os.path.expanduser(os.path.expandvars(token)))  # noqa: PTH111
+
+
+def _is_script(path: Path) -> bool:
+    return os.path.isfile(path) and (path.suffix in _SCRIPT_SUFFIXES or os.access(path, os.X_OK))  # noqa: PTH113
