@@ -26,7 +26,11 @@ def protect_operator_code(access: Access, settings: Settings) -> None:
 
 def protect_uv_cache(access: Access) -> None:
     """Make uv's cache read-only, because something that `uvx` started is running from it."""
-    _make_read_only(access, [own_code.uv_cache()])
+    if _make_read_only(access, [own_code.uv_cache()]) and (access.workspace / "uv.lock").exists():
+        access.warnings.append(
+            "gca or an MCP server runs from uv's cache, so agents get a separate one and have to download packages "
+            "again. To avoid that, install the program with pipx."
+        )
 
 
 def replacement_caches(access: Access) -> dict[str, str]:

@@ -133,7 +133,9 @@ def test_under_uvx_agents_get_another_uv_cache(work, monkeypatch):
     assert operator_code.replacement_caches(rules(work, cache)) == {}
     (cache / "uv/archive-v0/x").mkdir(parents=True)
     monkeypatch.setattr(sys, "prefix", str(cache / "uv/archive-v0/x"))
+    (work / "uv.lock").touch()
     access = rules(work, cache)
+    assert "agents get a separate one" in access.warnings[0]
     assert "../.cache/uv" in read_only(access)
     assert access.rule(Path(operator_code.replacement_caches(access)["UV_CACHE_DIR"])) == "write"
 
