@@ -1,5 +1,6 @@
 """The base class of the adapters, each of which implements `Model` for one HTTP protocol through its official SDK."""
 
+import sys
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -44,6 +45,8 @@ class Adapter(ABC):
             max_retries=0,  # The core does the retrying, so that each retry is shown and recorded.
             timeout=httpx2.Timeout(stall_timeout, connect=CONNECT_TIMEOUT_SECONDS),
         )
+        # To find this out, OpenAI's SDK would run `uname` from the whole PATH, with the keys in its environment.
+        self.client._platform = "MacOS" if sys.platform == "darwin" else "Linux"
 
     @abstractmethod
     def import_sdk(self) -> Any:

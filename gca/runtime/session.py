@@ -46,6 +46,7 @@ from gca.store.snapshots import NoteSnapshots
 from gca.store.temp_folder import remove_temp_folder
 from gca.tools import Tool
 from gca.tools.builtin import builtin_tools
+from gca.tools.mcp_launch import Launcher
 from gca.tools.toolbox import Toolbox
 from gca.vault.inbox import CurrentState
 from gca.vault.knowledge import Knowledge
@@ -100,7 +101,7 @@ def open_session(
     journal = Journal(store)
     recorder = Recorder(journal, request.listener)
     workspace = _build_workspace(request, config, recorder)
-    server_tools, server_warnings = _start_mcp_servers(request, config, workspace.secrets, resources)
+    server_tools, server_warnings = _start_mcp_servers(request, config, workspace, resources)
     lifespan = lifespan_of(settings, config.models.primary.info)
     toolbox = Toolbox(builtin_tools(lifespan, config.templates), [*config.tools, *server_tools])
     pin_protected_files(workspace.guard, state)
@@ -193,7 +194,7 @@ def _build_executor(
 
 
 def _start_mcp_servers(
-    request: RunRequest, config: RunConfig, secrets: Secrets, resources: ExitStack
+    request: RunRequest, config: RunConfig, workspace: Workspace, resources: ExitStack
 ) -> tuple[list[Tool], list[str]]:
     """The tools of the servers that started, and a warning for each that did not."""
     tools: list[Tool] = []
@@ -201,13 +202,15 @@ def _start_mcp_servers(
     for server_config in config.servers:
         from gca.tools.mcp import Server  # It is imported only when it is needed, because asyncio is slow to load.
 
-        server = Server(server_config, config.workspace, log, config.settings.mcp_timeout, request.stop)
+        launcher = Launcher(server_config, workspace.shell, workspace.access)
+        warnings += launcher.warnings()
+        server = Server(server_config, launcher, log, config.settings.mcp_timeout, request.stop)
         try:
             tools += resources.enter_context(closing(server)).tools()
         except ToolError as error:
             warnings.append(
                 f"The MCP server {server_config.name} did not start, so its tools are left out: "
-                f"{secrets.mask(str(error.values['error']))}. See {log}."
+                f"{workspace.secrets.mask(str(error.values['error']))}. See {log}."
             )
     return tools, warnings
 

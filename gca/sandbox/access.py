@@ -34,6 +34,10 @@ class Access:
     rules: dict[Path, Rule] = field(default_factory=dict)
     private_temp: bool = False
     """If this is true, commands see `temp` in place of /tmp."""
+    git_folders: set[Path] = field(default_factory=set)
+    """These are the writable git folders that existed when the run started."""
+    warnings: list[str] = field(default_factory=list)
+    """These say where the rules get in an agent's way, or cannot hold."""
 
     def set_rule(self, rule: Rule, *paths: Path | str) -> None:
         added = {Path(os.path.realpath(path)): rule for path in paths}

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from gca.core.schema.settings import Settings
 from gca.errors import BadInput
 from gca.sandbox.access import SYSTEM_TEMP, Access, cache_folder, credential_paths
-from gca.sandbox.operator_code import hook_and_config_paths
+from gca.sandbox.operator_code import protect_operator_code, replacement_caches
 from gca.sandbox.programs import NoSandbox, enable_sandbox
 from gca.sandbox.protected import Protected
 from gca.shell.runner import Shell
@@ -36,10 +36,11 @@ def mission_access(vault: Vault, store: Store, settings: Settings, protected: Pr
     access.set_rule("hide", *credential_paths(), *hidden_paths(vault, settings))
     writable = [vault.resolve(path) for path in settings.writable]
     access.set_rule("write", workspace, access.temp, cache_folder(), *writable)
-    access.set_rule("read", vault.root, store.root, *hook_and_config_paths(workspace))
+    access.set_rule("read", vault.root, store.root)
     access.set_rule("read", *(vault.resolve(path) for path in (settings.mcp, settings.prompts) if path))
     if not vault.scratch.is_symlink():
         access.set_rule("write", vault.scratch)
+    protect_operator_code(access, settings)
     return access
 
 
@@ -56,6 +57,7 @@ def _needed_folders_in_system_temp(workspace: Path) -> list[Path]:
 
 def sandbox_warnings(access: Access) -> Iterator[str]:
     """Yield a warning for each kind of ordinary work that the sandbox would prevent."""
+    yield from dict.fromkeys(access.warnings)
     needed_folders = {"git cannot stage or commit": git_path(access.workspace, "--git-common-dir")}
     if (access.workspace / "Cargo.toml").exists():
         needed_folders["cargo cannot fetch crates"] = Path(
@@ -75,7 +77,7 @@ def command_environment(vault: Vault, access: Access, secrets: Secrets) -> dict[
         template = vault.store.git_template
         vault.exclude_in(template / "info" / "exclude", access.workspace)
         environment["GIT_TEMPLATE_DIR"] = str(template)
-    return environment | {"TMPDIR": str(access.temp)}
+    return environment | replacement_caches(access) | {"TMPDIR": str(access.temp)}
 
 
 def start_sandbox(shell: Shell, access: Access, store: Store, settings: Settings) -> SandboxStatus:

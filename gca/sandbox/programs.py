@@ -87,17 +87,15 @@ def _rules(access: Access) -> dict[Path, Rule]:
 
 
 def _unrenamable_folders(access: Access, rules: dict[Path, Rule]) -> set[Path]:
-    """Find the writable folders in the workspace that have a read-only or hidden path somewhere inside them.
+    """Find the writable folders that have a read-only or hidden path somewhere inside them.
 
     They must not be renamed. Otherwise a command could move one away and build a writable copy in its place.
     """
     parents = {folder for path, rule in rules.items() if rule != "write" for folder in path.parents}
     folders = set()
     for folder in parents - rules.keys():
-        if access.workspace in folder.parents:
-            inherited_rule = next(rules[above] for above in folder.parents if above in rules)
-            if inherited_rule == "write":
-                folders.add(folder)
+        if next((rules[above] for above in folder.parents if above in rules), None) == "write":
+            folders.add(folder)
     return folders
 
 

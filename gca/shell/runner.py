@@ -30,7 +30,7 @@ class Shell:
     def start(self, command: str) -> Process:
         argv = [self.program, "-c", command]
         environment = {**self.environment, **UNATTENDED, "PWD": str(self.folder)}
-        return Process(self.wrap_in_sandbox(argv) if self.wrap_in_sandbox else argv, self.folder, environment)
+        return Process(argv, self.folder, environment, self.wrap_in_sandbox)
 
     def run(self, command: str, timeout: float) -> RawOutput:
         process = self.start(command)

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from gca.util.git import GitFailed, git
+from gca.util.git import GitFailed, git, git_path
 
 SUBMODULE_MODE = "160000"
 
@@ -27,7 +27,7 @@ class Repository:
 
     def git(self, *arguments: str, stdin: bytes = b"", index: Path | None = None) -> str:
         """Run git, and return its output without the last line end. `index` stands in for the repository's own."""
-        env = self._variables_against_filters | ({"GIT_INDEX_FILE": str(index)} if index else {})
+        env = self._variables | ({"GIT_INDEX_FILE": str(index)} if index else {})
         # A split index would put a part of a temporary index into the repository.
         options = ["-c", f"core.hooksPath={os.devnull}", *(("-c", "core.splitIndex=false") if index else ())]
         return os.fsdecode(git(*options, *arguments, cwd=self.folder, stdin=stdin, env=env)).removesuffix("\n")
@@ -91,11 +91,16 @@ class Repository:
         )
 
     @cached_property
-    def _variables_against_filters(self) -> dict[str, str]:
-        """Variables that turn off every filter. git may run one whenever it writes an index."""
-        names = os.fsdecode(git("config", "-z", "--name-only", "--list", cwd=self.folder)).split("\0")
+    def _variables(self) -> dict[str, str]:
+        """Variables that turn off every filter, since git may run one whenever it writes an index."""
+        variables = {}
+        git_folder = git_path(self.folder, "--git-dir")
+        if git_folder and git_folder.parent.name != "worktrees":
+            # Otherwise a background job could add a `commondir` file, which would bring in another config.
+            variables["GIT_COMMON_DIR"] = str(git_folder)
+        listing = git("config", "-z", "--name-only", "--list", cwd=self.folder, env=variables)
+        names = os.fsdecode(listing).split("\0")
         count = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
-        variables: dict[str, str] = {}
         for name in dict.fromkeys(name for name in names if name.startswith("filter.")):
             variables |= {f"GIT_CONFIG_KEY_{count}": name, f"GIT_CONFIG_VALUE_{count}": ""}
             count += 1

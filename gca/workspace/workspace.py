@@ -8,6 +8,7 @@ from gca.core.schema.results import Change
 from gca.sandbox.access import Access
 from gca.sandbox.guard import Guard
 from gca.sandbox.mission_rules import SandboxStatus
+from gca.sandbox.operator_code import undo_git_redirects
 from gca.shell.jobs import Jobs
 from gca.shell.runner import Shell
 from gca.shell.secrets import Secrets
@@ -40,6 +41,8 @@ class Workspace:
         A change to the rules, the settings or the plan is accepted if only the operator can have made it. That is so
         when commands run in the sandbox, or when no command or job can have run since the last look.
         """
+        for warning in undo_git_redirects(self.access):
+            self.warn_once(warning)
         agent_could_have_written = not self.sandbox.is_on and (after_command or self.jobs.by_id)
         if not agent_could_have_written:
             self.guard.accept_operator_edits()

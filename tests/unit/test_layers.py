@@ -67,6 +67,13 @@ DYNAMIC_IMPORTERS = {"builtins", "importlib", "pkgutil", "runpy", "sys.modules",
 MAY_IMPORT_DYNAMICALLY = {
     "gca": ["importlib.import_module"],  # It loads each public name on first use.
     "gca.models.connect": ["pkgutil.resolve_name"],  # It loads the adapter that a provider names.
+    # It loads gca's own modules early, and finds those of the program that called `gca.run`.
+    "gca.sandbox.own_code": [
+        "pkgutil.walk_packages",
+        "importlib.import_module",
+        "importlib.machinery.ModuleSpec",
+        "importlib.machinery.PathFinder.find_spec",
+    ],
     "gca.tools.builtin": ["pkgutil.iter_modules", "importlib.import_module"],  # It loads its own modules.
     "gca.tools.mcp_config": ["importlib.util.find_spec"],  # It asks whether the `mcp` extra is installed.
 }

@@ -18,6 +18,7 @@ from gca.models.endpoint import default_model
 from gca.models.providers import small_window_advice
 from gca.runtime.config import Models, RunConfig, RunRequest
 from gca.runtime.model_calls import require_storable
+from gca.sandbox.own_code import no_imports_from_agents
 from gca.store.lock import locked
 from gca.tools import Tool
 from gca.tools.mcp_config import read_servers
@@ -38,8 +39,9 @@ def validate(request: RunRequest, objective: Objective, state: State | None, res
     if state and state.work_has_begun:
         require_same_workspace(vault, workspace)
     resources.enter_context(locked(workspace, "workspace"))
+    resources.enter_context(no_imports_from_agents(workspace))
     if not find_program("git"):
-        raise BadInput("gca needs git, which is not on the PATH. Install it.")
+        raise BadInput("gca needs git, which is not on the PATH, or only where agents can write. Install it.")
     templates = load_templates(vault.resolve(settings.prompts) if settings.prompts else None)
     servers = []
     if settings.mcp:
