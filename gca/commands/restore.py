@@ -55,8 +55,8 @@ def restore(vault: Vault, target: str) -> tuple[str, tuple[Change, ...]]:
         at_birth = state.loaded.checkpoint if state.loaded else None
         changes_since_birth = checkpoints.changes(at_birth, present) if at_birth else None
         pauses = Pauses(history.store, checkpoints)
-        pauses.note_operator_files(state)
-        pauses.note_restore(present, point.checkpoint)
+        pauses.change_since_last_run(state)
+        pauses.note_restore(state, present, point.checkpoint, to_a_birth=target.isdecimal())
         checkpoints.restore(point.checkpoint, present)
         pauses.mark_files()
         _restore_plan(plan, point.done_by_item)

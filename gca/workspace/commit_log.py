@@ -11,10 +11,26 @@ from gca.util.files import write_atomically
 from gca.workspace.repository import Repository
 
 
+class Moment(msgspec.Struct, frozen=True):
+    """The workspace's files and the repository's HEAD, at one time."""
+
+    checkpoint: str
+    commit: str | None
+
+
+class OperatorEdit(msgspec.Struct, frozen=True):
+    """A change to some files that no agent made."""
+
+    paths: tuple[str, ...]
+    before: str | None
+    """A checkpoint from just before the change, if there is one."""
+    after: Moment
+
+
 class Commit(msgspec.Struct, frozen=True):
     id: str | None
     """It is None if there was nothing to commit."""
-    checkpoint: str
+    moment: Moment
     occasion: str
     """It names the order or the finish that the commit is for, so that a repeat after a crash is recognised."""
 
@@ -23,9 +39,12 @@ class CommitLog(msgspec.Struct):
     branch: str | None = None
     """The branch that commits may go to. It is empty for a detached HEAD, and None until a repository has been seen."""
     first_commit: str | None = None
+    """HEAD at the mission's start."""
     staged_at_start: dict[str, str] = {}
-    operator_files: dict[str, str | None] = {}
-    """The files that the operator changed since the last commit, each with the checkpoint in which it was found so."""
+    edits: list[OperatorEdit] = []
+    """The operator's edits since the last commit."""
+    operator_files: set[str] = set()
+    """Every file that the operator has changed or committed during the mission."""
     last: Commit | None = None
     pending: Commit | None = None
     """The branch was about to be moved to this commit. Only the repository knows whether it was."""
@@ -35,8 +54,6 @@ class CommitLog(msgspec.Struct):
         try:
             if store.commit_log.is_file():
                 return msgspec.convert(json.loads(store.commit_log.read_text()), cls)
-            if store.changed_between_runs.is_file():
-                return cls(operator_files=dict.fromkeys(json.loads(store.changed_between_runs.read_text())))
         except ValueError as error:
             raise DamagedStore(
                 f"{store.commit_log} is damaged. Commit or stash your own work, then delete it."
@@ -46,8 +63,15 @@ class CommitLog(msgspec.Struct):
     def save(self, store: Store) -> None:
         write_atomically(store.commit_log, json.dumps(msgspec.to_builtins(self)))
 
-    def add_operator_files(self, paths: Iterable[str], checkpoint: str) -> None:
-        self.operator_files |= dict.fromkeys(paths, checkpoint)
+    def add_edit(self, paths: Iterable[str], before: str | None, after: Moment) -> None:
+        edit = OperatorEdit(tuple(sorted(paths)), before, after)
+        if edit.paths and edit not in self.edits[-1:]:  # A command that crashed notes the same edit again.
+            self.edits.append(edit)
+
+    def checkpoints(self) -> set[str]:
+        """The checkpoints that the next commit needs."""
+        commits = (commit.moment.checkpoint for commit in (self.last, self.pending) if commit)
+        return {*commits, *(each for edit in self.edits for each in (edit.before, edit.after.checkpoint) if each)}
 
     def settle(self, repository: Repository) -> None:
         """Find out whether a commit that a crash cut short reached the branch."""
@@ -56,4 +80,4 @@ class CommitLog(msgspec.Struct):
         self.pending = None
 
     def record(self, commit: Commit) -> None:
-        self.last, self.pending, self.operator_files = commit, None, {}
+        self.last, self.pending, self.edits = commit, None, []

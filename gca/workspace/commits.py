@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping
 
 from gca.util.git import GitFailed
 from gca.util.trusted import find_program, is_trusted
-from gca.workspace.repository import Entry, Repository
+from gca.workspace.objects import Entry
+from gca.workspace.repository import Repository
 
 # git keeps one of these in its directory while a merge, cherry-pick, revert or rebase is unfinished.
 IN_PROGRESS_MARKERS = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")

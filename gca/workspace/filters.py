@@ -32,17 +32,19 @@ class Filters:
         """Add these files of the workspace to an index, as `git add` would."""
         if paths:
             (names := self.folder / "paths").write_bytes(null_terminated(paths))
-            self._run([f"GIT_INDEX_FILE={_quote(index)} {_git('update-index --add -z --stdin')} < {_quote(names)}"])
+            self._run(
+                [f"GIT_INDEX_FILE={_quote(index)} {_git('update-index --add --replace -z --stdin')} < {_quote(names)}"]
+            )
 
-    def blob_ids(self, content_by_path: Mapping[str, bytes]) -> dict[str, str]:
-        """Return the id that each content would have in the repository, if it stood at its path."""
+    def store(self, content_by_path: Mapping[str, bytes]) -> dict[str, str]:
+        """Store each content in the repository as if it stood at its path, and return the ids."""
         if not content_by_path:
             return {}
         ids, commands = self.folder / "ids", []
         ids.write_bytes(b"")
         for number, (path, content) in enumerate(content_by_path.items()):
             (file := self.folder / f"content-{number}").write_bytes(content)
-            commands.append(f"{_git('hash-object --stdin')} --path={_quote(path)} < {_quote(file)} >> {_quote(ids)}")
+            commands.append(f"{_git('hash-object -w --stdin')} --path={_quote(path)} < {_quote(file)} >> {_quote(ids)}")
         self._run(commands)
         return dict(zip(content_by_path, ids.read_text().split(), strict=True))
 

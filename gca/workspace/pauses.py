@@ -17,7 +17,7 @@ from gca.store.layout import Store
 from gca.util.files import write_atomically
 from gca.util.git import GitFailed
 from gca.workspace.checkpoints import Checkpoints, in_repository
-from gca.workspace.commit_log import CommitLog
+from gca.workspace.commit_log import CommitLog, Moment
 from gca.workspace.repository import Repository
 
 MAX_FILES_NAMED = 30
@@ -31,26 +31,36 @@ class Pauses:
 
     def change_since_last_run(self, state: State) -> PauseChange | None:
         """Describe what differs from how the last run left the workspace, and count it as the operator's work."""
-        files, now = self.note_operator_files(state), self._repository_state()
+        now = self._repository_state()
         try:
             before = msgspec.json.decode(self.store.repository_at_pause.read_bytes(), type=RepositoryState)
         except (OSError, ValueError):
             before = now
+        files: tuple[Change, ...] = ()
+        with contextlib.suppress(GitFailed), self._commit_log() as log:
+            at_pause, files, checkpoint = self._changed_files(state)
+            paths = {change.path for change in files}
+            log.add_edit(paths, at_pause, Moment(checkpoint, now.commit or None))
+            log.operator_files |= paths
+            if self.store.checkpoint_at_pause.is_file():  # After a crash, new commits may be an agent's.
+                log.operator_files |= self._repository.files_committed_between(
+                    before.commit or None, now.commit or None
+                )
+            if (older := self.store.changed_between_runs).is_file() and not self.store.commit_log.exists():
+                log.add_edit(json.loads(older.read_text()), None, Moment(checkpoint, now.commit or None))
         return PauseChange(files[:MAX_FILES_NAMED], len(files), before, now) if files or before != now else None
 
-    def note_operator_files(self, state: State) -> tuple[Change, ...]:
-        """List the files that changed since the last run, and keep them out of the next commit."""
-        with contextlib.suppress(GitFailed):
-            if self.store.checkpoint_at_pause.is_file():
-                now = self.checkpoints.take()
-                return self._note(self.checkpoints.changes(self.store.checkpoint_at_pause.read_text(), now), now)
-            if self.store.repository_at_pause.is_file():
-                return self._note_files_changed_after_crash(state)
-        return ()
+    def note_restore(self, state: State, old: str, new: str, *, to_a_birth: bool) -> None:
+        """Keep the operator's work out of the next commit, where a restore brings it back or rewinds it.
 
-    def note_restore(self, old: str, new: str) -> None:
-        """Count the files that a restore brings back as the operator's, since one may hold a draft."""
-        self._note(tuple(change for change in self.checkpoints.changes(old, new) if change.status != "removed"), new)
+        A rewind to a birth is otherwise committed, as a change to the agents' own work.
+        """
+        paths = {change.path for change in self.checkpoints.changes(old, new)}
+        with self._commit_log() as log:
+            operators = paths & log.operator_files if to_a_birth else paths
+            log.add_edit(operators, None, Moment(new, self._repository_state().commit or None))
+            if state.mission.first_checkpoint:  # This picks out the files that were uncommitted at the start.
+                log.add_edit(paths - operators, None, Moment(state.mission.first_checkpoint, log.first_commit))
 
     def mark_files(self) -> None:
         """Record the files as they stand. From now on, any change to them counts as the operator's."""
@@ -82,22 +92,32 @@ class Pauses:
             self._mark_repository()
         self.mark_files()
 
-    def _note_files_changed_after_crash(self, state: State) -> tuple[Change, ...]:
-        died_by = self.store.repository_at_pause.stat().st_mtime + 2 * TOUCH_SECONDS
-        if not (earlier := (state.loaded and state.loaded.checkpoint) or state.mission.first_checkpoint):
-            return ()
-        now, workspace = self.checkpoints.take(), self.checkpoints.workspace
+    def _changed_files(self, state: State) -> tuple[str | None, tuple[Change, ...], str]:
+        """Return the last run's final checkpoint if it took one, the changes since, and a new checkpoint."""
+        now = self.checkpoints.take()
+        if self.store.checkpoint_at_pause.is_file():
+            at_pause = self.store.checkpoint_at_pause.read_text()
+            return at_pause, self.checkpoints.changes(at_pause, now), now
+        earlier = (state.loaded and state.loaded.checkpoint) or state.mission.first_checkpoint
+        if not earlier or not self.store.repository_at_pause.is_file():
+            return None, (), now
+        died_by, workspace = (
+            self.store.repository_at_pause.stat().st_ctime + 2 * TOUCH_SECONDS,
+            self.checkpoints.workspace,
+        )
         changes = self.checkpoints.changes(earlier, now)
-        # The time at which a file was removed is not known, so only files that exist are judged.
-        return self._note(tuple(change for change in changes if _written_at(workspace / change.path) > died_by), now)
+        return None, tuple(change for change in changes if _changed_at(workspace / change.path) > died_by), now
 
-    def _note(self, changes: tuple[Change, ...], checkpoint: str) -> tuple[Change, ...]:
-        if changes:
-            log = CommitLog.load(self.store)
-            log.settle(Repository(self.checkpoints.workspace))
-            log.add_operator_files((change.path for change in changes), checkpoint)
-            log.save(self.store)
-        return changes
+    @contextlib.contextmanager
+    def _commit_log(self) -> Iterator[CommitLog]:
+        log = CommitLog.load(self.store)
+        log.settle(self._repository)
+        yield log
+        log.save(self.store)
+
+    @property
+    def _repository(self) -> Repository:
+        return Repository(self.checkpoints.workspace)
 
     def _mark_repository(self) -> None:
         write_atomically(self.store.repository_at_pause, json.dumps(msgspec.to_builtins(self._repository_state())))
@@ -105,12 +125,10 @@ class Pauses:
     def _repository_state(self) -> RepositoryState:
         if not in_repository(self.checkpoints.workspace):
             return RepositoryState()
-        repository = Repository(self.checkpoints.workspace)
+        repository = self._repository
         return RepositoryState(clean(repository.branch()), repository.head() or "", len(repository.stash()))
 
 
-def _written_at(path: Path) -> float:
-    try:
-        return path.lstat().st_mtime
-    except OSError:
-        return 0
+def _changed_at(path: Path) -> float:
+    """When the file last changed. For one that was removed, this is when the folder above it did."""
+    return next(each for each in (path, *path.parents) if os.path.lexists(each)).lstat().st_ctime

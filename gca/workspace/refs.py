@@ -9,6 +9,7 @@ from gca.util.git import GitFailed
 from gca.workspace.commits import identity_options
 from gca.workspace.repository import Repository
 
+BRANCHES = "refs/heads/"
 STASH = "refs/stash"
 # Ordinary commands, such as `git fetch --prune`, move and remove these. Their loss counts only beside another.
 _MANAGED_BY_GIT = ("refs/remotes/", "refs/prefetch/", "refs/bisect/", "refs/rewritten/")
@@ -56,7 +57,12 @@ def lost_refs(repository: Repository, before: list[Ref], *, check_objects: bool)
         return before
     unchanged, ids_now = {(ref.name, ref.id) for ref in now}, {ref.name: ref.id for ref in now}
     changed = {ref for ref in before if (ref.name, ref.id) not in unchanged}
-    gone = {ref for ref in changed if not _survives(repository, ref, ids_now)}
+    names_before = {ref.name for ref in before}
+    new_branches = {ref.id for ref in now if ref.name.startswith(BRANCHES) and ref.name not in names_before}
+    renamed = {
+        ref for ref in changed if ref.name.startswith(BRANCHES) and ref.name not in ids_now and ref.id in new_branches
+    }
+    gone = {ref for ref in changed - renamed if not _survives(repository, ref, ids_now)}
     if check_objects:
         ids = "".join(f"{ref.id}\n" for ref in before if ref not in gone).encode()
         walk = ("rev-list", "--objects", "--quiet", "--missing=allow-promisor", "--stdin")
@@ -91,7 +97,7 @@ def _survives(repository: Repository, ref: Ref, ids_now: dict[str, str]) -> bool
     if ref.name == "HEAD":
         holders = repository.try_git("for-each-ref", "--count=1", f"--contains={ref.id}")
         return bool(holders) or repository.is_ancestor(ref.id, "HEAD")
-    is_branch = ref.name.startswith("refs/heads/")
+    is_branch = ref.name.startswith(BRANCHES)
     return is_branch and ref.name in ids_now and repository.is_ancestor(ref.id, ids_now[ref.name])
 
 

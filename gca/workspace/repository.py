@@ -5,18 +5,9 @@ import os
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from gca.util.git import GitFailed, git, git_path
-
-SUBMODULE_MODE = "160000"
-
-
-class Entry(NamedTuple):
-    """One file in a tree or an index."""
-
-    mode: str
-    blob: str
+from gca.workspace.objects import Entry, Objects
 
 
 class Repository:
@@ -24,13 +15,11 @@ class Repository:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self.objects = Objects(self._run)
 
     def git(self, *arguments: str, stdin: bytes = b"", index: Path | None = None) -> str:
         """Run git, and return its output without the last line end. `index` stands in for the repository's own."""
-        env = self._variables | ({"GIT_INDEX_FILE": str(index)} if index else {})
-        # A split index would put a part of a temporary index into the repository.
-        options = ["-c", f"core.hooksPath={os.devnull}", *(("-c", "core.splitIndex=false") if index else ())]
-        return os.fsdecode(git(*options, *arguments, cwd=self.folder, stdin=stdin, env=env)).removesuffix("\n")
+        return os.fsdecode(self._run(*arguments, stdin=stdin, index=index)).removesuffix("\n")
 
     def try_git(self, *arguments: str, stdin: bytes = b"", index: Path | None = None) -> str | None:
         with contextlib.suppress(GitFailed):
@@ -82,13 +71,22 @@ class Repository:
         lines = (f"{' '.join(entry or removed)}\t{self.prefix}{path}" for path, entry in removals_first)
         self.git("update-index", "-z", "--index-info", stdin=null_terminated(lines), index=index)
 
-    def apply(self, patch: bytes, index: Path, *options: str) -> bool:
-        """Apply a patch to an index, and tell whether that worked. A second try requires less context to match."""
-        command = ("-C", str(self.path("--show-toplevel")), "apply", "--cached", "--whitespace=nowarn", *options)
-        return any(
-            self.try_git(*command, f"--directory={self.prefix}", *context, stdin=patch, index=index) is not None
-            for context in ((), ("-C1", "--unidiff-zero"))
-        )
+    def unwatched_files(self) -> set[str]:
+        """The tracked files whose changes git is told to overlook, as those outside a sparse checkout are."""
+        lines = self.git("ls-files", "-z", "-v").split("\0")[:-1]
+        return {line[2:] for line in lines if line[0] in "Ssh"}
+
+    def files_committed_between(self, old: str | None, new: str | None) -> set[str]:
+        with contextlib.suppress(GitFailed):
+            if old != new:
+                return {path for path, _ in self.objects.files(old).items() ^ self.objects.files(new).items()}
+        return set()
+
+    def _run(self, *arguments: str, stdin: bytes = b"", index: Path | None = None) -> bytes:
+        env = self._variables | ({"GIT_INDEX_FILE": str(index)} if index else {})
+        # A split index would put a part of a temporary index into the repository.
+        options = ["-c", f"core.hooksPath={os.devnull}", *(("-c", "core.splitIndex=false") if index else ())]
+        return git(*options, *arguments, cwd=self.folder, stdin=stdin, env=env)
 
     @cached_property
     def _variables(self) -> dict[str, str]:

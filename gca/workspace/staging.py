@@ -3,194 +3,155 @@
 import os
 import shutil
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from pathlib import PurePosixPath
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
+from gca.util.git import GitFailed
+from gca.workspace.baselines import Baseline, Baselines, as_listed, blob_of
 from gca.workspace.checkpoints import Checkpoints
+from gca.workspace.commit_log import CommitLog, Moment
 from gca.workspace.filters import Filters
-from gca.workspace.repository import SUBMODULE_MODE, Entry, null_terminated
+from gca.workspace.objects import SUBMODULE_MODE, Entry, Objects
+from gca.workspace.repository import null_terminated
+
+# These are the reasons to leave a change out, in the words of the warning.
+MIXED = "your own changes are mixed in"
+IN_OTHER_REPOSITORY = "the changes belong to another repository"
+UNWATCHED = "git is told to overlook changes there"
+
+Changes = dict[str, Entry | None]
+"""A new entry for each path. None removes the file."""
 
 
-@dataclass(frozen=True)
-class OperatorWork:
-    """What is known about the operator's own changes, beyond those that a commit's first checkpoint holds."""
-
-    first_commit: str | None
-    """HEAD at the mission's start. A version of a file that was committed from then on is nobody's draft."""
-    checkpoint_by_file: Mapping[str, str | None]
-    """The files that the operator changed between runs, each with a checkpoint that holds it as it was left."""
-    staged_blobs: Mapping[str, str]
-    """What the operator had staged at the mission's start, by path."""
-
-
-@dataclass
-class Staged:
-    tree: str = ""
-    has_changes: bool = False
-    index_changes: dict[str, Entry | None] = field(default_factory=dict)
+class Staged(NamedTuple):
+    tree: str | None
+    """It is None if there is nothing to commit."""
+    index_changes: Changes
     """What the repository's own index needs, to agree with the commit and still hold what the operator staged."""
-    mixed: list[str] = field(default_factory=list)
-    """These files are left out, because the agents' change could not be told apart from the operator's."""
-    inner_repositories: set[str] = field(default_factory=set)
-    """Changes in these submodules and nested repositories are left out."""
+    left_out: dict[str, set[str]]
+    """The paths that are not committed, by reason."""
 
 
 class Stager:
-    """Builds the tree for the changes from checkpoint `old` to checkpoint `new`, in a temporary index."""
+    """Stages the agents' changes from the moment `old` to the moment `new`, in a temporary index."""
 
-    def __init__(self, checkpoints: Checkpoints, filters: Filters, old: str, new: str, operator: OperatorWork) -> None:
+    def __init__(self, checkpoints: Checkpoints, filters: Filters, log: CommitLog, old: Moment, new: Moment) -> None:
         self.checkpoints, self.filters, self.repository = checkpoints, filters, filters.repository
-        self.old, self.new, self.operator = old, new, operator
+        self.log, self.old, self.new = log, old, new
+        self.checkpoint_objects = Objects(checkpoints.snapshots.git)
+        self.baselines = Baselines(self.checkpoint_objects, filters)
         self.index = filters.folder / "commit-index"
-        self.staged = Staged()
-        self._moved_drafts: set[str] = set()
-        self._blobs_by_checkpoint: dict[str, dict[str, str]] = {}
+        self.in_head, self.in_index = self.repository.objects.files(new.commit), self.repository.entries()
+        self.in_workspace = self.checkpoint_objects.files(new.checkpoint)
+        self.left_out: dict[str, set[str]] = defaultdict(set)
 
-    def stage(self, head: str | None) -> Staged:
-        repository = self.repository
-        repository.git("read-tree", head or "--empty", index=self.index)
-        in_head, in_index = repository.entries(self.index), repository.entries()
-        paths = self._paths_to_commit(in_head, in_index)
-        with_drafts = self._paths_with_drafts(paths, in_head, head)
-        self._stage_whole([path for path in paths if path not in with_drafts], in_head)
-        self._stage_patches(with_drafts, in_head)
-        self._plan_index_changes(in_head, in_index, with_drafts)
-        self.staged.tree = repository.git("write-tree", "--missing-ok", index=self.index)
-        self.staged.has_changes = repository.entries(self.index) != in_head
-        return self.staged
+    def stage(self) -> Staged:
+        self.repository.git("read-tree", self.new.commit or "--empty", index=self.index)
+        paths = self._paths_for_this_repository()
+        baselines = self._separable_baselines(paths)
+        changes, index_changes = {}, {}
+        for path, entry in self._agents_changes(paths, baselines):
+            try:
+                index_changes[path] = self._index_entry(path, entry, baselines[path])
+                changes[path] = entry
+            except GitFailed:  # The operator's next commit would revert this change.
+                self.left_out[MIXED].add(path)
+        for path in self._blocked(changes):
+            del changes[path], index_changes[path]
+            self.left_out[MIXED].add(path)
+        self.repository.set_entries(changes, self.index)
+        tree = self.repository.git("write-tree", "--missing-ok", index=self.index) if changes else None
+        return Staged(tree, index_changes, self.left_out)
 
-    def _paths_to_commit(self, in_head: dict[str, Entry], in_index: dict[str, Entry]) -> list[str]:
-        """List the changed files that belong in this repository: those that it tracks, and new ones that it would."""
-        old, new = self._blobs(self.old), self._blobs(self.new)
-        comparable = {change.path for change in self.checkpoints.changes(self.old, self.new)}
-        submodules = {path for path, entry in (in_head | in_index).items() if entry.mode == SUBMODULE_MODE}
-        paths = []
-        for path in sorted(path for path in old.keys() | new.keys() if _as_listed(path) in comparable):
+    def _paths_for_this_repository(self) -> list[str]:
+        """List the changed files that `git add` would stage."""
+        changed = {change.path for change in self.checkpoints.changes(self.old.checkpoint, self.new.checkpoint)}
+        every_path = self.checkpoint_objects.files(self.old.checkpoint).keys() | self.in_workspace.keys()
+        submodules = {path for path, entry in (self.in_head | self.in_index).items() if entry.mode == SUBMODULE_MODE}
+        unwatched, paths = self.repository.unwatched_files(), []
+        for path in sorted(path for path in every_path if as_listed(path) in changed):
             inner = next((folder for folder in _folders_above(path) if self._is_repository(folder, submodules)), None)
-            if path in submodules or (inner and path not in in_head):
-                self.staged.inner_repositories.add(inner or path)
-            elif path in in_head or path in new:
+            if path in submodules or (inner and path not in self.in_head):
+                self.left_out[IN_OTHER_REPOSITORY].add(inner or path)
+            elif path in unwatched:
+                self.left_out[UNWATCHED] |= {path} & self.in_workspace.keys()
+            elif path in self.in_head or path in self.in_workspace:
                 paths.append(path)
-        untracked = (f"./{path}" for path in paths if path not in in_head)
-        ignored = self.repository.try_git("check-ignore", "-z", "--stdin", stdin=null_terminated(untracked)) or ""
-        ignored_paths = {path.removeprefix("./") for path in ignored.split("\0")}
-        return [path for path in paths if path not in ignored_paths]
+        untracked = (f"./{path}" for path in paths if path not in self.in_head)
+        listing = self.repository.try_git("check-ignore", "-z", "--stdin", stdin=null_terminated(untracked)) or ""
+        ignored = {path.removeprefix("./") for path in listing.split("\0")}
+        return [path for path in paths if path not in ignored]
 
     def _is_repository(self, folder: str, submodules: set[str]) -> bool:
         return folder in submodules or os.path.lexists(self.repository.folder / folder / ".git")
 
-    def _paths_with_drafts(self, paths: list[str], in_head: dict[str, Entry], head: str | None) -> set[str]:
-        """Find the files that held uncommitted work of the operator's when the agents took them over."""
-        renames = self.checkpoints.renames(self.old, self.new)
-        taken_over_at = {
-            path: self.operator.checkpoint_by_file.get(_as_listed(path), self.old)
-            for path in (*paths, *(source for source, _ in renames))
-        }
-        committed = self._committed_blobs(taken_over_at, in_head, head)
-        drafts, to_convert = set(), {}
-        for path, checkpoint in taken_over_at.items():
-            if checkpoint and self._blobs(checkpoint).get(path) in committed[path]:
-                continue
-            # A file's id in a checkpoint differs from its id in a repository that has filters, or another hash.
-            content = self.checkpoints.snapshots.content(checkpoint, path) if checkpoint else None
-            if content is None:
-                drafts.add(path)
-            else:
-                to_convert[path] = content
-        drafts |= {path for path, blob in self.filters.blob_ids(to_convert).items() if blob not in committed[path]}
-        # A draft that was renamed would be committed under its new name, so neither name may be staged at all.
-        self._moved_drafts = {path for pair in renames if pair[0] in drafts for path in pair}
-        return (drafts | self._moved_drafts) & set(paths)
+    def _separable_baselines(self, paths: list[str]) -> dict[str, Baseline]:
+        """A renamed file has none if it held the operator's work, which would be committed under the new name."""
+        starts = dict.fromkeys(moment.checkpoint for moment in (self.old, *(edit.after for edit in self.log.edits)))
+        renames = [pair for start in starts for pair in self.checkpoints.renames(start, self.new.checkpoint)]
+        baselines = self.baselines.find({*paths, *(source for source, _ in renames)}, self.old, self.log.edits)
+        unsafe = [pair for pair in renames if pair[0] not in baselines or not baselines[pair[0]].is_committed]
+        for path in (path for pair in unsafe for path in pair):
+            if path in baselines and baselines[path].entry != self.in_workspace.get(path):
+                del baselines[path]
+        return baselines
 
-    def _committed_blobs(
-        self, paths: Iterable[str], in_head: dict[str, Entry], head: str | None
-    ) -> dict[str, set[str | None]]:
-        """Collect each file's versions from the mission's start to HEAD. None stands for the file's absence."""
-        versions: dict[str, set[str | None]] = defaultdict(set)
+    def _agents_changes(self, paths: list[str], baselines: dict[str, Baseline]) -> Iterator[tuple[str, Entry | None]]:
+        """Yield each file that the agents changed, as HEAD with their change and no other."""
+        paths = [path for path in paths if not self._is_only_the_operators(path, baselines.get(path))]
+        whole = self._as_git_would_add(paths)
+        uncommitted = {
+            path: baselines[path].entry for path in paths if path in baselines and not baselines[path].is_committed
+        }
+        bases = self.baselines.convert(uncommitted)
         for path in paths:
-            versions[path].add(in_head[path].blob if path in in_head else None)
-        first = self.operator.first_commit
-        commits = self.repository.try_git("rev-list", head, *([f"^{first}"] if first else [])) if head else None
-        options = ("--stdin", "-r", "-z", "--root", "--relative", "--no-commit-id")
-        fields = (
-            self.repository.git("diff-tree", *options, stdin=f"{commits}\n".encode()).split("\0") if commits else []
-        )
-        for line, path in zip(fields[:-1:2], fields[1::2], strict=True):
-            versions[path] |= {blob if blob.strip("0") else None for blob in line.split()[2:4]}
-        return versions
-
-    def _stage_whole(self, paths: list[str], in_head: dict[str, Entry]) -> None:
-        present = self._blobs(self.new)
-        removed = {path for path in paths if path not in present}
-        self.repository.set_entries(dict.fromkeys(removed), self.index)
-        # A file cannot be added where the tree keeps a folder, or under a name that the tree keeps as a file.
-        files = in_head.keys() - removed
-        folders = {
-            folder for parent in {path.rpartition("/")[0] for path in files} for folder in _folders_above(f"{parent}/_")
-        }
-        to_add: list[str] = []
-        for path in (path for path in paths if path in present):
-            is_blocked = path in folders or not files.isdisjoint(_folders_above(path))
-            (self.staged.mixed if is_blocked else to_add).append(path)
-        self.filters.add(to_add, self.index)
-
-    def _stage_patches(self, paths: set[str], in_head: dict[str, Entry]) -> None:
-        """Stage only the agents' lines of files that also hold a draft."""
-        snapshots = self.checkpoints.snapshots
-        contents = {path: content for path in paths if (content := snapshots.content(self.new, path)) is not None}
-        blobs = self.filters.blob_ids(contents)
-        for path in sorted(paths):
-            if blobs.get(path) == (in_head[path].blob if path in in_head else None):
-                continue  # Somebody has already committed the file as it stands.
-            can_separate = path not in self._moved_drafts and _as_listed(path) not in self.operator.checkpoint_by_file
-            if not (can_separate and self.repository.apply(self._patch(path), self.index)):
-                self.staged.mixed.append(path)
-
-    def _plan_index_changes(self, in_head: dict[str, Entry], in_index: dict[str, Entry], with_drafts: set[str]) -> None:
-        """Set `index_changes`. A file is taken out of the commit if the operator's next commit would revert it."""
-        in_commit = self.repository.entries(self.index)
-        for path in in_head.keys() | in_commit.keys():
-            before, staged, after = in_head.get(path), in_index.get(path), in_commit.get(path)
-            if after in (before, staged):
+            head, entry = self.in_head.get(path), whole.get(path)
+            if entry == head:
                 continue
-            is_operators = path in with_drafts or (staged and staged.blob == self.operator.staged_blobs.get(path))
-            if staged == before or not is_operators:
-                self.staged.index_changes[path] = after
-            elif merged := self._staged_with_patch(path, staged):
-                self.staged.index_changes[path] = merged
-            else:
-                self.repository.set_entries({path: before}, self.index)
-                self.staged.mixed.append(path)
+            try:
+                if path not in baselines:
+                    raise GitFailed(MIXED)
+                if path in bases and blob_of(bases[path]) != blob_of(head):
+                    entry = self.repository.objects.merge(bases[path], head, entry)
+            except GitFailed:
+                self.left_out[MIXED].add(path)
+                continue
+            baseline = baselines[path].entry
+            if entry and head and baseline and baseline.mode == self.in_workspace[path].mode:
+                entry = Entry(head.mode, entry.blob)  # Any change of mode is the operator's.
+            if entry != head:
+                yield path, entry
 
-    def _staged_with_patch(self, path: str, staged: Entry | None) -> Entry | None:
-        """Add the agents' change to the version of a file that the operator staged, unless it is there already."""
-        index, patch = self.filters.folder / "merge-index", self._patch(path)
+    def _is_only_the_operators(self, path: str, baseline: Baseline | None) -> bool:
+        return baseline is not None and not baseline.is_committed and baseline.entry == self.in_workspace.get(path)
+
+    def _as_git_would_add(self, paths: list[str]) -> dict[str, Entry]:
+        index, present = self.filters.folder / "workspace-index", [path for path in paths if path in self.in_workspace]
         shutil.copyfile(self.index, index)
-        self.repository.set_entries({path: staged}, index)
-        if self.repository.apply(patch, index, "--reverse", "--check") or self.repository.apply(patch, index):
-            return self.repository.entries(index).get(path)
-        return None
+        self.filters.add(present, index)
+        entries = self.repository.entries(index)
+        return {path: entries[path] for path in present}
 
-    def _patch(self, path: str) -> bytes:
-        return self.checkpoints.snapshots.git(
-            "diff-tree", "-p", "--binary", self.old, self.new, "--", f":(literal){path}"
-        )
+    def _index_entry(self, path: str, committed: Entry | None, baseline: Baseline) -> Entry | None:
+        """Choose the file's entry in the repository's own index. What an agent staged is replaced."""
+        staged = self.in_index.get(path)
+        is_operators = not baseline.is_committed or (staged and staged.blob == self.log.staged_at_start.get(path))
+        return self.repository.objects.merge(self.in_head.get(path), staged, committed) if is_operators else committed
 
-    def _blobs(self, checkpoint: str) -> dict[str, str]:
-        """The id of each file in a checkpoint, by path."""
-        if checkpoint not in self._blobs_by_checkpoint:
-            lines = os.fsdecode(self.checkpoints.snapshots.git("ls-tree", "-r", "-z", checkpoint)).split("\0")[:-1]
-            parts = (line.partition("\t") for line in lines)
-            self._blobs_by_checkpoint[checkpoint] = {path: fields.split()[2] for fields, _, path in parts}
-        return self._blobs_by_checkpoint[checkpoint]
+    def _blocked(self, changes: Changes) -> list[str]:
+        """Find new files for which the tree has no room: it keeps a folder of that name, or a file above them."""
+        kept = [path for path in self.in_head if path not in changes or changes[path]]
+        files, folders = set(kept), _all_folders(kept)
+        added = (path for path, entry in changes.items() if entry and path not in files)
+        return [path for path in added if path in folders or not files.isdisjoint(_folders_above(path))]
 
 
 def _folders_above(path: str) -> list[str]:
     """List the folders that hold `path`, outermost first."""
-    return [str(folder) for folder in reversed(PurePosixPath(path).parents)][1:]
+    names = path.split("/")
+    return ["/".join(names[:count]) for count in range(1, len(names))]
 
 
-def _as_listed(path: str) -> str:
-    """Spell a path as a `Change` does, in which bytes that are not UTF-8 are replaced."""
-    return os.fsencode(path).decode(errors="replace")
+def _all_folders(paths: Iterable[str]) -> set[str]:
+    parents = {path.rpartition("/")[0] for path in paths}
+    return parents | {folder for parent in parents for folder in _folders_above(parent)}

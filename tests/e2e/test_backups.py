@@ -67,9 +67,10 @@ def test_a_rewritten_branch_comes_back_beside_the_new_one_even_in_a_later_missio
 
 def test_ordinary_work_and_the_operators_own_deletions_are_no_loss(gca):
     make_repository(f"{HISTORY}; git update-ref refs/remotes/origin/gone HEAD")
-    work = "git commit -qm More; git checkout -qb fix; git update-ref -d refs/remotes/origin/gone; git gc -q"
+    work = "git branch -m idea/a idea/b; git commit -qm More; git checkout -qb fix; "
+    work += "git update-ref -d refs/remotes/origin/gone; git gc -q"
     assert "has lost" not in run(gca, work)
-    sh("git branch -qD idea/a; git stash clear")
+    sh("git branch -qD idea/b; git stash clear")
     assert "has lost" not in run(gca, "true", "--new")
     assert "nothing to bring back" in gca("restore", "repository").out
 

@@ -50,7 +50,7 @@ def test_changes_in_another_repository_are_left_out_with_a_warning(gca, before, 
     result = run(gca, f"{script}; echo 3 > top")
     assert last_commit() == ["A top"]
     assert "your own changes" not in result.err
-    assert "belong to another repository: the changes in lib" in result.err or "deinit" in before
+    assert "belong to another repository: lib" in result.err or "deinit" in before
 
 
 def test_every_kind_of_change_is_committed(gca):
@@ -262,3 +262,83 @@ def test_work_on_an_item_is_kept_when_it_is_broken_down(gca):
     break_down = {"plan": {"tasks": "- [ ] Part\n  check: true", "under": "1"}}
     gca("run", "--commit", *gca.script(command("touch one"), break_down, COMPLETE, FINISH))
     assert sh("git log -1 --format=%s --name-only").split() == ["Part", "one"]
+
+
+def test_a_change_inside_the_operators_draft_is_not_moved_to_similar_lines(gca):
+    body = "    x = 1\\n    check(x)\\n    return x\\n"
+    make_repository(f"printf 'def a():\\n{body}' > f; git add f; git commit -qm A; printf 'def b():\\n{body}' >> f")
+    assert "mixed in: f" in run(gca, "sed -i '7s/check(x)/pass/' f").err
+    assert sh("git log -1 --format=%s") == "A"
+
+
+def test_distant_edits_are_separated_under_line_end_conversion_and_a_mode_stays_the_operators(gca):
+    make_repository(
+        "git config core.autocrlf true; seq 20 | sed 's/$/\\r/' > f; git add f; git commit -qm F; "
+        "sed -i 1s/1/mine/ f; chmod +x README"
+    )
+    run(gca, "sed -i 18s/18/theirs/ f; echo more >> README")
+    commit = sh("git show")
+    assert ("+theirs" in commit, "+more" in commit, "mine" in commit, "new mode" in commit) == (
+        True,
+        True,
+        False,
+        False,
+    )
+
+
+def test_files_that_git_overlooks_are_not_committed(gca):
+    make_repository(
+        "mkdir a b; touch a/x b/y; git add -A; git commit -qm Two; git sparse-checkout set a b; "
+        "git update-index --assume-unchanged README"
+    )
+    result = run(gca, "git sparse-checkout set b; echo 1 > b/y; echo 2 > README")
+    assert last_commit() == ["M b/y"]
+    assert "overlook changes there: README." in result.err
+
+
+def two_items(gca, first, second):
+    """Commit the first item, and pause before the second."""
+    write_plan(gca, "- [ ] One\n  check: true\n- [ ] Two\n  check: true\n")
+    script = gca.script(command(first), COMPLETE, PAUSE, command(second), COMPLETE, FINISH)
+    gca("run", "--commit", *script, expect=4)
+
+
+def test_the_operators_undo_of_a_commit_stays_uncommitted_and_needs_no_warning(gca):
+    make_repository()
+    two_items(gca, "echo 1 | tee one > README", "touch two")
+    sh("rm one; echo start > README; touch notes")
+    assert "Not committed" not in gca("run").err
+    assert last_commit() == ["A two"]
+
+
+def test_a_restore_does_not_make_gca_revert_the_operators_commits(gca):
+    make_repository()
+    script = gca.script(command("echo 1 > app"), PAUSE, FINISH, command("echo 2 > app"), FINISH)
+    gca("run", "Work.", "--commit", *script, expect=4)
+    sh("echo team | tee README > new; git add README new; git commit -qm Team")
+    gca("run")
+    gca("restore", 1)
+    assert "mixed in: README, new" in gca("run").err
+    assert last_commit() == ["M app"]
+
+
+def test_an_edit_in_a_pause_is_separated_from_the_agents_on_either_side(gca):
+    make_repository("seq 30 > f; git add f; git commit -qm F")
+    script = gca.script(command("sed -i 15s/15/before/ f"), PAUSE, command("sed -i 25s/25/after/ f"), FINISH)
+    gca("run", "Work.", "--commit", *script, expect=4)
+    sh("sed -i 1s/1/mine/ f")
+    gca("run")
+    assert (sh("git show | grep '^+[a-z]'"), sh("git diff | grep '^+[a-z]'")) == ("+before\n+after", "+mine")
+
+
+def test_setting_aside_in_a_subfolder_leaves_what_was_committed(gca, monkeypatch):
+    make_repository("mkdir sub")
+    monkeypatch.chdir("sub")
+    gca("init", "Work.")
+    (plan := Path("GCA_Vault/Runtime/Plan.md")).write_text("- [ ] One\n  check: true\n")
+    gca("run", "--commit", *gca.script(command("echo 1 | tee kept > undone"), PAUSE, FINISH), expect=4)
+    sh("git add kept; git commit -qm Kept")
+    plan.write_text(plan.read_text().replace("[ ]", "[-]"))
+    gca("run")
+    assert sh("git status --short") == ""
+    assert sh("git apply GCA_Vault/Runtime/Set*/*.patch; cat undone") == "1"

@@ -1,10 +1,10 @@
 """A workspace that the operator changes between two runs."""
 
-import os
 import time
 
 import pytest
 
+from gca.workspace import pauses
 from tests.support.harness import FINISH, command
 from tests.support.repositories import make_repository, sh
 
@@ -79,13 +79,13 @@ def test_a_file_that_the_operator_committed_in_the_pause_holds_no_draft(gca):
     assert sh("git status --short; git show HEAD:one") == "1\nmine\n2"
 
 
-def test_edits_after_a_crash_are_the_operators(gca):
-    make_repository()
+def test_edits_after_a_crash_are_the_operators(gca, monkeypatch):
+    make_repository("echo mine > ../draft")
     pause(gca, "--commit")
-    store = gca.vault / ".gca"
-    (store / "paused-at").unlink()  # A run that is killed does not write this.
-    sh("echo mine > draft")
-    os.utime("draft", (time.time() + 10,) * 2)
+    (gca.vault / ".gca" / "paused-at").unlink()  # A run that is killed does not write this.
+    monkeypatch.setattr(pauses, "TOUCH_SECONDS", 0.01)
+    time.sleep(0.05)
+    sh("mv ../draft .")
     gca("run", expect=4)
     gca("run")
     assert "draft was added" in told(gca)

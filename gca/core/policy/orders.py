@@ -31,7 +31,7 @@ def advance_plan(state: State) -> r.Decision | None:
         return r.ReadPlan(order.item.id if order else "")
     if not order:
         last, fate = state.mission.last_order, progress.plan.unmet_item
-        if last and state.mission.item_checkpoint and fate != "continues":
+        if last and not last.met and fate != "continues":
             return r.LeaveItem(last.order, ticked=fate == "ticked")
         return _open(state, progress.plan.next) if progress.plan.next else None
     if progress.plan.next != order.item:

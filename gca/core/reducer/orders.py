@@ -38,7 +38,7 @@ def order_closed(state: State, closed: r.OrderClosed) -> None:
 
 def item_left(state: State, left: r.ItemLeft) -> None:
     committed = left.committed_checkpoint or state.mission.committed_checkpoint
-    update_mission(state, item_checkpoint=None, committed_checkpoint=committed)
+    update_mission(state, last_order=None, item_checkpoint=None, committed_checkpoint=committed)
     if left.set_aside:
         update_mission(state, set_aside=(*state.mission.set_aside, left.set_aside))
         state.work.changes_reported = False

@@ -374,8 +374,11 @@ class PlanRead(Tagged, tag="planned"):
     total: int = 0
     checkpoint: str | None = None
     """A checkpoint of the workspace, if `--commit` is on and the next item's work has yet to begin."""
-    unmet_item: Literal["continues", "ticked", "dropped"] = "continues"
-    """What became of the last order's item, if that order was not met. It continues if it or a part of it is next."""
+    unmet_item: Literal["continues", "ticked", "left"] = "continues"
+    """With `--commit`, what became of the last order's item if that order was not met.
+
+    It continues if it or a part of it is next, and is left if it was cancelled or deleted, or another item is next.
+    """
 
 
 class OrderClosed(Tagged, tag="closed"):

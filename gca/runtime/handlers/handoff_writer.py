@@ -58,7 +58,7 @@ class HandoffWriter:
         objective = state.mission.objective
         message = commit_message(latest_request(objective.text), handoff.thought.state, objective.verify)
         commit = self.workspace.committer.commit(state, message, f"the finish of generation {handoff.generation}")
-        return commit.checkpoint if commit else None
+        return commit.moment.checkpoint if commit else None
 
     def _write_current_state(self, handoff: Handoff) -> None:
         text = current_state(handoff)

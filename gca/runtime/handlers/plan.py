@@ -16,7 +16,7 @@ from gca.vault.layout import Vault
 from gca.vault.orders import order_note
 from gca.vault.plan import Plan
 from gca.vault.plan_parser import Task
-from gca.workspace.commit_log import Commit, CommitLog
+from gca.workspace.commit_log import Commit
 from gca.workspace.commit_message import commit_message
 from gca.workspace.set_aside import set_aside_changes
 from gca.workspace.workspace import Workspace
@@ -41,8 +41,8 @@ class PlanKeeper:
         read = r.PlanRead(following.item() if following else None, items, len(open_tasks), len(plan.tasks))
         if not state.setup.settings.commit or state.mission.order:
             return read
-        if state.mission.item_checkpoint and (last := state.mission.last_order):
-            return replace(read, unmet_item=_fate_of(plan.find(last.order.item.id), following))
+        if (last := state.mission.last_order) and not last.met:
+            return replace(read, unmet_item=_what_became_of(plan.find(last.order.item.id), following))
         return replace(read, checkpoint=self.workspace.try_checkpoint() if following else None)
 
     def close_order(self, result: OrderResult, state: State) -> r.OrderClosed:
@@ -56,22 +56,23 @@ class PlanKeeper:
         if result.met and (task := plan.find(order.item.id)) and task.item() == order.item:
             plan.set_box(task)
             workspace.guard.save_plan(plan, state.mission)
-        return r.OrderClosed(commit.checkpoint if commit else None)
+        return r.OrderClosed(commit.moment.checkpoint if commit else None)
 
     def leave_item(self, decision: r.LeaveItem, state: State) -> r.ItemLeft:
         """It is safe to repeat after a crash."""
-        workspace, order, since = self.workspace, decision.order, state.mission.item_checkpoint
-        assert since
+        workspace, order, mission = self.workspace, decision.order, state.mission
         if decision.ticked:
             commit = self._commit(state, order, "The operator ticked this item in the plan.", ())
-            return r.ItemLeft(commit.checkpoint if commit else None)
+            return r.ItemLeft(commit.moment.checkpoint if commit else None)
         patch = self.vault.set_aside_folder / f"Order {order.id}.patch"
-        operator_files = CommitLog.load(self.vault.store).operator_files
+        # The item has no checkpoint of its own if it began while `--commit` was off, or under an older gca.
+        at_first_item = mission.first_checkpoint if len(mission.orders_opened) == 1 else None
+        if not (since := mission.item_checkpoint or mission.committed_checkpoint or at_first_item):
+            return r.ItemLeft()
         try:
-            files = set_aside_changes(workspace.checkpoints, since, operator_files, patch)
+            files = set_aside_changes(self.vault.store, workspace.checkpoints, since, patch)
         except GitFailed as error:
             workspace.warn_once(f"The changes for order {order.id} could not be set aside: {error}.")
-            workspace.committer.pass_over_changes()
             return r.ItemLeft()
         if not patch.exists():
             return r.ItemLeft()
@@ -83,9 +84,9 @@ class PlanKeeper:
         return self.workspace.committer.commit(state, message, f"order {order.id}")
 
 
-def _fate_of(task: Task | None, following: Task | None) -> Literal["continues", "ticked", "dropped"]:
+def _what_became_of(task: Task | None, following: Task | None) -> Literal["continues", "ticked", "left"]:
     if not task or task.cancelled:
-        return "dropped"
+        return "left"
     if task.done:
         return "ticked"
-    return "continues" if any(each is following for each in (task, *task.descendants())) else "dropped"
+    return "continues" if any(each is following for each in (task, *task.descendants())) else "left"

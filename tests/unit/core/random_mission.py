@@ -138,7 +138,7 @@ class RandomMission(Simulation):
             case r.LoadVault():
                 return r.VaultLoaded(fact_count=self.random.randint(0, 50), memory_overflows=self.chance(0.15))
             case r.ReadPlan():
-                fate = self.random.choice(["continues", "continues", "ticked", "dropped"])
+                fate = self.random.choice(["continues", "continues", "ticked", "left"])
                 return replace(self.usual_outcome(decision), checkpoint="tree", unmet_item=fate)
             case r.LeaveItem(order, ticked):
                 return r.ItemLeft("tree") if ticked else r.ItemLeft(set_aside=SetAside(order.item.title, "1.patch"))
