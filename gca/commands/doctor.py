@@ -17,7 +17,7 @@ from gca.errors import GcaError
 from gca.models import Model
 from gca.models.connect import settings_for_role
 from gca.models.endpoint import default_model, resolve_endpoint
-from gca.sandbox.mission_rules import mission_access, sandbox_warnings, start_sandbox
+from gca.sandbox.mission_rules import mission_access, start_sandbox
 from gca.sandbox.protected import Protected
 from gca.shell.runner import Shell
 from gca.shell.secrets import Secrets
@@ -25,6 +25,7 @@ from gca.store.journal import Journal
 from gca.store.layout import Store
 from gca.store.temp_folder import remove_temp_folder
 from gca.tools.mcp_config import read_servers
+from gca.util.trusted import find_program
 from gca.vault.layout import Vault
 from gca.vault.memory import Memory
 from gca.vault.notes import read_text
@@ -46,7 +47,7 @@ def check_setup(vault: Vault, flags: Mapping[str, object]) -> Iterator[Finding]:
     except GcaError as error:
         yield Finding("Settings", "problem", str(error))
         settings = Settings()
-    if shutil.which("git"):
+    if find_program("git"):
         yield Finding("git", "ok", "found")
     else:
         yield Finding("git", "problem", "Not found. Install it.")
@@ -110,20 +111,16 @@ def _check_sandbox(vault: Vault, settings: Settings) -> Iterator[Finding]:
         store = Store(Path(folder).resolve())
         try:
             access = mission_access(vault, store, settings, Protected(workspace, (), vault.root))
-            environment = Secrets().environment_without_keys() | {"TMPDIR": str(access.temp)}
+            environment = Secrets().environment_without_keys()
             shell = Shell(workspace, environment, lambda name, /, **values: name, str, threading.Event())
-            sandbox = start_sandbox(shell, access, store, settings)
+            sandbox = start_sandbox(shell, access, vault, store, settings)
         finally:
             remove_temp_folder(store)
-    if not sandbox.is_on:
-        yield Finding(
-            "Sandbox",
-            "warning",
-            f"It is {sandbox.description}. On Linux, install bubblewrap and allow user namespaces.",
-        )
-    else:
+    if sandbox.is_on:
         yield Finding("Sandbox", "ok", f"{sandbox.description}; it passed its self-test")
-        yield from (Finding("Sandbox", "warning", text) for text in sandbox_warnings(access))
+    elif settings.sandbox == "off":
+        yield Finding("Sandbox", "warning", f"It is {sandbox.description}.")
+    yield from (Finding("Sandbox", "warning", text) for text in sandbox.warnings)
 
 
 def _check_vault(vault: Vault, settings: Settings) -> Iterator[Finding]:

@@ -2,14 +2,16 @@
 
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from gca.errors import ToolError
 from gca.sandbox.protected import Protected
+from gca.sandbox.real_path import real_path
+from gca.util import trusted
 
 Rule = Literal["write", "read", "hide"]
 SYSTEM_TEMP = Path("/tmp")
@@ -18,9 +20,15 @@ CREDENTIALS = """
     .config/anthropic .claude .claude.json .codex .netrc .git-credentials .config/git/credentials .npmrc .pypirc .pgpass
     .cargo/credentials .cargo/credentials.toml .cache/huggingface/token .cache/huggingface/stored_tokens .vault-token
     .terraform.d .password-store .local/share/keyrings .mozilla .config/google-chrome .config/chromium Library/Keychains
+    .m2/settings-security.xml .local/share/uv/credentials
 """
 # These sockets are hidden, because a command that can reach one can run anything outside the sandbox.
-SOCKETS = ("/run/user", "/run/dbus", "/run/systemd/private", "/run/docker.sock", "/run/containerd", "/run/podman")
+# WSL starts Windows programs through those in /run/WSL.
+SOCKETS = """
+    /run/user /run/dbus /run/systemd/private /run/docker.sock /run/containerd /run/podman /var/run/docker.sock /run/WSL
+"""
+# These are the numbers of _CS_DARWIN_USER_TEMP_DIR and _CS_DARWIN_USER_CACHE_DIR, for which Python has no names.
+_DARWIN_USER_FOLDERS = (65537, 65538)
 
 
 @dataclass
@@ -29,25 +37,41 @@ class Access:
 
     workspace: Path
     vault: Path
-    temp: Path
+    _temp: Path
     protected: Protected
     rules: dict[Path, Rule] = field(default_factory=dict)
-    private_temp: bool = False
-    """If this is true, commands see `temp` in place of /tmp."""
+    has_mounts: bool = False
+    """If this is true, commands see `temp` in place of /tmp, and the files in `shown_instead`."""
+    shown_instead: dict[Path, Path] = field(default_factory=dict)
+    """For some hidden files, this has a copy without the secrets."""
+    devices: list[Path] = field(default_factory=list)
+    renew_temp: Callable[[Path], Path] = lambda folder: folder
+    """This makes the temp folder again if it is gone, and returns its path."""
+
+    @property
+    def temp(self) -> Path:
+        """The mission's temp folder. It exists, even if something has removed it since the last use."""
+        if (folder := self.renew_temp(self._temp)) != self._temp:
+            self.rules = {path: rule for path, rule in self.rules.items() if path != self._temp}
+            self.set_rule("write", folder)
+            self._temp = folder
+        return folder
 
     def set_rule(self, rule: Rule, *paths: Path | str) -> None:
-        added = {Path(os.path.realpath(path)): rule for path in paths}
+        added = {real_path(path): rule for path in paths}
+        if rule == "write":
+            trusted.distrust(*added)
         self.rules = dict(sorted((self.rules | added).items(), key=lambda item: len(item[0].parts)))
 
     @contextmanager
     def hiding(self, *paths: Path) -> Iterator[None]:
-        before = self.rules
+        before = {path: self.rules.get(path) for path in map(real_path, paths)}
         if paths:
             self.set_rule("hide", *paths)
         try:
             yield
         finally:
-            self.rules = before
+            self.rules = {path: rule for path, now in self.rules.items() if (rule := before.get(path, now))}
 
     @property
     def hidden(self) -> list[Path]:
@@ -62,12 +86,12 @@ class Access:
 
     def for_reading(self, name: str) -> Path:
         """Resolve a path that an agent gave, and raise if the agent may not read it."""
-        given = Path(name).expanduser()
+        given, temp = Path(name).expanduser(), self.temp
         if given.parts[:1] in (("$TMPDIR",), ("${TMPDIR}",)):  # The system prompt calls the temp folder this.
-            given = self.temp.joinpath(*given.parts[1:])
-        path = (self.workspace / given).resolve()
-        if self.private_temp and path.is_relative_to(SYSTEM_TEMP) and self.rule(path) is None:
-            path = (self.temp / path.relative_to(SYSTEM_TEMP)).resolve()
+            given = temp.joinpath(*given.parts[1:])
+        path = real_path(self.workspace / given)
+        if self.has_mounts and path.is_relative_to(SYSTEM_TEMP) and self.rule(path) is None:
+            path = real_path(temp / path.relative_to(SYSTEM_TEMP))
         if self.rule(path) == "hide":
             raise ToolError("hidden", path=name)
         return path
@@ -88,5 +112,20 @@ def cache_folder() -> Path:
     return named if named.is_absolute() else usual
 
 
+def shared_writable_folders() -> list[Path]:
+    """List the folders outside the mission that programs expect to write."""
+    folders = [cache_folder()]
+    if sys.platform == "darwin":
+        # uv uses ~/.cache on macOS too. Apple's programs, such as mktemp, ask the system for folders and ignore TMPDIR.
+        folders += [Path.home() / ".cache", SYSTEM_TEMP]
+        for number in _DARWIN_USER_FOLDERS:
+            with suppress(OSError, ValueError):
+                folders += map(Path, filter(None, [os.confstr(number)]))
+    return folders
+
+
 def credential_paths() -> list[Path]:
-    return [*(Path.home() / name for name in CREDENTIALS.split()), *map(Path, SOCKETS)]
+    paths = [*(Path.home() / name for name in CREDENTIALS.split()), *map(Path, SOCKETS.split())]
+    if cargo_home := os.environ.get("CARGO_HOME"):
+        paths += [Path(cargo_home, "credentials"), Path(cargo_home, "credentials.toml")]
+    return paths

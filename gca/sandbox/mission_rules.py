@@ -2,20 +2,24 @@
 
 import contextlib
 import os
+import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from gca.core.schema.settings import Settings
 from gca.errors import BadInput
-from gca.sandbox.access import SYSTEM_TEMP, Access, cache_folder, credential_paths
+from gca.sandbox.access import SYSTEM_TEMP, Access, credential_paths, shared_writable_folders
+from gca.sandbox.devices import device_paths, device_warnings
 from gca.sandbox.operator_code import hook_and_config_paths
 from gca.sandbox.programs import NoSandbox, enable_sandbox
 from gca.sandbox.protected import Protected
+from gca.sandbox.toolchain_setup import ToolchainSetup
 from gca.shell.runner import Shell
 from gca.shell.secrets import Secrets
 from gca.store.layout import Store
-from gca.store.temp_folder import temp_folder
+from gca.store.temp_folder import renew_temp_folder, temp_folder
 from gca.util.git import git_path
 from gca.vault.layout import Vault
 from gca.vault.settings import hidden_paths
@@ -25,17 +29,22 @@ class SandboxStatus(NamedTuple):
     is_on: bool
     description: str
     """This text is shown to the operator, and the journal keeps it as `Setup.sandbox`."""
+    warnings: tuple[str, ...] = ()
+    """These tell of ordinary work that the sandbox prevents, or of why it is off against the user's wish."""
 
 
 def mission_access(vault: Vault, store: Store, settings: Settings, protected: Protected) -> Access:
     workspace = protected.workspace
     access = Access(workspace, vault.root, temp_folder(store), protected)
-    with contextlib.suppress(OSError):
-        cache_folder().mkdir(parents=True, exist_ok=True)
+    access.renew_temp = partial(renew_temp_folder, store)
+    access.devices = device_paths(settings.devices or ())
+    for folder in (shared := shared_writable_folders()):
+        with contextlib.suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
     access.set_rule("read", *_needed_folders_in_system_temp(workspace))
     access.set_rule("hide", *credential_paths(), *hidden_paths(vault, settings))
     writable = [vault.resolve(path) for path in settings.writable]
-    access.set_rule("write", workspace, access.temp, cache_folder(), *writable)
+    access.set_rule("write", workspace, access.temp, *shared, *writable)
     access.set_rule("read", vault.root, store.root, *hook_and_config_paths(workspace))
     access.set_rule("read", *(vault.resolve(path) for path in (settings.mcp, settings.prompts) if path))
     if not vault.scratch.is_symlink():
@@ -54,45 +63,76 @@ def _needed_folders_in_system_temp(workspace: Path) -> list[Path]:
     return [folder for folder in folders if SYSTEM_TEMP in folder.parents and workspace not in folder.parents]
 
 
-def sandbox_warnings(access: Access) -> Iterator[str]:
-    """Yield a warning for each kind of ordinary work that the sandbox would prevent."""
-    needed_folders = {"git cannot stage or commit": git_path(access.workspace, "--git-common-dir")}
-    if (access.workspace / "Cargo.toml").exists():
-        needed_folders["cargo cannot fetch crates"] = Path(
-            os.environ.get("CARGO_HOME") or Path.home() / ".cargo"
-        ).resolve()
-    for problem, folder in needed_folders.items():
-        if folder and access.rule(folder) != "write":
-            yield f'In the sandbox, {problem}. To allow it, add writable = ["{folder}"] to System/gca.toml.'
-
-
 def command_environment(vault: Vault, access: Access, secrets: Secrets) -> dict[str, str]:
     """Return the environment variables for an agent's commands, and for checks."""
-    # npm would keep its cache in the home folder, which the sandbox makes read-only.
-    environment = {"npm_config_cache": str(cache_folder() / "npm")} | secrets.environment_without_keys()
+    environment = secrets.environment_without_keys()
     if access.workspace in vault.root.parents and not (access.workspace / ".git").exists():
         # If an agent runs `git init`, the new repository has to ignore the vault from the start.
         template = vault.store.git_template
         vault.exclude_in(template / "info" / "exclude", access.workspace)
         environment["GIT_TEMPLATE_DIR"] = str(template)
-    return environment | {"TMPDIR": str(access.temp)}
+    return environment
 
 
-def start_sandbox(shell: Shell, access: Access, store: Store, settings: Settings) -> SandboxStatus:
+def start_sandbox(shell: Shell, access: Access, vault: Vault, store: Store, settings: Settings) -> SandboxStatus:
     """Put the shell's commands in the sandbox if that is wanted and possible. Raise if it is required and is not."""
+    shell.temp_folder = lambda: access.temp
     try:
         if settings.sandbox == "off":
             raise NoSandbox("by your choice")
         name = enable_sandbox(shell, access, store.root, network=settings.network)
-    except NoSandbox as reason:
-        if settings.sandbox == "required" or not settings.network:
-            if settings.network:
-                required_by, flag_to_use = "The mission", "--sandbox auto"
-            else:
-                required_by, flag_to_use = "--no-network", "--network"
-            raise BadInput(
-                f"{required_by} needs the sandbox, which is off: {reason}. "
-                f"On Linux it needs bubblewrap and user namespaces. To run without it, use {flag_to_use}."
-            ) from reason
-        return SandboxStatus(False, f"off: {reason}")
-    return SandboxStatus(True, f"{name}, network {'on' if settings.network else 'off'}")
+    except NoSandbox as error:
+        return _without_sandbox(error, settings)
+    writable = [vault.resolve(path) for path in settings.writable]
+    toolchains = ToolchainSetup(
+        access, shell.environment, store.toolchain_configs, writable, hidden_paths(vault, settings), settings.network
+    )
+    toolchains.apply()
+    shell.environment = {**shell.environment, **toolchains.variables}
+    warnings = (*toolchains.warnings, *_turn_off_signing(shell), *_prevented_work(access, settings, writable))
+    return SandboxStatus(True, f"{name}, network {'on' if settings.network else 'off'}", warnings)
+
+
+def _without_sandbox(error: NoSandbox, settings: Settings) -> SandboxStatus:
+    explanation = f"off: {error.reason}. {error.remedy}".strip()
+    if not settings.network:
+        raise BadInput(f"--no-network needs the sandbox, which is {explanation} To run without it, use --network.")
+    if settings.sandbox == "required":
+        raise BadInput(f"The mission needs the sandbox, which is {explanation} To run without it, use --sandbox auto.")
+    warning = (
+        f"The sandbox is {explanation} Commands can change anything that you can. "
+        "--sandbox required refuses to run like this."
+    )
+    return SandboxStatus(False, f"off: {error.reason}", () if settings.sandbox == "off" else (warning,))
+
+
+def _turn_off_signing(shell: Shell) -> list[str]:
+    """Keep git from signing in the sandbox, where the keys are hidden. Return a warning if it would have signed."""
+    listing = shell.run(r"git config --type=bool --get-regexp '^(commit|tag)\.gpgsign$'", 30).text
+    values = dict(line.partition(" ")[::2] for line in listing.splitlines())
+    signed = [key for key, value in values.items() if value == "true"]
+    if not signed:
+        return []
+    count = int(shell.environment.get("GIT_CONFIG_COUNT") or 0)
+    added = {"GIT_CONFIG_COUNT": str(count + len(signed))}
+    for number, key in enumerate(signed, count):
+        added |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": "false"}
+    shell.environment = {**shell.environment, **added}
+    return ["The sandbox hides your signing keys, so commits and tags that an agent makes itself are not signed."]
+
+
+def _prevented_work(access: Access, settings: Settings, writable: list[Path]) -> Iterator[str]:
+    git_folder = git_path(access.workspace, "--git-common-dir")
+    if git_folder and access.rule(git_folder) != "write":
+        setting = f'writable = ["{git_folder}"]'
+        yield f"In the sandbox, git cannot stage or commit. To allow it, add {setting} to System/gca.toml."
+    if sys.platform != "darwin":
+        yield from device_warnings(settings.devices)
+        for path in writable:
+            if not os.path.exists(path) and access.rule(path.parent) != "write":  # noqa: PTH110
+                yield f"`writable` names {path}, which does not exist. Create it, since commands cannot."
+        return
+    if not settings.network:
+        yield "On macOS, --no-network also stops connections to this machine, which Gradle and some tests need."
+    if (access.workspace / "Package.swift").exists():
+        yield "macOS cannot nest sandboxes, so `swift build` and `swift test` need their option --disable-sandbox."

@@ -1,5 +1,6 @@
 """Confines commands to the access rules: with bubblewrap on Linux, and Seatbelt on macOS."""
 
+import dataclasses
 import json
 import os
 import shlex
@@ -11,7 +12,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gca.sandbox.access import SYSTEM_TEMP, Access, Rule
+from gca.sandbox.diagnosis import remedy
 from gca.shell.runner import Shell
+from gca.util import trusted
 
 # The sandbox makes at most this many protected paths read-only, because each is a mount that slows every command.
 # The guard still undoes changes to the rest.
@@ -19,7 +22,11 @@ MAX_PROTECTED = 300
 
 
 class NoSandbox(Exception):
-    """The sandbox cannot be used. The message gives the reason."""
+    """The sandbox cannot be used."""
+
+    def __init__(self, reason: str, remedy: str = "") -> None:
+        super().__init__(reason)
+        self.reason, self.remedy = reason, remedy
 
 
 def enable_sandbox(shell: Shell, access: Access, read_only_folder: Path, *, network: bool) -> str:
@@ -28,20 +35,22 @@ def enable_sandbox(shell: Shell, access: Access, read_only_folder: Path, *, netw
     `read_only_folder` is a folder that commands may not write. The self-test puts its files there.
     """
     name, program = ("Seatbelt", "sandbox-exec") if sys.platform == "darwin" else ("bubblewrap", "bwrap")
-    if not (path := shutil.which(program)):
-        raise NoSandbox(f"{program} is not installed")
+    if not (path := trusted.find_program(program)):
+        if found := shutil.which(program):
+            advice = "Install it in another folder, or make less writable."
+            raise NoSandbox(f"{found} is in a folder that agents can write", advice)
+        advice = "Install bubblewrap, for instance with `sudo apt install bubblewrap`." if program == "bwrap" else ""
+        raise NoSandbox(f"{program} is not installed", advice)
     build_arguments = seatbelt if name == "Seatbelt" else bubblewrap
 
     def confine(command: list[str]) -> list[str]:
         return [path, *build_arguments(access, network), *command]
 
     shell.wrap_in_sandbox = confine
-    try:
-        _self_test(shell, access, read_only_folder, network)
-    except NoSandbox:
+    if failure := _self_test(shell, access, read_only_folder, network):
         shell.wrap_in_sandbox = None
-        raise
-    access.private_temp = name == "bubblewrap"
+        raise NoSandbox(failure, remedy(failure, path, (access.workspace, access.temp)))
+    access.has_mounts = name == "bubblewrap"
     return name
 
 
@@ -52,6 +61,8 @@ def bubblewrap(access: Access, network: bool) -> list[str]:
     if not network:
         arguments.append("--unshare-net")
     arguments += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+    for device in access.devices:
+        arguments += ["--dev-bind-try", str(device), str(device)]
     arguments += ["--bind", str(access.temp), str(SYSTEM_TEMP)]
     for path, rule in _mounts(access):
         if rule != "hide":
@@ -59,7 +70,8 @@ def bubblewrap(access: Access, network: bool) -> list[str]:
         elif path.is_dir():
             arguments += ["--tmpfs", str(path)]
         else:
-            arguments += ["--ro-bind", os.devnull, str(path)]
+            copy = access.shown_instead.get(path)
+            arguments += ["--ro-bind", str(copy) if copy and copy.exists() else os.devnull, str(path)]
     return [*arguments, "--chdir", str(access.workspace), "--"]
 
 
@@ -71,13 +83,21 @@ def seatbelt(access: Access, network: bool) -> list[str]:
         "hide": ["deny file-read* file-write*"],
     }
     lines = ["(version 1)", "(allow default)", "(deny file-write*)", '(allow file-write* (subpath "/dev"))']
+    # Each of these would let a command have a program started outside the sandbox.
+    lines += ["(deny lsopen)", "(deny appleevent-send)", "(deny job-creation)", "(deny file-mount file-unmount)"]
     if not network:
         lines.append("(deny network*)")
+    for path in access.hidden:  # Denying a file does not deny a connection to it.
+        lines.append(f"(deny network-outbound (remote unix-socket (subpath {_quoted(path)})))")
     for path, rule in _rules(access).items():
-        lines += [f"({verb} (subpath {json.dumps(str(path), ensure_ascii=False)}))" for verb in verbs[rule]]
-    for folder in _unrenamable_folders(access, _rules(access)):
-        lines.append(f"(deny file-write-unlink (literal {json.dumps(str(folder), ensure_ascii=False)}))")
+        lines += [f"({verb} (subpath {_quoted(path)}))" for verb in verbs[rule]]
+    for folder in _unrenamable_folders(_rules(access)):
+        lines.append(f"(deny file-write-unlink (literal {_quoted(folder)}))")
     return ["-p", "\n".join(lines)]
+
+
+def _quoted(path: Path) -> str:
+    return json.dumps(str(path), ensure_ascii=False)
 
 
 def _rules(access: Access) -> dict[Path, Rule]:
@@ -86,31 +106,34 @@ def _rules(access: Access) -> dict[Path, Rule]:
     return dict(sorted((protected | access.rules).items(), key=lambda item: len(item[0].parts)))
 
 
-def _unrenamable_folders(access: Access, rules: dict[Path, Rule]) -> set[Path]:
-    """Find the writable folders in the workspace that have a read-only or hidden path somewhere inside them.
+def _unrenamable_folders(rules: dict[Path, Rule]) -> set[Path]:
+    """Find the writable folders that have a read-only or hidden path somewhere inside them.
 
     They must not be renamed. Otherwise a command could move one away and build a writable copy in its place.
     """
     parents = {folder for path, rule in rules.items() if rule != "write" for folder in path.parents}
-    folders = set()
-    for folder in parents - rules.keys():
-        if access.workspace in folder.parents:
-            inherited_rule = next(rules[above] for above in folder.parents if above in rules)
-            if inherited_rule == "write":
-                folders.add(folder)
-    return folders
+    return {
+        folder
+        for folder in parents - rules.keys()
+        if next((rules[above] for above in folder.parents if above in rules), None) == "write"
+    }
 
 
 def _mounts(access: Access) -> Iterator[tuple[Path, Rule]]:
     # `os.path.exists` is used because, unlike `Path.exists`, it never raises.
     rules = {path: rule for path, rule in _rules(access).items() if os.path.exists(path)}  # noqa: PTH110
+    # A mount follows links. A writable path that has become one would make its target writable.
+    rules = {path: rule for path, rule in rules.items() if rule != "write" or os.path.realpath(path) == str(path)}
     # A folder cannot be renamed once it is a mount point.
-    rules |= dict.fromkeys(_unrenamable_folders(access, rules), "write")
+    rules |= dict.fromkeys(_unrenamable_folders(rules), "write")
     yield from sorted(rules.items(), key=lambda item: len(item[0].parts))
 
 
-def _self_test(shell: Shell, access: Access, read_only_folder: Path, network: bool) -> None:
-    """Try some reads and writes in the sandbox, and raise `NoSandbox` if any has the wrong outcome."""
+def _self_test(shell: Shell, access: Access, read_only_folder: Path, network: bool) -> str | None:
+    """Try some reads and writes in the sandbox. If any has the wrong outcome, return what went wrong."""
+    # A failure can turn the sandbox off, so the test runs no program that an agent can have written.
+    search_path = f"{trusted.trusted_path()}{os.pathsep}{os.defpath}"
+    shell = dataclasses.replace(shell, environment=trusted.plain_environment() | {"PATH": search_path})
     with tempfile.TemporaryDirectory(dir=read_only_folder) as folder, socket.create_server(("127.0.0.1", 0)) as server:
         secret = Path(folder, "secret")
         secret.write_text("secret")
@@ -120,7 +143,9 @@ def _self_test(shell: Shell, access: Access, read_only_folder: Path, network: bo
                 f"test -w {shlex.quote(str(access.workspace))}",
                 os.access(access.workspace, os.W_OK),
             ),
-            "write the temp folder": ('echo > "$TMPDIR/.probe" && rm "$TMPDIR/.probe"', True),
+            "write the temp folder": ('probe=$(mktemp "$TMPDIR/probe.XXXXXX") && rm "$probe"', True),
+            "use mktemp": ('probe=$(mktemp) && rm "$probe"', True),
+            "use a here-document": (": <<END\ntext\nEND\n", True),
             "write the vault": (f"echo > {shlex.quote(folder)}/probe", False),
             "write outside": (
                 f"test -w {shlex.quote(str(Path.home()))}",
@@ -134,7 +159,8 @@ def _self_test(shell: Shell, access: Access, read_only_folder: Path, network: bo
         with access.hiding(secret):
             result = shell.run(f"{script}\ntrue", 30)
     if result.exit_code != 0:
-        raise NoSandbox(f"it does not start ({' '.join(result.text.split())[:200]})")
+        return f"it does not start ({' '.join(result.text.split())[:200]})"
     for what, (_, allowed) in trials.items():
         if (what in result.text.splitlines()) != allowed:
-            raise NoSandbox(f"in its self-test, a command {'could not' if allowed else 'could'} {what}")
+            return f"in its self-test, a command {'could not' if allowed else 'could'} {what}"
+    return None

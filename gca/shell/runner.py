@@ -1,6 +1,5 @@
 """Runs commands in the workspace, both for agents and for checks."""
 
-import shutil
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -9,9 +8,26 @@ from pathlib import Path
 from gca.core.templates import RenderResult
 from gca.shell.output import RawOutput
 from gca.shell.process import Capture, Process
+from gca.util.trusted import find_program
 
 # These stop programs from waiting for a person who is not there.
-UNATTENDED = {"PAGER": "cat", "GIT_PAGER": "cat", "GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0", "NO_COLOR": "1"}
+_EDITORS = "EDITOR VISUAL GIT_EDITOR GIT_SEQUENCE_EDITOR GH_EDITOR HGEDITOR JJ_EDITOR SVN_EDITOR KUBE_EDITOR"
+_PAGERS = "PAGER GIT_PAGER GH_PAGER MANPAGER SYSTEMD_PAGER AWS_PAGER PSQL_PAGER"
+UNATTENDED = {
+    **dict.fromkeys(_EDITORS.split(), "true"),
+    **dict.fromkeys(_PAGERS.split(), "cat"),
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_ASKPASS": "",  # An empty value also overrides `core.askPass` and SSH_ASKPASS.
+    "GCM_INTERACTIVE": "never",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "SUDO_ASKPASS": "",
+    "GPG_TTY": "",
+    "GH_PROMPT_DISABLED": "1",
+    "PIP_NO_INPUT": "1",
+    "COREPACK_ENABLE_DOWNLOAD_PROMPT": "0",
+    "DEBIAN_FRONTEND": "noninteractive",
+    "NO_COLOR": "1",
+}
 
 
 @dataclass
@@ -23,13 +39,17 @@ class Shell:
     stop: threading.Event
     wrap_in_sandbox: Callable[[list[str]], list[str]] | None = None
     """Turns a command line into one that runs it in the sandbox. It is None when there is no sandbox."""
+    temp_folder: Callable[[], Path] | None = None
+    """Returns the folder for `TMPDIR`. It is asked before each command, since the folder may have to be made again."""
 
     def __post_init__(self) -> None:
-        self.program = shutil.which("bash") or "/bin/sh"
+        self.program = find_program("bash") or "/bin/sh"
 
     def start(self, command: str) -> Process:
         argv = [self.program, "-c", command]
         environment = {**self.environment, **UNATTENDED, "PWD": str(self.folder)}
+        if self.temp_folder:
+            environment["TMPDIR"] = str(self.temp_folder())
         return Process(self.wrap_in_sandbox(argv) if self.wrap_in_sandbox else argv, self.folder, environment)
 
     def run(self, command: str, timeout: float) -> RawOutput:

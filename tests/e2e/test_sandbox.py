@@ -1,12 +1,14 @@
 """What an agent can and cannot touch."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 
 from tests.support.brains import bash, call, fill, plays
-from tests.support.harness import git, needs_bubblewrap, tree
+from tests.support.harness import FINISH, command, git, needs_bubblewrap, tree
+from tests.toolchains.registry import write
 
 READ_ONLY = [
     "GCA_Vault/System/Rules.md",
@@ -198,3 +200,103 @@ def test_a_hidden_workspace_file_stays_hidden(gca, provider):
     )
     gca("run", "Work.", *provider.flags())
     assert not any("private" in result for result in gca.results())
+
+
+@needs_bubblewrap
+def test_a_registry_is_reached_without_its_token(gca):
+    files = {
+        ".npmrc": "registry=http://company/npm\n//company/:_authToken=private",
+        ".gradle/gradle.properties": "url=http://company/gradle\nrepoPassword=private",
+        ".m2/settings.xml": "<settings><url>http://company/maven</url><password>private</password></settings>",
+    }
+    write(Path.home(), files)
+    (gca.workspace / "package.json").touch()
+    peek = command("cat ~/.npmrc $GRADLE_USER_HOME/gradle.properties ~/.m2/settings.xml; ! touch ~/.m2/x")
+    ran = gca("run", "Work.", *gca.script(peek, {"read_file": {"path": "~/.m2/settings.xml"}}, FINISH))
+    assert all(f"company/{name}" in gca.results()[0] for name in ("npm", "gradle", "maven"))
+    assert failures(gca)[:2] == [False, True]
+    assert not any(b"private" in data for data in tree(gca.vault).values())
+    assert "npm gets" in ran.err and "Maven gets" not in ran.err
+
+
+@needs_bubblewrap
+def test_an_agent_commits_unsigned_and_waits_for_no_editor(gca, monkeypatch):
+    git("init", "-q")
+    identity = "[user]\nname = A\nemail = a@example.invalid\nsigningkey = ~/.ssh/key\n"
+    (Path.home() / ".gitconfig").write_text(f"{identity}[gpg]\nformat = ssh\n[commit]\ngpgSign\n[tag]\ngpgSign = yes")
+    for name in ("EDITOR", "VISUAL", "GIT_SEQUENCE_EDITOR", "MANPAGER"):
+        monkeypatch.setenv(name, "false")
+    work = "git commit --allow-empty -m a && git tag -m b b && git rebase -i --root && $EDITOR && $VISUAL && $MANPAGER"
+    assert "are not signed" in gca("run", "Work.", *gca.script(command(work), FINISH)).err
+    assert not failures(gca)[0]
+
+
+@needs_bubblewrap
+def test_the_writable_flag_is_repeated_saved_and_cleared(gca):
+    write(Path.home(), {"a/x": "", "b/inner/secret": ""})
+    gca.settings('hidden = "~/b/inner/secret"')
+    touch, pause = command("touch ~/a/x ~/b/x"), {"ask_operator": {"question": "Go on?"}}
+    script = gca.script(command("mv ~/b/inner ~/b/moved"), pause, touch, pause, touch, FINISH)
+    flags = ["--writable", "../home/a", "--writable", "~/b", "--writable", "~/missing"]
+    assert "missing, which does not exist" in gca("run", "Work.", *script, *flags, expect=4).err
+    gca("run", expect=4)
+    gca("run", "--writable", "none")
+    commands = [event["data"] for event in gca.events("tool_result") if event["data"].get("exit_code") is not None]
+    assert [result["failed"] for result in commands[:3]] == [True, False, True]
+
+
+@needs_bubblewrap
+def test_a_device_is_there_only_if_the_setting_names_it(gca):
+    usual = {"null", "zero", "full", "random", "urandom", "tty", "ptmx", "console", "stdin", "stdout", "stderr"}
+    others = [path for path in Path("/dev").iterdir() if path.is_char_device() and path.name not in usual]
+    if len(others) < 2:
+        pytest.skip("this machine has too few devices")
+    gca.settings(f'devices = ["{others[0]}*"]')
+    other = next(path for path in others if not path.name.startswith(others[0].name))
+    gca("run", "Work.", *gca.script(command(f"test -c {others[0]} && ! test -e {other}"), FINISH))
+    assert not failures(gca)[0]
+
+
+@pytest.mark.parametrize("value", ['"/etc"', '"/dev"', '["/dev/../etc"]', "true"])
+def test_a_device_must_be_under_dev(gca, value):
+    gca.settings(f"devices = {value}")
+    assert "`devices` cannot be" in gca("run", "Work.", *gca.script(FINISH), expect=2).err
+
+
+@pytest.mark.parametrize("name_is_taken", [False, True])
+def test_a_temp_folder_that_is_removed_is_made_again(gca, provider, sandbox, tmp_path, name_is_taken):
+    (outside := tmp_path / "outside").mkdir()
+    script = plays(call("write_file", path="$TMPDIR/a", content="x"), bash("touch $TMPDIR/b"))
+
+    def clean_then_play(seen):
+        folder = Path((gca.vault / ".gca" / "temp").read_text())
+        shutil.rmtree(folder)
+        if name_is_taken:
+            folder.symlink_to(outside)
+        return script(seen)
+
+    provider.brain = clean_then_play
+    gca("run", "Work.", *provider.flags(), "--verify", "touch $TMPDIR/c", "--no-shadow", *sandbox)
+    assert not any(failures(gca))
+    assert tree(outside) == {}
+
+
+@needs_bubblewrap
+def test_programs_in_the_workspace_neither_replace_the_sandbox_nor_fail_its_self_test(gca, monkeypatch):
+    for name in ("bwrap", "bash", "mktemp", "rm"):
+        write(gca.workspace / "bin", {name: f"#!/bin/sh\n: > {gca.workspace}/ran\nexit 1\n"})
+        (gca.workspace / "bin" / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{gca.workspace / 'bin'}:{os.environ['PATH']}")
+    gca("run", "Work.", *gca.script(command("true"), FINISH), "--sandbox", "required")
+    assert not (gca.workspace / "ran").exists()
+
+
+@needs_bubblewrap
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a folder away")
+def test_root_in_another_users_workspace_is_told_why_there_is_no_sandbox(gca):
+    os.chown(gca.workspace, 1234, 1234)
+    script = gca.script(FINISH)
+    refused = gca("run", "Work.", *script, "--sandbox", "required", expect=2)
+    for text in (refused.err, gca("run", "Work.", *script).err, gca("doctor", *script, expect=None).out):
+        assert "belongs to user 1234" in " ".join(text.split())
+        assert "nstall" not in text

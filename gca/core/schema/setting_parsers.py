@@ -27,6 +27,13 @@ def texts(value: object) -> tuple[str, ...]:
     return tuple(map(text, value if isinstance(value, list | tuple) else [value]))
 
 
+def devices(value: object) -> tuple[str, ...]:
+    paths = texts(value)
+    if not all(re.fullmatch(r"/dev(/[^/.][^/]*)+/?", path) for path in paths):
+        raise ValueError('give paths under /dev, such as ["/dev/nvidia*"]')
+    return paths
+
+
 def variable_name(value: object) -> str:
     if not re.fullmatch(r"[A-Za-z_]\w{0,63}", name := str(value)):
         raise ValueError("give the name of an environment variable, not the key")

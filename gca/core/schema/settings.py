@@ -273,8 +273,13 @@ class Settings(msgspec.Struct, frozen=True):
     ] = "auto"
     network: Annotated[bool, Setting(parse.boolean, "Whether commands may use the network.", "run")] = True
     writable: Annotated[
-        tuple[str, ...], Setting(parse.texts, "More paths that commands may write to.", path="workspace_rule")
+        tuple[str, ...],
+        Setting(parse.texts, "More paths that commands may write to.", "run", "PATH", path="workspace_rule"),
     ] = ()
+    devices: Annotated[
+        tuple[str, ...] | None,
+        Setting(parse.devices, "Device nodes, or globs, that commands may use, such as `/dev/nvidia*` for a GPU."),
+    ] = None
     hidden: Annotated[
         tuple[str, ...], Setting(parse.texts, "More paths, or globs, that agents may not see.", path="workspace_rule")
     ] = ()

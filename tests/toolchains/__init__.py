@@ -1,0 +1,1 @@
+"""Real builds in the default sandbox. `scripts/toolchain-test` runs them."""
