@@ -41,10 +41,12 @@ class SharedDownloads:
 
     def add_downloads(self) -> None:
         for name in self._toolchain.downloads:
-            source = self._home / name
+            source = Path(os.path.realpath(self._home / name))
+            if not self._hidden.isdisjoint(map(str, source.parents)):
+                continue
             if os.path.isdir(source) or os.path.isdir(self._cache / self._toolchain.folder / name):  # noqa: PTH112
                 with contextlib.suppress(OSError), self._opened(Path(name)) as folder:
-                    self._fill(os.path.realpath(source), folder, built_here=False)
+                    self._fill(str(source), folder, built_here=False)
 
     @contextlib.contextmanager
     def _opened(self, subfolder: Path) -> Iterator[int]:

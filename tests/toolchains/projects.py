@@ -25,9 +25,9 @@ class Project:
     variables: dict[str, str] = field(default_factory=dict)
 
 
-_JAVA = (
-    'public class App { public static void main(String[] a) { System.out.print("answer " + answer.Answer.get()); } }'
-)
+_JAVA = """public class App {
+    public static void main(String[] arguments) { System.out.println("answer " + answer.Answer.get()); }
+}"""
 _NODE = {
     "package.json": '{"name": "app", "version": "1.0.0", "dependencies": {"is-number": "7.0.0"}}',
     "app.js": 'console.log("answer", require("is-number")(1) ? "42" : "wrong")',
