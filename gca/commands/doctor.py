@@ -17,6 +17,7 @@ from gca.errors import GcaError
 from gca.models import Model
 from gca.models.connect import settings_for_role
 from gca.models.endpoint import default_model, resolve_endpoint
+from gca.sandbox.devices import USUAL_DEVICES, present
 from gca.sandbox.mission_rules import mission_access, start_sandbox
 from gca.sandbox.protected import Protected
 from gca.shell.runner import Shell
@@ -118,6 +119,8 @@ def _check_sandbox(vault: Vault, settings: Settings) -> Iterator[Finding]:
             remove_temp_folder(store)
     if sandbox.is_on:
         yield Finding("Sandbox", "ok", f"{sandbox.description}; it passed its self-test")
+        if left_out := [name for name in present(USUAL_DEVICES) if Path(name) not in access.devices]:
+            yield Finding("Sandbox", "ok", f"no {' or '.join(left_out)} in it; the `devices` setting adds devices")
     elif settings.sandbox == "off":
         yield Finding("Sandbox", "warning", f"It is {sandbox.description}.")
     yield from (Finding("Sandbox", "warning", text) for text in sandbox.warnings)

@@ -44,6 +44,8 @@ class Access:
     """If this is true, commands see `temp` in place of /tmp, and the files in `shown_instead`."""
     shown_instead: dict[Path, Path] = field(default_factory=dict)
     """For some hidden files, this has a copy without the secrets."""
+    mounted_elsewhere: list[tuple[Rule, Path, Path]] = field(default_factory=list)
+    """Each entry has a rule, a folder, and another path at which commands see that folder."""
     devices: list[Path] = field(default_factory=list)
     renew_temp: Callable[[Path], Path] = lambda folder: folder
     """This makes the temp folder again if it is gone, and returns its path."""

@@ -72,6 +72,9 @@ def bubblewrap(access: Access, network: bool) -> list[str]:
         else:
             copy = access.shown_instead.get(path)
             arguments += ["--ro-bind", str(copy) if copy and copy.exists() else os.devnull, str(path)]
+    for rule, folder, place in access.mounted_elsewhere:
+        if _is_plain_path(folder):
+            arguments += ["--bind" if rule == "write" else "--ro-bind", str(folder), str(place)]
     return [*arguments, "--chdir", str(access.workspace), "--"]
 
 
@@ -122,11 +125,15 @@ def _unrenamable_folders(rules: dict[Path, Rule]) -> set[Path]:
 def _mounts(access: Access) -> Iterator[tuple[Path, Rule]]:
     # `os.path.exists` is used because, unlike `Path.exists`, it never raises.
     rules = {path: rule for path, rule in _rules(access).items() if os.path.exists(path)}  # noqa: PTH110
-    # A mount follows links. A writable path that has become one would make its target writable.
-    rules = {path: rule for path, rule in rules.items() if rule != "write" or os.path.realpath(path) == str(path)}
+    rules = {path: rule for path, rule in rules.items() if rule != "write" or _is_plain_path(path)}
     # A folder cannot be renamed once it is a mount point.
     rules |= dict.fromkeys(_unrenamable_folders(rules), "write")
     yield from sorted(rules.items(), key=lambda item: len(item[0].parts))
+
+
+def _is_plain_path(path: Path) -> bool:
+    """Tell whether `path` exists and passes through no link. A mount would make a link's target writable."""
+    return os.path.realpath(path) == str(path) and os.path.lexists(path)
 
 
 def _self_test(shell: Shell, access: Access, read_only_folder: Path, network: bool) -> str | None:

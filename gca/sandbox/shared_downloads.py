@@ -39,14 +39,17 @@ class SharedDownloads:
                     elif os.readlink(name.name, dir_fd=folder) == str(source):
                         os.unlink(name.name, dir_fd=folder)
 
-    def add_downloads(self) -> None:
+    def add_downloads(self, home_seen_at: Path | None = None) -> None:
+        """If commands see the home at another path, the links lead there."""
         for name in self._toolchain.downloads:
             source = Path(os.path.realpath(self._home / name))
             if not self._hidden.isdisjoint(map(str, source.parents)):
                 continue
             if os.path.isdir(source) or os.path.isdir(self._cache / self._toolchain.folder / name):  # noqa: PTH112
                 with contextlib.suppress(OSError), self._opened(Path(name)) as folder:
-                    self._fill(str(source), folder, built_here=False)
+                    self._fill(
+                        str(source), str(home_seen_at / name if home_seen_at else source), folder, built_here=False
+                    )
 
     @contextlib.contextmanager
     def _opened(self, subfolder: Path) -> Iterator[int]:
@@ -57,24 +60,27 @@ class SharedDownloads:
                 folder = stack.enter_context(_subfolder(name, folder))
             yield folder
 
-    def _fill(self, source: str, folder: int, *, built_here: bool) -> None:
+    def _fill(self, source: str, seen_at: str, folder: int, *, built_here: bool) -> None:
         theirs = {} if source in self._hidden else _entries(source)
         ours = _entries(folder)
         built_here = built_here or self._toolchain.built_here in theirs
         for name in theirs.keys() | ours.keys():
             path, their, our = f"{source}/{name}", theirs.get(name), ours.get(name)
+            target = f"{seen_at}/{name}"
             try:
                 if (their or ours[name]).is_dir(follow_symlinks=False):
                     with _subfolder(name, folder) as subfolder:
-                        self._fill(path, subfolder, built_here=built_here)
+                        self._fill(path, target, subfolder, built_here=built_here)
                 elif not their:
-                    if our and our.is_symlink() and os.readlink(name, dir_fd=folder) == path:
+                    if our and our.is_symlink() and os.readlink(name, dir_fd=folder) == target:
                         os.unlink(name, dir_fd=folder)
                 elif not their.is_file(follow_symlinks=False) or path in self._hidden:
                     continue
                 elif not built_here and self._never_rewritten.search(path):
                     if not our:
-                        os.symlink(path, name, dir_fd=folder)
+                        os.symlink(target, name, dir_fd=folder)
+                    elif our.is_symlink() and os.readlink(name, dir_fd=folder) != target:
+                        _link(target, name, folder)
                 elif not our or our.is_symlink() or our.stat().st_mtime_ns < their.stat().st_mtime_ns:
                     _copy(path, name, folder)
             except OSError:

@@ -21,6 +21,8 @@ from gca.util.files import write_atomically
 
 # A marker file counts if it is at most this many folders below the workspace.
 MARKER_DEPTH = 2
+# The sandbox has a /dev of its own, which is the one place where it can make a mount point and leave no trace.
+MOVED_HOMES = Path("/dev/gca")
 
 
 @dataclass
@@ -69,18 +71,35 @@ class ToolchainSetup:
             return
         if rule is None and SYSTEM_TEMP in home.parents:  # The sandbox has a /tmp of its own.
             self.access.set_rule("read", home)
+        folder = cache / toolchain.folder
         if rule != "hide":
             shared = SharedDownloads(toolchain, home, cache, self.access.hidden)
             above = (self.access.workspace, *self.access.workspace.parents)
             shared.add_links([folder / name for folder in above for name in toolchain.found_from_below])
-            if used:
+            if used and toolchain.keeps_path and (home_seen_at := self._mount_over(real_path(home), toolchain)):
+                shared.add_downloads(home_seen_at)
+                folder = home
+            elif used:
                 shared.add_downloads()
-        folder = cache / toolchain.folder
         for name, template in (toolchain.variables | (toolchain.variables_if_used if used else {})).items():
             before = self.environment.get(name, "")
-            value = template.format(folder=folder, parent=folder.parent, home=home, before=before).strip()
+            value = template.format(
+                folder=folder, parent=(cache / toolchain.folder).parent, home=home, before=before
+            ).strip()
             if "{home}" not in template or (not before and os.path.exists(value)):  # noqa: PTH110
                 self.variables[name] = value
+
+    def _mount_over(self, home: Path, toolchain: Toolchain) -> Path | None:
+        """Show commands the toolchain's folder at `home`, if that can be done. Return where they then see the home."""
+        access, cache = self.access, real_path(cache_folder())
+        folder, home_seen_at = cache / toolchain.folder, MOVED_HOMES / toolchain.name
+        has_own_rules = any(home in path.parents for path in access.rules)
+        if not (access.has_mounts and home.is_dir()) or has_own_rules or real_path(folder) != folder:
+            return None
+        # A rule makes each of these a mount point, so that no command can put a link in its place.
+        access.set_rule("write", folder, *(above for above in folder.parents if cache in above.parents))
+        access.mounted_elsewhere += [("read", home, home_seen_at), ("write", folder, home)]
+        return home_seen_at
 
     def _should_replace(self, path: Path, config: Config, home_is_opened: bool) -> bool:
         if any(path.is_relative_to(hidden) for hidden in self.hidden):

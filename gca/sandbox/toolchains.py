@@ -54,6 +54,11 @@ class Toolchain:
     """A download whose path matches this regular expression is linked. Any other is copied."""
     built_here: str = ""
     """A file of this name marks a folder of the user's own builds. A new build rewrites them, so they are copied."""
+    keeps_path: bool = False
+    """Whether the toolchain refuses a project that was installed from another folder than its present one.
+
+    Where the sandbox has mounts, commands then see the folder at the home's path.
+    """
     reads_home_offline: bool = True
     """Whether the toolchain can work from a read-only home when it has nothing to fetch."""
     configs: tuple[Config, ...] = ()
@@ -192,10 +197,10 @@ TOOLCHAINS = (
         ),
         folder="gca/pnpm/store",
         variables={"PNPM_HOME": "{parent}", "pnpm_config_store_dir": "{folder}"},
-        # pnpm would otherwise ask before it replaces a node_modules that came from the user's store.
-        variables_if_used={"npm_config_store_dir": "{folder}", "npm_config_confirm_modules_purge": "false"},
+        variables_if_used={"npm_config_store_dir": "{folder}"},
         downloads=(".",),
         never_rewritten=r"/files/\w\w/\w+(-exec)?$",
+        keeps_path=True,
         configs=(Config("$XDG_CONFIG_HOME/pnpm/rc", "lines"), Config("$XDG_CONFIG_HOME/pnpm/auth.ini", "lines")),
     ),
     Toolchain(

@@ -300,3 +300,15 @@ def test_root_in_another_users_workspace_is_told_why_there_is_no_sandbox(gca):
     for text in (refused.err, gca("run", "Work.", *script).err, gca("doctor", *script, expect=None).out):
         assert "belongs to user 1234" in " ".join(text.split())
         assert "nstall" not in text
+
+
+@needs_bubblewrap
+def test_pnpms_store_keeps_its_path_and_the_users_own_is_not_written(gca):
+    store = Path.home() / ".local/share/pnpm/store"
+    write(store, {"v10/files/ab/cd": "theirs"})
+    (gca.workspace / "pnpm-lock.yaml").touch()
+    work = "cd $npm_config_store_dir/v10/files/ab && pwd && cat cd && touch new && ! (echo x > cd) 2>/dev/null"
+    gca("run", "Work.", *gca.script(command(work), command("mv ~/.cache/gca/pnpm ~/.cache/moved"), FINISH))
+    assert gca.results()[0].split() == [f"{store}/v10/files/ab", "theirs"]
+    assert failures(gca)[:2] == [False, True]
+    assert tree(store) == {"v10/files/ab/cd": b"theirs"}

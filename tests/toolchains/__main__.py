@@ -84,7 +84,7 @@ def main():
             for kind in ("fetch", "offline"):
                 started = time.monotonic()
                 problem = trial(project, options.gca, Path(folder, kind).resolve(), url, kind == "offline")
-                print(f"{name:7}{kind:8}{time.monotonic() - started:4.0f} s  {problem or 'ok'}", flush=True)
+                print(f"{name:9}{kind:8}{time.monotonic() - started:4.0f} s  {problem or 'ok'}", flush=True)
                 failures += bool(problem)
     return bool(failures)
 

@@ -39,7 +39,7 @@ PROJECTS = {
     "cargo": Project(
         ("cargo",),
         {
-            "Cargo.toml": '[package]\nname = "app"\nversion = "0.1.0"\nedition = "2021"\n[dependencies]\nanswer = "1"\n',
+            "Cargo.toml": '[package]\nname = "app"\nversion = "0.1.0"\n[dependencies]\nanswer = "1"\n',
             "src/main.rs": 'fn main() { println!("answer {}", answer::get()); }',
         },
         {
@@ -112,4 +112,8 @@ PROJECTS = {
     ),
     "npm": Project(("npm",), _NODE, _NPMRC, "npm install $OFFLINE && node app.js", "node_modules"),
     "pnpm": Project(("npm", "pnpm"), _NODE, _NPMRC, "pnpm install $OFFLINE && node app.js", "node_modules"),
+    # The user's node_modules stays, and the agent adds to it.
+    "pnpm-add": Project(
+        ("npm", "pnpm"), _NODE, _NPMRC, "pnpm add $OFFLINE is-odd@3.0.1 && node app.js && touch built", "built"
+    ),
 }

@@ -34,6 +34,7 @@ def test_an_unknown_cause_gets_no_guess():
 
 def test_a_gpu_is_mentioned_until_the_user_has_chosen(tmp_path, monkeypatch):
     monkeypatch.setattr(devices, "ACCELERATORS", (pattern := f"{tmp_path}/nvidia*", f"{tmp_path}/kfd"))
+    monkeypatch.setattr(devices, "USUAL_DEVICES", ())
     assert list(devices.device_warnings(None)) == []
     (tmp_path / "nvidia0").touch()
     assert f'devices = ["{pattern}"]' in next(devices.device_warnings(None))
