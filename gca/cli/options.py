@@ -1,5 +1,6 @@
 """Options that several commands share. A setting's flag is made from its declaration in `core/schema/settings.py`."""
 
+import os
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -52,11 +53,21 @@ def _combine(options: Sequence[Callable[[Any], Any]]) -> Callable[[F], F]:
     return decorate
 
 
+def _paths(context: click.Context, parameter: click.Parameter, given: Texts) -> Texts | str | None:
+    """Make the paths absolute, since a flag's path starts from the current folder and a saved one from the vault."""
+    if given == ("none",):
+        return "none"
+    return tuple(path and os.path.realpath(os.path.expanduser(path)) for path in given) or None  # noqa: PTH111
+
+
 def _option_for(name: str) -> Callable[[F], F]:
     setting, key, default = SETTINGS[name], key_of(name), describe_default(name)
     help_text = f"{describe_setting(name)} Default: {default}." if default else describe_setting(name)
     if setting.parse is setting_parsers.boolean:
         return click.option(f"--{key}/--no-{key}", default=None, help=help_text)
+    if setting.path == "workspace_rule":
+        help_text += " You can give this more than once."
+        return click.option(f"--{key}", metavar=setting.metavar, multiple=True, callback=_paths, help=help_text)
     return click.option(f"--{key}", metavar=setting.metavar or None, help=help_text)
 
 

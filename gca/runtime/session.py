@@ -78,7 +78,7 @@ class Session:
         recorder.record(r.RunStarted(self.setup))
         if missing:
             recorder.warn(f"The last run had tools that this one lacks: {', '.join(sorted(missing))}.")
-        for warning in (*setup_warnings(recorder.state, self.vault, self.workspace.access), *self.server_warnings):
+        for warning in (*setup_warnings(recorder.state, self.vault, self.workspace), *self.server_warnings):
             recorder.warn(warning)
         self.inbox.collect(at_start=True)
         state = recorder.state
@@ -128,7 +128,7 @@ def _build_workspace(request: RunRequest, config: RunConfig, recorder: Recorder)
     protected = Protected(root, config.objective.protect, vault.root)
     access = mission_access(vault, store, settings, protected)
     shell = Shell(root, command_environment(vault, access, secrets), render_result, secrets.mask, request.stop)
-    sandbox = start_sandbox(shell, access, store, settings)
+    sandbox = start_sandbox(shell, access, vault, store, settings)
     protected.find_read_only_paths()
     checkpoints = Checkpoints(store, root, vault.root, access.hidden)
     return Workspace(

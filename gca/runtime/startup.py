@@ -10,14 +10,13 @@ from gca.core.state.generation import State
 from gca.errors import BadInput
 from gca.runtime.config import RunRequest
 from gca.runtime.recorder import Recorder
-from gca.sandbox.access import Access
 from gca.sandbox.guard import Guard
-from gca.sandbox.mission_rules import sandbox_warnings
 from gca.sandbox.protected import Protected
 from gca.store.journal import Journal
 from gca.vault.layout import Vault
 from gca.vault.plan import Plan
 from gca.workspace.location import find_workspace, last_workspace
+from gca.workspace.workspace import Workspace
 
 
 def recover_from_crash(request: RunRequest, state: State) -> None:
@@ -53,23 +52,17 @@ def pin_protected_files(guard: Guard, state: State | None) -> None:
         )
 
 
-def setup_warnings(state: State, vault: Vault, access: Access) -> Iterator[str]:
+def setup_warnings(state: State, vault: Vault, workspace: Workspace) -> Iterator[str]:
     setup = state.setup
     for info in dict.fromkeys((setup.primary, setup.shadow, setup.delegate or setup.primary)):
         if info.price_estimated:
             yield f"No price is known for {info.name}, so its cost is an estimate at a flagship's. --price sets it."
-    if setup.sandboxed:
-        yield from sandbox_warnings(access)
-    elif setup.settings.sandbox != "off":
-        yield (
-            f"The sandbox is {setup.sandbox}. Commands can change anything that you can. "
-            "On Linux, install bubblewrap. --sandbox required refuses to run like this."
-        )
+    yield from workspace.sandbox.warnings
     if not setup.primary.window:
         yield f"The window of {setup.primary.name} is not known, and is taken to be the lifespan of {setup.lifespan:,}."
     plan = Plan(vault.plan)
     if any(map(str.strip, plan.lines)) and not plan.tasks:
         yield f"{plan.path} has no items, so it is ignored. Start each with `- [ ] `."
     for glob in state.mission.objective.protect:
-        if not glob.startswith("!") and not Protected(access.workspace, (glob,), vault.root).files():
+        if not glob.startswith("!") and not Protected(workspace.root, (glob,), vault.root).files():
             yield f"`protect` matches no file: {glob}."

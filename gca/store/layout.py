@@ -126,6 +126,11 @@ class Store:
         return self.root / "git-template"
 
     @property
+    def toolchain_configs(self) -> Path:
+        """Copies of the user's toolchain configuration without its passwords, which commands see in its place."""
+        return self.root / "toolchain-configs"
+
+    @property
     def mcp_log(self) -> Path:
         return self.root / "mcp.log"
 
