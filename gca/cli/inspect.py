@@ -79,16 +79,19 @@ def diff(generation: int | None, stat: bool, raw: bool, vault: Vault) -> None:
     """
     from gca.reports.history import History
 
-    history = History(vault)
-    before, after = history.checkpoint_range(generation)
+    with History(vault).comparing(generation) as (checkpoints, before, after):
+        unsaved = checkpoints.unsaved_changes(before, after)
+        changes = checkpoints.all_changes(before, after) if stat else ()
+        patch = b"" if stat else checkpoints.patch(before, after, binary=raw)
     if stat:
-        display.echo(display.diffstat(history.checkpoints.changes(before, after), max_files=None))
-    elif raw:
-        click.echo(history.checkpoints.patch(before, after, binary=True), nl=False)
-    else:
-        patch = history.checkpoints.patch(before, after)
-        if patch:
-            display.echo(patch.decode(errors="replace").removesuffix("\n"))
+        display.echo(display.diffstat(changes, max_files=None))
+        return
+    if raw:
+        click.echo(patch, nl=False)
+    elif patch:
+        display.echo(patch.decode(errors="replace").removesuffix("\n"))
+    for change in unsaved:
+        display.echo(f"{change.path} was {change.status}, but the checkpoints do not hold its content.", err=raw)
 
 
 @click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 
 from gca.core.schema.results import Change
@@ -79,8 +80,9 @@ class History:
         require_same_workspace(self.vault, workspace)
         return Checkpoints(self.store, workspace, self.vault.root, hidden_paths(self.vault, settings))
 
-    def checkpoint_range(self, generation: int | None) -> tuple[str, str]:
-        """Return the checkpoints from before and after one generation's work, or the whole mission's.
+    @contextmanager
+    def comparing(self, generation: int | None) -> Iterator[tuple[Checkpoints, str, str]]:
+        """Yield read-only checkpoints, and the two from before and after one generation's work, or the mission's.
 
         If that work has not ended, the second checkpoint is of the workspace as it is now.
         """
@@ -90,19 +92,20 @@ class History:
         else:
             before = state.loaded.checkpoint if state.loaded else None
         final_handoff = state.handoff if generation or state.done else None
-        try:
-            after = final_handoff.checkpoint if final_handoff else self.checkpoints.take_without_lock()
-        except (GitFailed, OSError) as error:
-            raise BadInput(
-                f"The workspace cannot be checkpointed: {error}. List what is large in .gitignore."
-            ) from error
-        if not before or not after:
+        if not before or (final_handoff and not final_handoff.checkpoint):
             raise BadInput("There is no checkpoint to compare with. `gca log` says why.")
-        return before, after
+        with self.checkpoints.read_only() as checkpoints:
+            try:
+                after = (final_handoff and final_handoff.checkpoint) or checkpoints.take()
+            except (GitFailed, OSError) as error:
+                raise BadInput(f"The workspace cannot be read: {error}. Mend that, and try again.") from error
+            checkpoints.require(before, after)
+            yield checkpoints, before, after
 
     def mission_changes(self) -> tuple[Change, ...] | None:
         """Return the changes that the mission made to the workspace, or None if they cannot be worked out."""
         try:
-            return self.checkpoints.changes(*self.checkpoint_range(None))
-        except (BadInput, GitFailed):
+            with self.comparing(None) as (checkpoints, before, after):
+                return checkpoints.all_changes(before, after)
+        except (BadInput, GitFailed, OSError):
             return None

@@ -1,6 +1,6 @@
-"""Takes, compares and restores checkpoints of the workspace.
+"""Takes and restores checkpoints of the workspace.
 
-A checkpoint follows the workspace's ignore rules. The user's own repository is read, and is never written.
+A checkpoint follows the ignore rules from the mission's start. The user's own repository is read, and is never written.
 """
 
 import contextlib
@@ -10,237 +10,185 @@ import os
 import shutil
 import stat
 import tempfile
-from collections import deque
 from collections.abc import Iterable, Iterator
-from pathlib import Path, PurePath
-from typing import Any
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
 
-from gca.core.schema.results import Change
-from gca.store.layout import DEFAULT_FOLDER, Store
-from gca.store.snapshots import Files, Snapshots, is_storable
-from gca.util.files import CACHES, write_atomically
+from gca.store.layout import Store
+from gca.store.snapshot_log import Logged
+from gca.store.snapshots import EMPTY_TREE, Snapshots, create_git_directory, is_storable
+from gca.store.stat_cache import Files
 from gca.util.git import GitFailed, git, git_path
+from gca.workspace import selection
+from gca.workspace.comparing import Comparer, extras_folder
+from gca.workspace.extras import Extras, covering
+from gca.workspace.ignore_rules import Matcher
+from gca.workspace.mission_start import RuleKeeper
+from gca.workspace.restoring import files_in_the_way, replace_files
+from gca.workspace.scan import Scan, ignored_files, scan_workspace
+from gca.workspace.selection import Selection, fingerprint, fingerprints, identity, over_limits, select
 
-MAX_FILES = 100_000
-MAX_BYTES = 1_000_000_000
-MAX_FILE_BYTES = 50_000_000
-MAX_LEFT_OUT = 1_000  # If more files than this are left out, their folders are listed in their place.
+MAX_FOLLOWED_FILES = 1_000  # This many of the files that are ignored at the start are recognised after a move.
 _USUAL_MODES = (0o644, 0o755, 0o664, 0o775)
-_STATUS: dict[str, Any] = {"A": "added", "D": "removed"}
-# These are listed as left out, but they are not entered, and a change in them does not count as work.
-_UNSCANNED_NAMES = {name.encode() for name in (*CACHES, ".git", DEFAULT_FOLDER, "node_modules", ".venv")}
 
 
-class Checkpoints:
+class Checkpoints(Comparer):
     def __init__(self, store: Store, workspace: Path, vault: Path, hidden: Iterable[Path] = ()) -> None:
-        self.workspace = workspace
-        self.snapshots = Snapshots(store.checkpoints, workspace, "index")
-        self.excluded_prefixes = tuple(
-            os.fsencode(p.relative_to(workspace)) + b"/" for p in (vault, store.root, *hidden) if workspace in p.parents
-        )
+        snapshots = Snapshots(store.checkpoints, workspace, "index")
+        super().__init__(snapshots, snapshots)
+        self.store, self.workspace, self.vault, self.hidden = store, workspace, vault, tuple(hidden)
+        inside = (path for path in (vault, store.root, *self.hidden) if workspace in path.parents)
+        self.excluded = {f"{path.relative_to(workspace)}/" for path in inside}
         """No checkpoint holds anything under these paths: the vault, the store and the hidden paths."""
+        self.rules = RuleKeeper(store.mission_start, workspace, self.excluded)
         self.skipped: list[str] = []
-        """The latest checkpoint left out these files, because they are too large or unreadable."""
+        """The latest checkpoint only names these paths, because they are too large or unreadable."""
+        self.newly_ignored: list[str] = []
+        """The latest checkpoint only names these paths, because they are large and an agent had git ignore them."""
         self.ignored_fingerprint = ""
         """This hashes the sizes and times of the files that were left out, so that work on them is noticed too."""
         self.nested_repositories: list[Path] = []
         """The latest checkpoint found these submodules and other repositories inside the workspace."""
+        self._matcher: Matcher | None = None
+        self._original: set[str] | None = None
+        self._last_logged = ""
 
     def take(self) -> str:
         """Take a checkpoint, and return its id."""
         self.snapshots.prepare()
-        files = self._files_to_store()
-        checkpoint = self.snapshots.take(files)
-        self._update_extras(checkpoint, files)
-        return checkpoint
-
-    def take_without_lock(self) -> str:
-        """Take a checkpoint with a temporary copy of git's index. This is safe without the vault's lock."""
-        shared = self.snapshots.index
-        with tempfile.TemporaryDirectory() as folder:
-            self.snapshots.index = Path(folder, "index")
-            try:
-                if shared.exists():
-                    shutil.copy2(shared, self.snapshots.index)
-                return self.take()
-            finally:
-                self.snapshots.index = shared
+        with self.snapshots.locked():
+            return self._take()[0]
 
     def take_before_restoring(self, target: str) -> str:
-        """Take a checkpoint that also holds the ignored or large files which restoring `target` would overwrite."""
-        present = self.take()
-        at_risk = {file for name in self._added(present, target) for file in self._files_overwritten_by(name)}
-        extended = self.snapshots.add({os.fsencode(file.relative_to(self.workspace)) for file in at_risk})
-        write_atomically(self._extras_path(extended), json.dumps(self._extras(present)))
-        return extended
+        """Take a checkpoint that also holds, as far as they fit, the files that restoring `target` would destroy."""
+        self.snapshots.prepare()
+        with self.snapshots.locked():
+            self.require(target)
+            present, chosen = self._take()
+            overwritten: Files = {}
+            for name in self._allowed(self.differing(present, target, "A")):
+                overwritten |= files_in_the_way(self.workspace, name)
+            lacking = self.extras(target).lacking()
+            made_since = {
+                name: info
+                for name, info in (chosen.newly_ignored | chosen.too_large).items()
+                if info.st_size <= selection.MAX_FILE_BYTES and not covering(name, lacking)
+            }
+            files = made_since | overwritten
+            files = {name: files[name] for name in self._allowed(files) if is_storable(name, files[name])}
+            extended, _ = self.snapshots.edit(present, files.keys() - over_limits(files, overwritten))
+            if extended != present:
+                extras = self.extras(present)
+                self._record([extended], replace(extras, modes=extras.modes | _unusual_modes(files)))
+            return extended
 
-    def restore(self, target: str, present: str | None = None) -> None:
-        """Make the workspace match `target`. A file that existed then, but was left out of it, is not removed.
+    def restore(self, target: str, present: str | None = None) -> list[str]:
+        """Make the workspace match `target`, and return the paths that could not be made to. It is safe to repeat.
 
-        `present` is the checkpoint that `take_before_restoring` returned, or None if the workspace is empty.
+        `present` is the checkpoint that `take_before_restoring` returned, or None if the workspace is empty. A file
+        that existed at `target` but was left out of it is not removed, and neither is one that the store does not hold.
         """
-        if present:
-            self.snapshots.remove_from_index(set(map(os.fsencode, self._previously_left_out(target, present))))
-        self.snapshots.check_out(target)
-        for name, mode in self._extras(target)["modes"].items():
-            if (path := self.workspace / name).is_file() and not path.is_symlink():
-                path.chmod(mode)
+        self.snapshots.prepare()
+        old = present or EMPTY_TREE
+        with self.snapshots.locked(), self.rules.frozen(accept_changes=present is not None):
+            self.require(target, old)
+            extras = self.extras(target)
+            written = self._allowed(self.differing(old, target, "AMT"))
+            lacking = extras.lacking()
+            removed = [name for name in self._allowed(self.differing(old, target, "D")) if not covering(name, lacking)]
+            modes = {name: extras.modes[name] for name in self._allowed(extras.modes)}
+            left = replace_files(self.snapshots, target, written, removed, modes, selection.MAX_BYTES)
+        unsaved = {change.path: change.status for change in self.unsaved_changes(old, target)}
+        brought_back = {covering(name, unsaved) for name in written}
+        for path, status in unsaved.items():
+            if os.path.lexists(self.workspace / path) if status == "removed" else path not in brought_back:
+                left.append(path)
+        return sorted(set(left))
 
-    def changes(self, old: str, new: str) -> tuple[Change, ...]:
-        if old == new:
-            return ()
-        fields = self._diff(old, new, "-z", "--raw", "--numstat").decode(errors="replace").split("\0")
-        # git prints a status and a path for every file, and after those a field of line counts for every file.
-        count = (len(fields) - 1) // 3
-        statuses = fields[: 2 * count : 2]
-        line_counts = fields[2 * count : -1]
-        changes = []
-        for status, numbers in zip(statuses, line_counts, strict=True):
-            added, removed, path = numbers.split("\t", 2)
-            lines = (int(n) if n.isdecimal() else 0 for n in (added, removed))  # A binary file's counts are "-".
-            changes.append(Change(path, _STATUS.get(status[-1], "changed"), *lines))
-        return tuple(changes)
+    @contextlib.contextmanager
+    def read_only(self) -> Iterator["Checkpoints"]:
+        """Yield checkpoints that write nothing to the store and need no lock on the vault. New ones last until the end."""
+        with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
+            view = Checkpoints(self.store, self.workspace, self.vault, self.hidden)
+            view.rules.is_read_only = True
+            view.snapshots = Snapshots(Path(folder), self.workspace, "index")
+            view.snapshots.prepare()
+            if self.stored.folder.is_dir():
+                stack.enter_context(self.stored.locked())
+                (Path(folder) / "objects" / "info").mkdir()
+                (Path(folder) / "objects" / "info" / "alternates").write_bytes(bytes(self.stored.folder / "objects"))
+                with contextlib.suppress(FileNotFoundError):
+                    shutil.copyfile(self.stored.cache_path, view.snapshots.cache_path)
+            yield view
 
-    def renames(self, old: str, new: str) -> list[tuple[str, str]]:
-        """List the old and the new path of each file that was renamed."""
-        listing = self._diff(old, new, "-M", "-z", "--name-status", "--diff-filter=R")
-        fields = listing.decode(errors="replace").split("\0")
-        return list(zip(fields[1::3], fields[2::3], strict=True))
+    def copy_to(self, store: Store) -> None:
+        """Copy the checkpoints and the mission's ignore rules into a new store. It is safe during a run."""
+        temporary = shutil.ignore_patterns("*index*", "tmp_*", "*.tmp", "*.keep", "packing-*")
+        with self.stored.locked():
+            shutil.copytree(self.stored.folder, store.checkpoints, ignore=temporary, dirs_exist_ok=True)
+        create_git_directory(store.checkpoints)
+        if self.store.mission_start.is_file():
+            shutil.copyfile(self.store.mission_start, store.mission_start)
 
-    def patch(self, old: str, new: str, *, binary: bool = False) -> bytes:
-        options = ["-p", "-M"]
-        if binary:
-            options.append("--binary")
-        return self._diff(old, new, *options)
+    def _take(self) -> tuple[str, Selection]:
+        start = self.rules.current()
+        if not self._matcher or self._matcher.rules != start.rules:
+            self._matcher = Matcher(start.rules)
+        excluded = self.excluded.union(start.rules.vaults)
+        scan = scan_workspace(self.workspace, self._matcher, excluded)
+        if self._original is None and start.checkpoint and self.snapshots.holds(start.checkpoint):
+            self._original = set(self.snapshots.names(start.checkpoint))
+        original = scan.files if self._original is None else self._original
+        chosen = select(scan.files, self.snapshots, original, set(start.ignored_files))
+        tree, unread = self.snapshots.take(chosen.saved)
+        for name in unread:
+            info = chosen.saved.pop(name)
+            if os.path.lexists(self.workspace / name):
+                chosen.too_large[name] = info
+        trees = [tree]
+        if unsaved := self._name_unsaved(scan, chosen):
+            # The label gives the checkpoint a new id when only its unsaved files have changed.
+            label = hashlib.sha256(json.dumps(unsaved, sort_keys=True).encode()).hexdigest()[:16]
+            trees.insert(0, self.snapshots.with_label(tree, label))
+        self._record(trees, Extras(scan.ignored, _unusual_modes(chosen.saved), unsaved))
+        ignored = ignored_files(self.workspace, scan, excluded)
+        self.ignored_fingerprint = fingerprint(ignored | chosen.too_large)
+        self.nested_repositories = [self.workspace / folder for folder in scan.repositories]
+        if not start.checkpoint:
+            self.rules.record_first(trees[0], [identity(info) for info in islice(ignored.values(), MAX_FOLLOWED_FILES)])
+        return trees[0], chosen
 
-    def _diff(self, old: str, new: str, *options: str) -> bytes:
-        """Compare two checkpoints. A file that one holds and the other left out does not count as added or removed."""
-        not_comparable = [*self._previously_left_out(old, new), *self._previously_left_out(new, old)][:MAX_LEFT_OUT]
-        excluded = (f":(exclude,literal){name}" for name in not_comparable)
-        return self.snapshots.git("diff-tree", "-r", *options, old, new, "--", *excluded)
+    def _name_unsaved(self, scan: Scan, chosen: Selection) -> dict[str, str]:
+        unsaved = fingerprints(chosen.too_large | chosen.newly_ignored | chosen.moved, chosen.saved)
+        unsaved |= dict.fromkeys(scan.unread_folders, "unread")
+        too_large = {covering(name, unsaved) for name in (*chosen.too_large, *scan.unread_folders)}
+        moved = {covering(name, unsaved) for name in chosen.moved}
+        self.skipped = sorted(path for path in unsaved if path in too_large)
+        self.newly_ignored = sorted(unsaved.keys() - too_large - moved)
+        return unsaved
 
-    def _previously_left_out(self, old: str, new: str) -> list[str]:
-        """List the files that `new` holds and that `old` left out, either by name or as part of a folder."""
-        if not (left_out := set(self._extras(old)["left_out"])):
-            return []
-        names = self._added(old, new)
-        return [name for name in names if left_out & {name, *map(str, PurePath(name).parents)}]
-
-    def _added(self, old: str, new: str) -> list[str]:
-        listing = self.snapshots.git("diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", old, new)
-        return [os.fsdecode(name) for name in listing.split(b"\0")[:-1]]
-
-    def _extras_path(self, checkpoint: str) -> Path:
-        return self.snapshots.folder / "extras" / checkpoint
-
-    def _extras(self, checkpoint: str) -> dict[str, Any]:
-        path = self._extras_path(checkpoint)
-        return json.loads(path.read_text()) if path.is_file() else {"left_out": [], "modes": {}}
-
-    def _update_extras(self, checkpoint: str, files: Files) -> None:
-        """Record the paths that were left out and any unusual file modes. A restore needs both, and git has neither."""
-        unusual_modes = {}
-        for name, info in files.items():
-            mode = stat.S_IMODE(info.st_mode)
-            if stat.S_ISREG(info.st_mode) and mode not in _USUAL_MODES:
-                unusual_modes[os.fsdecode(name)] = mode
-        before = self._extras(checkpoint)
-        names, self.ignored_fingerprint = self._scan_left_out(files)
-        left_out = {*before["left_out"], *_shorten_left_out(names, files)}
-        extras = {"left_out": sorted(left_out), "modes": unusual_modes}
+    def _record(self, trees: list[str], extras: Extras) -> None:
+        checkpoint, before = trees[0], None
+        with contextlib.suppress(GitFailed):  # Damaged extras are written anew.
+            before = self.extras(checkpoint)
+            extras.left_out = sorted({*before.left_out, *extras.left_out})
         if extras != before:
-            write_atomically(self._extras_path(checkpoint), json.dumps(extras))
+            extras.save(extras_folder(self.snapshots) / checkpoint)
+        if checkpoint != self._last_logged:
+            self.snapshots.log.add(Logged("checkpoint", trees))
+            self._last_logged = checkpoint
 
-    def _files_overwritten_by(self, name: str) -> list[Path]:
-        """List the files that writing `name` would replace: a file at that path or above it, or all those under it."""
-        path = self.workspace / name
-        for ancestor in (*reversed(path.parents), path):
-            if self.workspace in ancestor.parents and (ancestor.is_symlink() or ancestor.is_file()):
-                return [ancestor]
-        return [inner for inner in path.rglob("*") if inner.is_symlink() or inner.is_file()]
-
-    def _files_to_store(self) -> Files:
-        """Choose the files for a checkpoint, and set `skipped`. Raise if the workspace is too large."""
-        files: Files = {}
-        total_bytes = 0
-        root = os.fsencode(self.workspace) + b"/"
-        self.skipped, self.nested_repositories = [], []
-        for name in dict.fromkeys(self._unignored_files(self.workspace, b"")):
-            try:
-                info = os.lstat(root + name)
-            except OSError:
-                continue
-            if stat.S_ISREG(info.st_mode) and (info.st_size > MAX_FILE_BYTES or not os.access(root + name, os.R_OK)):
-                self.skipped.append(name.decode(errors="replace"))
-            elif is_storable(info):
-                files[name] = info
-                total_bytes += info.st_size
-            if len(files) > MAX_FILES or total_bytes > MAX_BYTES:
-                raise GitFailed(f"it holds over {MAX_FILES:,} files or {MAX_BYTES // 10**9} GB that are not ignored")
-        return files
-
-    def _unignored_files(self, folder: Path, prefix: bytes) -> Iterator[bytes]:
-        """Yield the files in `folder` that are not ignored, including those in nested repositories.
-
-        `prefix` is the folder's path within the workspace. If the folder is in a repository, that repository lists the
-        files, because only it knows all of its ignore rules and which ignored files it tracks anyway.
-        """
-        listing = ("ls-files", "-z", "--others", "--exclude-standard", *(f"--exclude={name}" for name in CACHES))
-        if prefix and (folder / DEFAULT_FOLDER).is_dir():
-            return  # This is another mission's vault, which a restore must never change.
-        if in_repository(folder):
-            names = git(*listing, "--cached", cwd=folder)
-        elif not prefix:
-            names = self.snapshots.git(*listing, index=self.snapshots.folder / "no-index")
-        else:
-            return
-        root = os.fsencode(folder) + b"/"
-        for name in names.split(b"\0")[:-1]:
-            if (prefix + name + b"/").startswith(self.excluded_prefixes):
-                continue
-            is_nested_repository = os.path.lexists(root + name + b"/.git")
-            if is_nested_repository and not (folder / os.fsdecode(name)).is_symlink():
-                self.nested_repositories.append(folder / os.fsdecode(name))
-                yield from self._unignored_files(folder / os.fsdecode(name), prefix + name.rstrip(b"/") + b"/")
-            else:
-                yield prefix + name
-
-    def _scan_left_out(self, files: Files) -> tuple[list[bytes], str]:
-        """List the workspace's paths that are not among `files`, and make a fingerprint of their sizes and times."""
-        digest = hashlib.sha256()
-        root = os.fsencode(self.workspace) + b"/"
-        names: list[bytes] = []
-        folders = deque([b""])
-        while folders and len(names) < MAX_FILES:
-            folder = folders.popleft()
-            with contextlib.suppress(OSError):
-                for entry in sorted(os.scandir(root + folder), key=lambda entry: entry.name):
-                    name = folder + entry.name
-                    if name in files or name + b"/" in self.excluded_prefixes or entry.name == b".git":
-                        continue
-                    if entry.name in _UNSCANNED_NAMES:
-                        names.append(name)
-                    elif entry.is_dir(follow_symlinks=False):
-                        folders.append(name + b"/")
-                    else:
-                        info = entry.stat(follow_symlinks=False)
-                        digest.update(b"%s %d %d" % (name, info.st_size, info.st_mtime_ns))
-                        names.append(name)
-        # If the scan stopped at `MAX_FILES`, each folder that it did not reach is listed whole.
-        return [*names, *folders], digest.hexdigest()[:16]
+    def _allowed(self, names: Iterable[str]) -> list[str]:
+        """Leave out the paths that a restore must neither save nor change: the hidden ones, and any vault."""
+        excluded = self.excluded.union(self.rules.latest().rules.vaults)
+        return [name for name in names if not covering(f"{name}/", excluded)]
 
 
-def _shorten_left_out(names: list[bytes], files: Files) -> set[str]:
-    """If there are too many left-out paths, replace each with its outermost folder that holds none of `files`."""
-    paths = [PurePath(os.fsdecode(name)) for name in names]
-    if len(paths) <= MAX_LEFT_OUT:
-        return set(map(str, paths))
-    folders_in_use = {folder for name in files for folder in PurePath(os.fsdecode(name)).parents} | {PurePath()}
-    shortened = set()
-    for path in paths:
-        unused_folders = (folder for folder in reversed(path.parents) if folder not in folders_in_use)
-        shortened.add(str(next(unused_folders, path)))
-    return shortened
+def _unusual_modes(files: Files) -> dict[str, int]:
+    usual = {stat.S_IFREG | mode for mode in _USUAL_MODES}
+    unusual = ((name, info.st_mode) for name, info in files.items() if info.st_mode not in usual)
+    return {name: stat.S_IMODE(mode) for name, mode in unusual if stat.S_ISREG(mode)}
 
 
 def in_repository(folder: Path) -> bool:

@@ -1,6 +1,7 @@
 """The workspace as one run uses it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from gca.shell.secrets import Secrets
 from gca.util.git import GitFailed
 from gca.workspace.checkpoints import Checkpoints
 from gca.workspace.committer import Committer
+from gca.workspace.retention import BackgroundPacking
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,15 @@ class Workspace:
     secrets: Secrets
     guard: Guard
     checkpoints: Checkpoints
+    packing: BackgroundPacking
     committer: Committer
     warn_once: Callable[[str], None]
+
+    @contextmanager
+    def checkpointing(self) -> Iterator[None]:
+        """Mark a run. The ignore rules are frozen during it, and packing stops when it ends."""
+        with self.checkpoints.rules.frozen(), closing(self.packing):
+            yield
 
     def undo_tampering(self, *, after_command: bool = False) -> list[str]:
         """Undo any change to a protected file, and return the names of the files.
@@ -50,13 +59,21 @@ class Workspace:
             self.warn_once(f"The workspace has no checkpoint, so no diff or restore: {error}.")
             return None
         if skipped := self.checkpoints.skipped:
-            self.warn_once(f"Checkpoints leave out files that are too large or unreadable: {', '.join(skipped[:5])}.")
+            self.warn_once(f"Checkpoints leave out files that are too large or unreadable: {_first_few(skipped)}.")
+        if ignored := self.checkpoints.newly_ignored:
+            self.warn_once(
+                f"Checkpoints name, but do not hold, large output that is newly ignored: {_first_few(ignored)}."
+            )
         return checkpoint
 
     def try_changes(self, old: str | None, new: str | None) -> tuple[Change, ...] | None:
         """The changes between two checkpoints, or None if they cannot be known."""
         try:
-            return self.checkpoints.changes(old, new) if old and new else None
+            return self.checkpoints.all_changes(old, new) if old and new else None
         except GitFailed as error:
             self.warn_once(f"The workspace's changes could not be listed: {error}.")
             return None
+
+
+def _first_few(paths: list[str]) -> str:
+    return ", ".join(paths[:5]) + (" and more" if len(paths) > 5 else "")

@@ -2,7 +2,6 @@
 
 import pytest
 
-from gca.workspace import checkpoints
 from tests.support.brains import bash, call, fill, final_thought, finish, plays
 from tests.support.harness import git, tree
 from tests.support.provider import Error
@@ -95,14 +94,10 @@ def test_a_workspace_inside_a_repository_with_another_inside_it(gca, provider):
     assert "1 file changed, +1 -0.\n  inner/b" in gca("diff", "--stat").out
 
 
-@pytest.mark.parametrize("trouble", ["huge", "damaged"])
-def test_a_checkpoint_that_fails_costs_only_a_warning(gca, provider, monkeypatch, trouble):
+def test_a_checkpoint_that_fails_costs_only_a_warning(gca, provider):
     (gca.workspace / "a").touch()
     gca("init", "Work.")
-    if trouble == "huge":
-        monkeypatch.setattr(checkpoints, "MAX_FILES", 0)
-    else:
-        (gca.vault / ".gca" / "checkpoints").write_text("in the way")
+    (gca.vault / ".gca" / "checkpoints").write_text("in the way")
     provider.brain = plays(fill("one"))
     assert gca("run", *provider.flags()).err.count("has no checkpoint") == 1
     assert "Not known" in gca.history(1)

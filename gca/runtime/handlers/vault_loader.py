@@ -34,12 +34,15 @@ class VaultLoader:
         workspace.undo_tampering()
         self.vault.create_missing_files()
         thought, facts = (handoff.thought, handoff.facts) if handoff else (FinalThought(), ())
-        return replace(
+        loaded = replace(
             self._with_rules_and_guide(self.knowledge.load_for_birth(decision.tokens, thought, facts)),
             checkpoint=workspace.try_checkpoint(),
             ignored_fingerprint=workspace.checkpoints.ignored_fingerprint,
             notes_snapshot=self._snapshot_notes(),
         )
+        if loaded.checkpoint:
+            workspace.packing.start_if_due(state)
+        return loaded
 
     def preview(self, decision: r.PreviewVault) -> r.VaultPreviewed:
         self.vault.create_missing_files()
