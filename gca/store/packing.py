@@ -82,7 +82,7 @@ class Packer:
         return [*lasting, *self.kept, *(tree for name in live if name not in without for tree in live[name])]
 
     def _objects(self, roots: Iterable[str]) -> dict[str, bytes]:
-        """List what these trees hold, in their order. Each object's id comes with the line that git needs to pack it."""
+        """List what these trees hold, in their order. Each object's id comes with git's line for packing it."""
         command = ("rev-list", "--objects", "--missing=allow-any", "--ignore-missing", "--stdin")
         listing = self.snapshots.git(*command, stdin="".join(f"{root}\n" for root in roots).encode(), timeout=_HOUR)
         return {line[:40].decode(): line for line in listing.split(b"\n")[:-1]}
@@ -112,7 +112,7 @@ class Packer:
             self.snapshots.git(*command, stdin=listing, timeout=_HOUR)
 
     def _replace(self, old_files: list[Path], work: Path, pruned: set[str]) -> None:
-        """git finds a pack by its index. So an index is added last and removed first, and a crash here loses nothing."""
+        """git finds a pack by its index. An index is added last and removed first, so a crash loses nothing."""
         packs = self.folder / "objects" / "pack"
         packs.mkdir(exist_ok=True)
         added = {path.replace(packs / path.name) for path in sorted(work.iterdir(), key=lambda p: p.suffix == ".idx")}

@@ -74,7 +74,7 @@ class Snapshots:
             if len(commands) > BATCH_BYTES:
                 tree, commands = self._import(tree, commands), bytearray()
             try:
-                mode, data = read_file(f"{self.root}/{name}")
+                mode, data = read_file(self.root / name)
             except OSError:
                 unread.append(name)
                 commands += b"D %s\n" % _quoted(name)
@@ -220,10 +220,10 @@ def is_storable(name: str, info: os.stat_result) -> bool:
     return ".git" not in parts and (is_link or stat.S_ISREG(info.st_mode))
 
 
-def read_file(path: str) -> tuple[int, bytes]:
+def read_file(path: Path) -> tuple[int, bytes]:
     """Return git's mode for a file or a link, and its content. Raise OSError if something else is at `path`."""
-    if os.path.islink(path):
-        return 0o120000, os.fsencode(os.readlink(path))
+    if path.is_symlink():
+        return 0o120000, os.readlink(bytes(path))  # noqa: PTH115  A `Path` would tidy the link's text.
     with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK)) as file:
         info = os.fstat(file.fileno())
         if not stat.S_ISREG(info.st_mode):

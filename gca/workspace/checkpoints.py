@@ -108,7 +108,7 @@ class Checkpoints(Comparer):
 
     @contextlib.contextmanager
     def read_only(self) -> Iterator["Checkpoints"]:
-        """Yield checkpoints that write nothing to the store and need no lock on the vault. New ones last until the end."""
+        """Yield checkpoints that write nothing to the store and need no lock on the vault. New ones are temporary."""
         with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
             view = Checkpoints(self.store, self.workspace, self.vault, self.hidden)
             view.rules.is_read_only = True

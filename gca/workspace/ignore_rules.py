@@ -90,7 +90,7 @@ class Matcher:
         for name in names:
             if name.endswith("/"):  # Some patterns match only folders, and git looks at the disk to tell.
                 with contextlib.suppress(OSError):
-                    os.makedirs(f"{root}/{name}")
+                    (root / name).mkdir(parents=True)
         query = join_names(f"./{name.rstrip('/')}" for name in (*names, _ALWAYS_IGNORED))
         command = ("-c", f"core.excludesFile={os.devnull}", "check-ignore", "--no-index", "-z", "--stdin")
         answer = git(*command, cwd=root, stdin=query, env=git_environment(git_directory, top))
@@ -140,7 +140,10 @@ def _rules_around(workspace: Path) -> IgnoreRules:
 
 
 def _is_repository(folder: Path) -> bool:
-    return os.path.isfile(folder / ".git") or os.path.isdir(folder / ".git" / "objects")
+    try:
+        return (folder / ".git").is_file() or (folder / ".git" / "objects").is_dir()
+    except OSError:
+        return False
 
 
 def _repository_patterns(top: Path) -> list[str]:
@@ -176,13 +179,14 @@ def _tracked_but_ignored(folder: Path) -> list[str]:
 
 
 def _gitignore(folder: Path) -> list[str]:
-    path = folder / ".gitignore"
-    return [] if os.path.islink(path) else _lines(path)  # git does not follow such a link either.
+    return _lines(folder / ".gitignore", follow_link=False)  # git does not follow such a link either.
 
 
-def _lines(path: Path) -> list[str]:
+def _lines(path: Path, *, follow_link: bool = True) -> list[str]:
     try:
-        text = os.fsdecode(path.read_bytes().removeprefix(b"\xef\xbb\xbf")) if path.is_file() else ""
+        if not path.is_file() or (path.is_symlink() and not follow_link):
+            return []
+        text = os.fsdecode(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
     except OSError:
         return []
     return [line for line in text.replace("\r\n", "\n").split("\n") if line and not line.startswith("#")]

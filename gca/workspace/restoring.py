@@ -54,11 +54,11 @@ def replace_files(
 def files_in_the_way(root: Path, name: str) -> Files:
     """List the files that writing `name` would replace: a file at that path or above it, or all those under it."""
     for step in (*(folder[:-1] for folder in folders_above(name)), name):
-        path = f"{root}/{step}"
+        path = root / step
         if not os.path.lexists(path):
             return {}
-        if os.path.islink(path) or not os.path.isdir(path):
-            return {step: os.lstat(path)}
+        if not _is_folder(path):
+            return {step: path.lstat()}
     inner = (path for path in (root / name).rglob("*") if path.is_symlink() or not path.is_dir())
     return {str(path.relative_to(root)): path.lstat() for path in inner}
 
@@ -68,7 +68,7 @@ def _not_in_store(snapshots: Snapshots, files: Files, max_bytes: int) -> set[str
     for name, info in files.items():
         if info.st_size <= max_bytes and ".git" not in name.split("/"):
             with contextlib.suppress(OSError):
-                _, data = read_file(f"{snapshots.root}/{name}")
+                _, data = read_file(snapshots.root / name)
                 blobs[name] = hashlib.sha1(b"blob %d\0%s" % (len(data), data), usedforsecurity=False).hexdigest()
     query = "".join(f"{blob}\n" for blob in blobs.values()).encode()
     answers = snapshots.git("cat-file", "--batch-check", stdin=query).splitlines()
@@ -90,7 +90,7 @@ def _move_into_place(source: Path, root: Path, name: str, in_the_way: Collection
             (root / other).unlink(missing_ok=True)
     if _is_folder(path):
         for folder, _, _ in os.walk(path, topdown=False):
-            os.rmdir(folder)
+            Path(folder).rmdir()
     if mode is not None and not source.is_symlink():
         source.chmod(mode)
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -110,7 +110,7 @@ def _share(infos: Collection[os.stat_result], max_files: int, max_bytes: int) ->
 
 
 def grouped(names: Iterable[str], others: Iterable[str]) -> dict[str, list[str]]:
-    """Group files by their outermost folder that holds none of `others`. A file with no such folder is its own group."""
+    """Group files by their outermost folder that holds none of `others`. A file with no such folder stands alone."""
     parents = {name[: name.rfind("/") + 1] for name in others}
     shared = parents.union(*map(folders_above, parents))
     groups = defaultdict(list)
