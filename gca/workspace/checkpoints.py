@@ -38,8 +38,8 @@ class Checkpoints(Comparer):
         snapshots = Snapshots(store.checkpoints, workspace, "index")
         super().__init__(snapshots, snapshots)
         self.store, self.workspace, self.vault, self.hidden = store, workspace, vault, tuple(hidden)
-        inside = (path for path in (vault, store.root, *self.hidden) if workspace in path.parents)
-        self.excluded = {f"{path.relative_to(workspace)}/" for path in inside}
+        self._own_folders = _inside(workspace, (vault, store.root))
+        self.excluded = self._own_folders | _inside(workspace, self.hidden)
         """No checkpoint holds anything under these paths: the vault, the store and the hidden paths."""
         self.rules = RuleKeeper(store.mission_start, workspace, self.excluded)
         self.skipped: list[str] = []
@@ -124,7 +124,7 @@ class Checkpoints(Comparer):
 
     def copy_to(self, store: Store) -> None:
         """Copy the checkpoints and the mission's ignore rules into a new store. It is safe during a run."""
-        temporary = shutil.ignore_patterns("*index*", "tmp_*", "*.tmp", "*.keep", "packing-*")
+        temporary = shutil.ignore_patterns("*index*", "tmp_*", "*.tmp", "*.keep", "packing-*", "restoring-*")
         with self.stored.locked():
             shutil.copytree(self.stored.folder, store.checkpoints, ignore=temporary, dirs_exist_ok=True)
         create_git_directory(store.checkpoints)
@@ -151,7 +151,8 @@ class Checkpoints(Comparer):
             # The label gives the checkpoint a new id when only its unsaved files have changed.
             label = hashlib.sha256(json.dumps(unsaved, sort_keys=True).encode()).hexdigest()[:16]
             trees.insert(0, self.snapshots.with_label(tree, label))
-        self._record(trees, Extras(scan.ignored, _unusual_modes(chosen.saved), unsaved))
+        left_out = [name for name in scan.ignored if name not in self._own_folders]
+        self._record(trees, Extras(left_out, _unusual_modes(chosen.saved), unsaved))
         ignored = ignored_files(self.workspace, scan, excluded)
         self.ignored_fingerprint = fingerprint(ignored | chosen.too_large)
         self.nested_repositories = [self.workspace / folder for folder in scan.repositories]
@@ -183,6 +184,10 @@ class Checkpoints(Comparer):
         """Leave out the paths that a restore must neither save nor change: the hidden ones, and any vault."""
         excluded = self.excluded.union(self.rules.latest().rules.vaults)
         return [name for name in names if not covering(f"{name}/", excluded)]
+
+
+def _inside(workspace: Path, paths: Iterable[Path]) -> set[str]:
+    return {f"{path.relative_to(workspace)}/" for path in paths if workspace in path.parents}
 
 
 def _unusual_modes(files: Files) -> dict[str, int]:

@@ -1,9 +1,11 @@
 """Changes the workspace's files for a restore. It replaces or removes a file only if the store holds its content."""
 
 import contextlib
+import errno
 import hashlib
 import os
 import shutil
+import tempfile
 from collections.abc import Collection
 from pathlib import Path
 
@@ -11,8 +13,8 @@ from gca.store.snapshots import Snapshots, read_file
 from gca.store.stat_cache import Files
 from gca.workspace.ignore_rules import folders_above
 
-# Files are written here first and then moved into place, so that a kill never leaves half a file in the workspace.
-STAGING_FOLDER = ".gca-restoring/"
+# Files are written in the store first and then moved into place, so that a kill never leaves half a file.
+_STAGING_PREFIX = "restoring-"
 
 
 def replace_files(
@@ -23,8 +25,8 @@ def replace_files(
     No file of more than `max_bytes` can be saved. It is safe to call this again after a kill.
     """
     root = snapshots.root
-    staging = root / STAGING_FOLDER
-    _remove_staging(staging)
+    for leftover in snapshots.folder.glob(f"{_STAGING_PREFIX}*"):
+        shutil.rmtree(leftover, ignore_errors=True)
     in_the_way = {name: files_in_the_way(root, name) for name in written}
     # A file that is already gone, or that is now reached through a link, needs no removing.
     doomed = {name: info for name in removed if (info := files_in_the_way(root, name).get(name))}
@@ -33,18 +35,13 @@ def replace_files(
     unsaved = _not_in_store(snapshots, doomed, max_bytes)
     blocked = {name for name, files in in_the_way.items() if not unsaved.isdisjoint(files)}
     written = [name for name in written if name not in blocked]
-    try:
-        if written:
-            staging.mkdir(mode=0o700)
-            (staging / ".gitignore").write_text("*\n")
-            snapshots.check_out(tree, written, into=staging / "files")
+    with tempfile.TemporaryDirectory(prefix=_STAGING_PREFIX, dir=snapshots.folder) as staging:
+        snapshots.check_out(tree, written, into=Path(staging))
         for name in removed:
             if name in doomed and name not in unsaved:
                 _remove(root, name)
         for name in written:
-            _move_into_place(staging / "files" / name, root, name, in_the_way[name], modes.get(name))
-    finally:
-        _remove_staging(staging)
+            _move_into_place(Path(staging, name), root, name, in_the_way[name], modes.get(name))
     for name, mode in modes.items():
         if name not in blocked and name in files_in_the_way(root, name) and not (root / name).is_symlink():
             (root / name).chmod(mode)
@@ -96,15 +93,15 @@ def _move_into_place(source: Path, root: Path, name: str, in_the_way: Collection
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         source.replace(path)
-    except OSError:  # The path may be on another file system.
-        path.unlink(missing_ok=True)
-        shutil.move(source, path)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        # The store is on another file system. The copy's name is fixed, so that a repeat takes over one that is left.
+        copy = path.with_name(".gca-restoring.tmp")
+        copy.unlink(missing_ok=True)
+        shutil.copy(source, copy, follow_symlinks=False)
+        copy.replace(path)
 
 
 def _is_folder(path: Path) -> bool:
     return path.is_dir() and not path.is_symlink()
-
-
-def _remove_staging(staging: Path) -> None:
-    if _is_folder(staging):
-        shutil.rmtree(staging, ignore_errors=True)

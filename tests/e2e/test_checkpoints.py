@@ -200,3 +200,34 @@ def test_another_vault_in_the_workspace_is_left_alone(gca, provider):
     finished = tree("Other")
     gca("restore", 1)
     assert tree("Other") == finished
+
+
+def test_the_summary_and_diff_name_what_an_agent_had_git_ignore(gca, provider):
+    git("init", "-q")
+    hide = "printf 'x.py\\nout/\\n' >> .git/info/exclude; echo cheat > x.py; mkdir out; touch out/{1..300}"
+    provider.brain = plays(bash(hide), fill("one"))
+    run = gca("run", "Work.", *provider.flags())
+    assert "3 files changed" in run.out
+    assert all(name in text for name in ("x.py", "out/") for text in (run.out, gca.history(1)))
+    assert "newly ignored: out/" in run.err
+    assert all(line in gca("diff").out for line in ("+cheat", "out/ was added"))
+    assert "out/" not in gca("diff", "--raw").out
+    gca("restore", 1)
+    assert files(gca) == {}
+
+
+def test_a_pruned_checkpoint_is_a_clear_error(gca, provider, tmp_path):
+    provider.brain = plays(*(fill(word) for word in ("one", "two", "three")), PAUSE, fill("four"))
+    gca("init", "Work.", *provider.flags())
+    gca("run", expect=4)
+    gca("restore", 3)
+    gca.settings("checkpoint_quota = 1")
+    gca("run")
+    for arguments in (("diff", 2), ("restore", 2), ("fork", tmp_path / "fork", "--generation", 2)):
+        assert "pruned" in gca(*arguments, expect=2).err
+    assert not (tmp_path / "fork").exists()
+    assert "+one" in gca("diff").out
+    gca("restore", "saved-1")
+    assert files(gca) == {"work.txt": b"one\ntwo\nthree\n"}
+    gca("restore", 1)
+    assert files(gca) == {}
