@@ -16,7 +16,7 @@ from pathlib import Path
 from gca.store import stat_cache
 from gca.store.layout import Store
 from gca.store.snapshot_log import Logged, SnapshotLog
-from gca.store.stat_cache import Files, StatCache, signatures_of
+from gca.store.stat_cache import Files, StatCache, signatures_of, without
 from gca.util.files import write_atomically
 from gca.util.git import GitFailed, git
 
@@ -41,11 +41,11 @@ class Snapshots:
         self._cache: StatCache | None = None
         self._is_checked = False
 
-    def take(self, files: Files) -> tuple[str, list[str]]:
-        """Take a snapshot of `files`. Return it, and the files that it lacks because they could not be read."""
-        signatures = signatures_of(files)
+    def take(self, signatures: dict[str, int]) -> tuple[str, list[str]]:
+        """Take a snapshot of the files with these `signatures_of`. Also return those that could not be read."""
+        last = self._cache or StatCache.load(self.cache_path)
         try:
-            return self._take(signatures, self._cache or self._load_cache())
+            return self._take(signatures, last if last and self.holds(last.tree) else StatCache(EMPTY_TREE, {}))
         except GitFailed:  # The last snapshot may be damaged, so the second try reads every file.
             self._remove_empty_objects()
             return self._take(signatures, StatCache(EMPTY_TREE, {}))
@@ -57,14 +57,9 @@ class Snapshots:
             self._cache = last
             return last.tree, []
         tree, unread = self.edit(last.tree, changed, removed)
-        lacking = set(unread)
-        self._cache = StatCache(tree, {name: number for name, number in signatures.items() if name not in lacking})
+        self._cache = StatCache(tree, without(signatures, unread))
         self._cache.save(self.cache_path)
         return tree, unread
-
-    def _load_cache(self) -> StatCache:
-        cache = StatCache.load(self.cache_path)
-        return cache if cache and self.holds(cache.tree) else StatCache(EMPTY_TREE, {})
 
     def edit(self, tree: str, added: Iterable[str], removed: Iterable[str] = ()) -> tuple[str, list[str]]:
         """Make a tree from `tree`, with the files `added` as they are on disk. Also return those that were not read."""
@@ -99,7 +94,7 @@ class Snapshots:
 
     def holds(self, tree: str) -> bool:
         try:
-            return self.git("cat-file", "-t", tree) == b"tree\n"
+            return tree == EMPTY_TREE or self.git("cat-file", "-t", tree) == b"tree\n"
         except GitFailed:
             return False
 
@@ -181,7 +176,7 @@ class NoteSnapshots(Snapshots):
                         files[name] = info
         self.prepare()
         with self.locked():
-            tree, _ = self.take(files)
+            tree, _ = self.take(signatures_of(files))
             if tree != self._last_logged:
                 self.log.add(Logged("notes", [tree]))
                 self._last_logged = tree

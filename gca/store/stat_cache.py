@@ -4,6 +4,7 @@ import os
 import time
 import zlib
 from array import array
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -49,3 +50,10 @@ def signatures_of(files: Files) -> dict[str, int]:
         else now
         for name, info in files.items()
     }
+
+
+def without(signatures: dict[str, int], names: Iterable[str]) -> dict[str, int]:
+    remaining = dict(signatures)
+    for name in names:
+        del remaining[name]
+    return remaining

@@ -18,7 +18,7 @@ from pathlib import Path
 from gca.store.layout import Store
 from gca.store.snapshot_log import Logged
 from gca.store.snapshots import EMPTY_TREE, Snapshots, create_git_directory, is_storable
-from gca.store.stat_cache import Files
+from gca.store.stat_cache import Files, signatures_of, without
 from gca.util.git import GitFailed, git, git_path
 from gca.workspace import selection
 from gca.workspace.comparing import Comparer, extras_folder
@@ -27,7 +27,7 @@ from gca.workspace.ignore_rules import Matcher
 from gca.workspace.mission_start import RuleKeeper
 from gca.workspace.restoring import files_in_the_way, replace_files
 from gca.workspace.scan import Scan, ignored_files, scan_workspace
-from gca.workspace.selection import Selection, fingerprint, fingerprints, identity, over_limits, select
+from gca.workspace.selection import Selection, fingerprint, identity, over_limits, select
 
 MAX_FOLLOWED_FILES = 1_000  # This many of the files that are ignored at the start are recognised after a move.
 _USUAL_MODES = (0o644, 0o755, 0o664, 0o775)
@@ -47,25 +47,40 @@ class Checkpoints(Comparer):
         self.newly_ignored: list[str] = []
         """The latest checkpoint only names these paths, because they are large and an agent had git ignore them."""
         self.ignored_fingerprint = ""
-        """This hashes the sizes and times of the files that were left out, so that work on them is noticed too."""
+        """This hashes the sizes and times of the ignored files, so that work on them is noticed too."""
         self.nested_repositories: list[Path] = []
         """The latest checkpoint found these submodules and other repositories inside the workspace."""
         self._matcher: Matcher | None = None
         self._original: set[str] | None = None
         self._last_logged = ""
+        self._last_seen: int | None = None
+        """This hashes the scan from which `_last_logged` was made."""
 
     def take(self) -> str:
         """Take a checkpoint, and return its id."""
         self.snapshots.prepare()
         with self.snapshots.locked():
-            return self._take()[0]
+            scan = self._scan()
+            signatures = signatures_of(scan.files)
+            seen = hash((*signatures, *signatures.values(), *scan.ignored, *scan.unread_folders))
+            if seen != self._last_seen or not self.snapshots.holds(self._last_logged):
+                self._store(scan, signatures)
+                self._last_seen = seen
+        ignored = ignored_files(self.workspace, scan, self.excluded.union(self.rules.latest().rules.vaults))
+        self.ignored_fingerprint = fingerprint(ignored)
+        self.nested_repositories = [self.workspace / folder for folder in scan.repositories]
+        if not self.rules.latest().checkpoint:
+            followed = islice(ignored.values(), MAX_FOLLOWED_FILES)
+            self.rules.record_first(self._last_logged, [identity(info) for info in followed])
+        return self._last_logged
 
     def take_before_restoring(self, target: str) -> str:
         """Take a checkpoint that also holds, as far as they fit, the files that restoring `target` would destroy."""
         self.snapshots.prepare()
         with self.snapshots.locked():
             self.require(target)
-            present, chosen = self._take()
+            scan = self._scan()
+            present, chosen = self._store(scan, signatures_of(scan.files))
             overwritten: Files = {}
             for name in self._allowed(self.differing(present, target, "A")):
                 overwritten |= files_in_the_way(self.workspace, name)
@@ -131,46 +146,37 @@ class Checkpoints(Comparer):
         if self.store.mission_start.is_file():
             shutil.copyfile(self.store.mission_start, store.mission_start)
 
-    def _take(self) -> tuple[str, Selection]:
-        start = self.rules.current()
-        if not self._matcher or self._matcher.rules != start.rules:
-            self._matcher = Matcher(start.rules)
-        excluded = self.excluded.union(start.rules.vaults)
-        scan = scan_workspace(self.workspace, self._matcher, excluded)
+    def _scan(self) -> Scan:
+        rules = self.rules.current().rules
+        if not self._matcher or self._matcher.rules != rules:
+            self._matcher = Matcher(rules)
+        return scan_workspace(self.workspace, self._matcher, self.excluded.union(rules.vaults))
+
+    def _store(self, scan: Scan, signatures: dict[str, int]) -> tuple[str, Selection]:
+        start = self.rules.latest()
         if self._original is None and start.checkpoint and self.snapshots.holds(start.checkpoint):
             self._original = set(self.snapshots.names(start.checkpoint))
         original = scan.files if self._original is None else self._original
         chosen = select(scan.files, self.snapshots, original, set(start.ignored_files))
-        tree, unread = self.snapshots.take(chosen.saved)
+        tree, unread = self.snapshots.take(without(signatures, chosen.too_large | chosen.newly_ignored | chosen.moved))
         for name in unread:
             info = chosen.saved.pop(name)
             if os.path.lexists(self.workspace / name):
                 chosen.too_large[name] = info
+        too_large, newly_ignored, moved = chosen.name_unsaved()
+        too_large |= dict.fromkeys(scan.unread_folders, "unread")
+        self.skipped, self.newly_ignored = sorted(too_large), sorted(newly_ignored)
         trees = [tree]
-        if unsaved := self._name_unsaved(scan, chosen):
+        if unsaved := too_large | newly_ignored | moved:
             # The label gives the checkpoint a new id when only its unsaved files have changed.
             label = hashlib.sha256(json.dumps(unsaved, sort_keys=True).encode()).hexdigest()[:16]
             trees.insert(0, self.snapshots.with_label(tree, label))
         left_out = [name for name in scan.ignored if name not in self._own_folders]
         self._record(trees, Extras(left_out, _unusual_modes(chosen.saved), unsaved))
-        ignored = ignored_files(self.workspace, scan, excluded)
-        self.ignored_fingerprint = fingerprint(ignored | chosen.too_large)
-        self.nested_repositories = [self.workspace / folder for folder in scan.repositories]
-        if not start.checkpoint:
-            self.rules.record_first(trees[0], [identity(info) for info in islice(ignored.values(), MAX_FOLLOWED_FILES)])
         return trees[0], chosen
 
-    def _name_unsaved(self, scan: Scan, chosen: Selection) -> dict[str, str]:
-        unsaved = fingerprints(chosen.too_large | chosen.newly_ignored | chosen.moved, chosen.saved)
-        unsaved |= dict.fromkeys(scan.unread_folders, "unread")
-        too_large = {covering(name, unsaved) for name in (*chosen.too_large, *scan.unread_folders)}
-        moved = {covering(name, unsaved) for name in chosen.moved}
-        self.skipped = sorted(path for path in unsaved if path in too_large)
-        self.newly_ignored = sorted(unsaved.keys() - too_large - moved)
-        return unsaved
-
     def _record(self, trees: list[str], extras: Extras) -> None:
-        checkpoint, before = trees[0], None
+        checkpoint, before, self._last_seen = trees[0], None, None
         with contextlib.suppress(GitFailed):  # Damaged extras are written anew.
             before = self.extras(checkpoint)
             extras.left_out = sorted({*before.left_out, *extras.left_out})

@@ -5,6 +5,7 @@ import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from itertools import chain
 
 from gca.store.snapshots import Snapshots, is_storable, join_names, split_names
 from gca.store.stat_cache import Files
@@ -14,6 +15,7 @@ from gca.workspace.ignore_rules import exclude_file, folders_above
 MAX_FILES = 100_000
 MAX_BYTES = 1_000_000_000
 MAX_FILE_BYTES = 50_000_000
+MAX_NAMED_FILES = 1_000
 # A checkpoint holds this much of what is new, and is ignored only by rules that were added during the mission.
 MAX_NEWLY_IGNORED_FILES = 200
 MAX_NEWLY_IGNORED_BYTES = 5_000_000
@@ -27,6 +29,27 @@ class Selection:
     newly_ignored: Files
     moved: Files
     """The files that were ignored at the start, under another path."""
+
+    def name_unsaved(self) -> tuple[dict[str, str], ...]:
+        """Return a fingerprint by path for what is too large, for what is newly ignored, and for what was moved.
+
+        A folder stands for its files only where they are many or are output, because a diff cannot look into it.
+        """
+        large, output, moved = self.too_large, self.newly_ignored, self.moved
+        groups = (
+            grouped(large, chain(self.saved, output, moved)) if len(large) > MAX_NAMED_FILES else _singly(large),
+            grouped(output, chain(self.saved, large, moved)) if output else {},
+            _singly(moved),
+        )
+        files = large | output | moved
+        return tuple(
+            {path: fingerprint({name: files[name] for name in names}) for path, names in group.items()}
+            for group in groups
+        )
+
+
+def _singly(names: Iterable[str]) -> dict[str, list[str]]:
+    return {name: [name] for name in names}
 
 
 def select(
@@ -117,12 +140,6 @@ def grouped(names: Iterable[str], others: Iterable[str]) -> dict[str, list[str]]
     for name in names:
         groups[next((folder for folder in folders_above(name) if folder not in shared), name)].append(name)
     return groups
-
-
-def fingerprints(unsaved: Files, others: Iterable[str]) -> dict[str, str]:
-    """Name the unsaved files as briefly as `others` allow. Each path gets a hash that changes when its files do."""
-    groups = grouped(unsaved, others) if unsaved else {}
-    return {path: fingerprint({name: unsaved[name] for name in names}) for path, names in groups.items()}
 
 
 def fingerprint(files: Files) -> str:

@@ -66,6 +66,14 @@ def test_an_oversized_workspace_keeps_what_matters_and_loses_nothing(project, mo
     assert project.files() == before
 
 
+def test_a_new_file_beside_one_that_is_too_large_is_seen(project):
+    project.sh("mkdir data; dd if=/dev/null of=data/large bs=1000000 seek=60")
+    first, last = project.run("echo code > data/load.py")
+    assert [change.path for change in project.checkpoints().changes(first, last)] == ["data/load.py"]
+    assert project.restore(first)[1] == []
+    assert [path.name for path in (project.root / "data").iterdir()] == ["large"]
+
+
 @pytest.mark.parametrize("steps", [1, 3, 5])
 def test_a_restore_that_is_cut_short_can_be_repeated(project, monkeypatch, tmp_path, steps):
     (tmp_path / "outside").mkdir()
