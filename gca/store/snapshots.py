@@ -63,27 +63,28 @@ class Snapshots:
 
     def edit(self, tree: str, added: Iterable[str], removed: Iterable[str] = ()) -> tuple[str, list[str]]:
         """Make a tree from `tree`, with the files `added` as they are on disk. Also return those that were not read."""
-        commands = bytearray(b"".join(b"D %s\n" % _quoted(name) for name in removed))
-        unread = []
+        commands = [b"D %s\n" % _quoted(name) for name in removed]
+        unread, size = [], 0
         for name in added:
-            if len(commands) > BATCH_BYTES:
-                tree, commands = self._import(tree, commands), bytearray()
+            if size > BATCH_BYTES:
+                tree, commands, size = self._import(tree, commands), [], 0
             try:
                 mode, data = read_file(self.root / name)
             except OSError:
                 unread.append(name)
-                commands += b"D %s\n" % _quoted(name)
+                commands.append(b"D %s\n" % _quoted(name))
             else:
-                commands += b"M %o inline %s\ndata %d\n%s\n" % (mode, _quoted(name), len(data), data)
+                commands += (b"M %o inline %s\ndata %d\n" % (mode, _quoted(name), len(data)), data, b"\n")
+                size += len(data)
         return (self._import(tree, commands) if commands else tree), unread
 
-    def _import(self, tree: str, commands: bytearray) -> str:
+    def _import(self, tree: str, commands: list[bytes]) -> str:
         # fast-import builds trees only inside a commit. The commit's random message gives the pack a name of its own,
         # which no lock of a killed import can block. The closing `reset` keeps git from writing a ref.
         start = f"commit refs/import\ncommitter gca <> 0 +0000\ndata 16\n{os.urandom(8).hex()}\n"
         if tree != EMPTY_TREE:
             start += f'M 040000 {tree} ""\n'
-        stream = b"".join((start.encode(), commands, b'ls ""\n\nreset refs/import\n\ndone\n'))
+        stream = b"".join((start.encode(), *commands, b'ls ""\n\nreset refs/import\n\ndone\n'))
         answer = self.git("fast-import", "--quiet", "--done", "--depth=0", stdin=stream).decode().split()
         return EMPTY_TREE if answer[0] == "missing" else answer[2]
 

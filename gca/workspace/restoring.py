@@ -66,7 +66,9 @@ def _not_in_store(snapshots: Snapshots, files: Files, max_bytes: int) -> set[str
         if info.st_size <= max_bytes and ".git" not in name.split("/"):
             with contextlib.suppress(OSError):
                 _, data = read_file(snapshots.root / name)
-                blobs[name] = hashlib.sha1(b"blob %d\0%s" % (len(data), data), usedforsecurity=False).hexdigest()
+                digest = hashlib.sha1(b"blob %d\0" % len(data), usedforsecurity=False)
+                digest.update(data)
+                blobs[name] = digest.hexdigest()
     query = "".join(f"{blob}\n" for blob in blobs.values()).encode()
     answers = snapshots.git("cat-file", "--batch-check", stdin=query).splitlines()
     return set(files) - {name for name, answer in zip(blobs, answers, strict=True) if b" blob " in answer}
