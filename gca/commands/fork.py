@@ -63,7 +63,7 @@ def _copy_store(history: History, new: Vault, generation: int) -> State:
     """
     old_store, store = history.store, new.store
     shutil.copytree(old_store.blobs, store.blobs)
-    shutil.copytree(old_store.checkpoints, store.checkpoints, ignore=shutil.ignore_patterns("*index*"))
+    history.checkpoints.copy_to(store)
     for old_folder, folder in ((old_store.journal, store.journal), (old_store.outputs, store.outputs)):
         folder.mkdir()
         for path in old_folder.glob("[0-9]*"):  # The name of each file starts with the number of its generation.

@@ -54,6 +54,7 @@ from gca.version import __version__
 from gca.workspace.checkpoints import Checkpoints
 from gca.workspace.committer import Committer
 from gca.workspace.location import record_location
+from gca.workspace.retention import BackgroundPacking
 from gca.workspace.workspace import Workspace
 
 
@@ -111,7 +112,7 @@ def open_session(
             recorder.record(r.ObjectiveAmended(config.objective))
         inbox = InboxReader(request, workspace, recorder, result_renderer(config.templates))
         executor = _build_executor(request, config, workspace, toolbox, inbox, recorder, journal)
-        with workspace.committer.tracking_changes():
+        with workspace.checkpointing(), workspace.committer.tracking_changes():
             with closing(workspace.jobs), kept_awake(), watching_operator_files(vault, inbox.mark_changed):
                 yield Session(setup, vault, workspace, recorder, executor, inbox, request.stop, server_warnings)
             if recorder.state.stop_reason != "disk":
@@ -140,6 +141,7 @@ def _build_workspace(request: RunRequest, config: RunConfig, recorder: Recorder)
         secrets=secrets,
         guard=Guard(vault, protected, recorder.warn),
         checkpoints=checkpoints,
+        packing=BackgroundPacking(checkpoints, recorder.warn_from_other_thread),
         committer=Committer(store, checkpoints, recorder.warn),
         warn_once=recorder.warn_once,
     )

@@ -53,6 +53,11 @@ class Store:
         return self.root / "paused-at"
 
     @property
+    def mission_start(self) -> Path:
+        """The ignore rules that the mission's checkpoints follow."""
+        return self.root / "mission-start.json"
+
+    @property
     def changed_between_runs(self) -> Path:
         """The names of the files that a person changed while the mission was paused."""
         return self.root / "changed-between-runs.json"
@@ -74,6 +79,7 @@ class Store:
             self.protected_pins,
             self.last_job_id,
             self.checkpoint_at_pause,
+            self.mission_start,
             self.changed_between_runs,
             self.timeline,
             self.outputs,

@@ -281,6 +281,9 @@ class Settings(msgspec.Struct, frozen=True):
     output_quota: Annotated[
         int, Setting(parse.count, "How many bytes of clipped outputs are kept whole. The oldest are deleted first.")
     ] = 1_000_000_000
+    checkpoint_quota: Annotated[
+        int, Setting(parse.count, "How many bytes of checkpoints are kept. The oldest are pruned first.")
+    ] = 5_000_000_000
 
 
 SETTINGS: dict[str, Setting] = {field.name: get_args(field.type)[1] for field in msgspec.structs.fields(Settings)}
