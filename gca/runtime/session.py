@@ -57,6 +57,7 @@ from gca.workspace.checkpoints import Checkpoints
 from gca.workspace.committer import Committer
 from gca.workspace.location import record_location
 from gca.workspace.pauses import Pauses
+from gca.workspace.retention import BackgroundPacking
 from gca.workspace.workspace import Workspace
 
 
@@ -160,6 +161,7 @@ def _build_workspace(request: RunRequest, config: RunConfig, recorder: Recorder)
         committer=Committer(
             store, checkpoints, Backups(store, checkpoints, recorder.warn), shell, access, recorder.warn
         ),
+        packing=BackgroundPacking(checkpoints, recorder.warn_from_other_thread),
         warn_once=recorder.warn_once,
     )
 

@@ -58,6 +58,8 @@ def setup_warnings(state: State, vault: Vault, workspace: Workspace) -> Iterator
         if info.price_estimated:
             yield f"No price is known for {info.name}, so its cost is an estimate at a flagship's. --price sets it."
     yield from workspace.sandbox.warnings
+    if workspace.sandbox.is_on:
+        yield from dict.fromkeys(workspace.access.warnings)
     if not setup.primary.window:
         yield f"The window of {setup.primary.name} is not known, and is taken to be the lifespan of {setup.lifespan:,}."
     plan = Plan(vault.plan)
