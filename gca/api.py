@@ -24,6 +24,7 @@ def run(
     vault: str | Path | None = None,
     verify: str | Iterable[str] | None = None,
     protect: str | Iterable[str] | None = None,
+    protect_existing: str | Iterable[str] | None = None,
     model: str | Model | None = None,
     tools: Iterable[Callable[..., object]] = (),
     on_event: Callable[[Event], None] | None = None,
@@ -42,7 +43,7 @@ def run(
     return run_mission(
         RunRequest(
             Vault.find(vault),
-            objective=given_objective(objective, _as_tuple(verify), _as_tuple(protect)),
+            objective=given_objective(objective, _as_tuple(verify), _as_tuple(protect), _as_tuple(protect_existing)),
             flags=settings | ({"model": model} if isinstance(model, str) else {}),
             new=new,
             listener=on_event or (lambda event: None),

@@ -6,14 +6,14 @@ import contextlib
 import dataclasses
 import itertools
 import json
-import re
 import shutil
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from gca.reports.check_effects import is_test_file
 from gca.util.formatting import count, dollars, duration
 from gca.vault.markdown import escape_controls
 
@@ -22,8 +22,6 @@ if TYPE_CHECKING:
     from gca.core.schema.results import Change, Verdict
     from gca.reports.events import Event
     from gca.reports.status import Status
-
-_TEST_FILE = re.compile(r"(^|/)(tests?|specs?|__tests__)/|(^|/)(test_|conftest)[^/]*$|[._](test|spec)\.\w+$")
 
 
 def echo(text: str = "", *, err: bool = False) -> None:
@@ -84,22 +82,31 @@ def check_rows(verdict: Verdict | None) -> list[tuple[str, str]]:
     return rows
 
 
-def diffstat(changes: Sequence[Change], max_files: int | None = 15) -> str:
-    """Summarise the changed files. Test files are listed first, because changes to them most need review."""
+def diffstat(changes: Sequence[Change], max_files: int | None = 15, effects: Mapping[str, str] | None = None) -> str:
+    """Summarise the changed files, with those that most need review first.
+
+    `effects` says how some of the files can affect the checks. Those files are all listed, however many they are.
+    """
     if not changes:
         return "No files changed."
-    tests = [change for change in changes if _TEST_FILE.search(change.path)]
-    shown = sorted(changes, key=lambda change: change not in tests)[:max_files]
+    effects = effects or {}
+    others = [change for change in changes if change.path not in effects]
+    tests = {change.path for change in others if is_test_file(change.path)}
+    labels = {**dict.fromkeys(tests, "test"), **effects}
+    shown = [change for change in changes if change.path in effects]
+    shown += sorted(others, key=lambda change: change.path not in tests)[:max_files]
     width = max(len(change.path) for change in shown)
     lines = []
     for change in shown:
-        label = "  (test)" if change in tests else ""
+        label = f"  ({labels[change.path]})" if change.path in labels else ""
         lines.append(f"  {change.path:<{width}}  {change.status:<7} +{change.added} -{change.removed}{label}")
     if len(changes) > len(shown):
         lines.append(f"  and {len(changes) - len(shown):,} more")
     added = sum(change.added for change in changes)
     removed = sum(change.removed for change in changes)
     review = f" Review the {count(len(tests), 'test file')} among them." if tests else ""
+    if effects:
+        lines.insert(0, f"Review first the {count(len(effects), 'file')} that can change what the checks do.")
     return "\n".join([f"{count(len(changes), 'file')} changed, +{added} -{removed}.{review}", *lines])
 
 

@@ -78,6 +78,13 @@ objective_options = _combine(
             multiple=True,
             help="Files that agents must not change, remove or add. You can give this more than once.",
         ),
+        click.option(
+            "--protect-existing",
+            metavar="GLOB",
+            multiple=True,
+            help="Files that agents must not change or remove if they exist now. New files that match are allowed. "
+            "You can give this more than once.",
+        ),
     ]
 )
 vault_option = click.option(

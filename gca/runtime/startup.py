@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing
 
 from gca.core.schema import records as r
+from gca.core.schema.mission import Objective
 from gca.core.schema.results import Output
 from gca.core.schema.settings import Settings
 from gca.core.state.generation import State
@@ -32,7 +33,9 @@ def recover_from_crash(request: RunRequest, state: State) -> None:
     workspace = find_workspace(vault, Settings(workspace=last_workspace(vault) or state.setup.workspace))
     with closing(Journal(vault.store)) as journal:
         recorder = Recorder(journal, request.listener)
-        guard = Guard(vault, Protected(workspace, state.mission.objective.protect, vault.root), recorder.warn)
+        objective = state.mission.objective
+        protected = Protected(workspace, objective.protect, vault.root)
+        guard = Guard(vault, protected, recorder.warn, objective.protect_existing)
         if state.setup.sandboxed:  # No command could write to the vault, so any change there is the operator's.
             guard.system.pin()
         recorder.continue_from(state)
@@ -44,13 +47,19 @@ def recover_from_crash(request: RunRequest, state: State) -> None:
 def pin_protected_files(guard: Guard, state: State | None) -> None:
     """Pin the files for a mission that has not begun. For one that has, refuse to go on if they have changed."""
     guard.system.pin()
-    if not (state and state.work_has_begun and guard.protected.load()):
-        guard.protected.pin()
+    has_begun = bool(state and state.work_has_begun)
+    if not has_begun:
+        guard.frozen.start_again()
+    guard.start_guarding()
+    if not (has_begun and guard.protected.load()):
+        guard.pin_protected()
     elif changed := guard.protected.changed():
         raise BadInput(
             f"Protected files have changed since the mission began: {', '.join(changed[:10])}. "
             "Accept them with `gca amend`, or put them back."
         )
+    else:
+        guard.frozen.save()
 
 
 def setup_warnings(state: State, vault: Vault, access: Access) -> Iterator[str]:
@@ -70,6 +79,13 @@ def setup_warnings(state: State, vault: Vault, access: Access) -> Iterator[str]:
     plan = Plan(vault.plan)
     if any(map(str.strip, plan.lines)) and not plan.tasks:
         yield f"{plan.path} has no items, so it is ignored. Start each with `- [ ] `."
-    for glob in state.mission.objective.protect:
-        if not glob.startswith("!") and not Protected(access.workspace, (glob,), vault.root).files():
-            yield f"`protect` matches no file: {glob}."
+    yield from _globs_without_files(state.mission.objective, access.protected)
+
+
+def _globs_without_files(objective: Objective, protected: Protected) -> Iterator[str]:
+    names = protected.names()
+    for key, globs in (("protect", objective.protect), ("protect-existing", objective.protect_existing)):
+        for glob in globs:
+            alone = Protected(protected.workspace, (glob,), protected.vault)
+            if not glob.startswith("!") and not any(map(alone.spec.match_file, names)) and not alone.names():
+                yield f"`{key}` matches no file: {glob}."

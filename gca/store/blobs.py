@@ -1,10 +1,15 @@
 """Stores content under its hash, so that equal content is stored only once."""
 
 import hashlib
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from gca.errors import DamagedStore
 from gca.store.layout import Store
 from gca.util.files import write_atomically
+
+WRITERS = 8
 
 
 class Blobs:
@@ -13,9 +18,18 @@ class Blobs:
 
     def put(self, data: bytes) -> str:
         name = hashlib.sha256(data).hexdigest()
-        if not (self.folder / name).exists():
+        if not self.has(name):
             write_atomically(self.folder / name, data)
         return name
+
+    def put_files(self, paths: Sequence[Path]) -> None:
+        """Store the content of each file. Several are written at once, because each write waits for the disk."""
+        if paths:
+            with ThreadPoolExecutor(WRITERS) as pool:
+                list(pool.map(lambda path: self.put(path.read_bytes()), paths))
+
+    def has(self, name: str) -> bool:
+        return (self.folder / name).is_file()
 
     def get(self, name: str) -> bytes:
         path = self.folder / name

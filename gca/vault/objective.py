@@ -35,12 +35,9 @@ def parse_objective(text: str, path: Path) -> Objective:
     note = parse_note(text, path)
     refuse_ignored_properties(note, text, path)
     verify = _list_property(note, "verify", path)
-    globs = (glob.strip() for value in _list_property(note, "protect", path) for glob in _GLOB_SEPARATOR.split(value))
-    protect = tuple(glob for glob in globs if glob)
-    if protect:
-        check_globs(protect, f"{path}, line {note.lines['protect'].start}")
+    protect, protect_existing = _globs_property(note, "protect", path), _globs_property(note, "protect-existing", path)
     body = note.body.replace(_template_placeholder(), "")
-    return Objective(body.strip("\n").rstrip(), verify, protect)
+    return Objective(body.strip("\n").rstrip(), verify, protect, protect_existing)
 
 
 def check_globs(globs: tuple[str, ...], place: str) -> None:
@@ -55,18 +52,16 @@ def check_globs(globs: tuple[str, ...], place: str) -> None:
 
 def format_objective(objective: Objective) -> str:
     """Return the text of a new `Objective.md`."""
-    return frontmatter({"verify": list(objective.verify), "protect": list(objective.protect)}) + objective.text + "\n"
+    properties = _properties(objective)
+    if not objective.protect_existing:
+        del properties["protect-existing"]
+    return frontmatter(properties) + objective.text + "\n"
 
 
 def with_changes(text: str, path: Path, objective: Objective) -> str:
     """Return the file's `text`, changed to say `objective`. The person's other properties and comments stay."""
     old = parse_objective(text, path)
-    changed = {}
-    if objective.verify != old.verify:
-        changed["verify"] = list(objective.verify)
-    if objective.protect != old.protect:
-        changed["protect"] = list(objective.protect)
-    if changed:
+    if changed := {name: value for name, value in _properties(objective).items() if value != _properties(old)[name]}:
         text = with_properties(text, path, changed)
     if objective.text != old.text:
         text = text.removesuffix(parse_note(text, path).body) + objective.text + "\n"
@@ -79,10 +74,26 @@ def describe_change(old: Objective, new: Objective) -> str:
     return "\n".join(difflib.unified_diff(before, after, "pinned", "now", lineterm="", n=1))
 
 
+def _properties(objective: Objective) -> dict[str, list[str]]:
+    return {
+        "verify": list(objective.verify),
+        "protect": list(objective.protect),
+        "protect-existing": list(objective.protect_existing),
+    }
+
+
 def _template_placeholder() -> str:
     """Return the line in a new vault's objective that asks to be replaced. It is never part of an objective."""
     template = resource("vault_template") / "System" / "Objective.md"
     return parse_note(read_text(template), template).body.strip()
+
+
+def _globs_property(note: Note, name: str, path: Path) -> tuple[str, ...]:
+    parts = (part.strip() for value in _list_property(note, name, path) for part in _GLOB_SEPARATOR.split(value))
+    globs = tuple(part for part in parts if part)
+    if globs:
+        check_globs(globs, f"{path}, line {note.lines[name].start}")
+    return globs
 
 
 def _list_property(note: Note, name: str, path: Path) -> tuple[str, ...]:

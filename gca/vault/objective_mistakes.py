@@ -1,4 +1,4 @@
-"""Refuses a `verify` or `protect` that is misspelt or misplaced. If it were ignored, a mission could end unchecked."""
+"""Refuses a property that is misspelt or misplaced. If it were ignored, a mission could end unchecked."""
 
 import difflib
 import re
@@ -10,10 +10,11 @@ from gca.vault.notes import Note
 # Other words that people use for each property. The empty word is what is left of `command` or `cmd` alone.
 _SYNONYMS = {
     "verify": ("check", "checks", "test", "tests", "validate", "verification", "", "done", "done_when"),
+    "protect-existing": ("freeze_existing",),
     "protect": ("readonly", "read_only", "locked", "frozen"),
 }
-# A name that holds the first five letters of a property, such as `verifier` or `protected`, is taken to mean it.
-_STEM_LENGTH = 5
+# A name that holds a property's stem, such as `verifier` or `protected`, is taken to mean it.
+_STEMS = {"verify": "verif", "protect-existing": "protec.*exist|exist.*protec", "protect": "protec"}
 # At this similarity, a name with one wrong, missing or swapped letter still matches.
 _TYPO_SIMILARITY = 0.8
 # A line this near the top of the file is probably an attempt at frontmatter.
@@ -24,7 +25,7 @@ _WORD_SEPARATOR = re.compile(r"[\W_]+")
 # The end of a name such as `test_command` or `checkcmds`.
 _COMMAND_SUFFIX = re.compile("_?(cmd|command)s?$")
 # A name, perhaps in a list or in quotes, that is followed by a colon, an equals sign or a full-width colon.
-_NAME_AND_SEPARATOR = re.compile(r"""\s*(?:- )?["']?(\w+)["']?\s*[:=\uff1a]""")
+_NAME_AND_SEPARATOR = re.compile(r"""\s*(?:- )?["']?(\w+|(?i:protect-existing))["']?\s*[:=\uff1a]""")
 # A name with its colon forgotten, as in `verify pytest`.
 _NAME_AND_SPACE = re.compile(r"(\w+) ")
 # A first word that shows the text after the name to be a sentence and not a command, as in "Verify: that it is fast".
@@ -32,7 +33,7 @@ _SENTENCE_START = re.compile(r"\s*(that|the|all|each|every|it|its|they|by|your|o
 
 
 def refuse_ignored_properties(note: Note, text: str, path: Path) -> None:
-    """Raise BadInput if `text`, which was parsed into `note`, has a `verify` or `protect` that would not be read."""
+    """Raise BadInput if `text`, which was parsed into `note`, has a property that would not be read."""
     _refuse_misspelt(note, path)
     _refuse_misplaced(note, text, path)
 
@@ -71,12 +72,12 @@ def _refuse_misplaced(note: Note, text: str, path: Path) -> None:
 
 
 def _intended_property(written: str) -> str | None:
-    """Return "verify" or "protect" if `written` is that name, a typo of it or a synonym for it."""
+    """Return a property's name if `written` is that name, a typo of it or a synonym for it."""
     word = _WORD_SEPARATOR.sub("_", written.lower()).strip("_")
     if word == "project":  # a common property, and only one letter away from `protect`
         return None
     for name, synonyms in _SYNONYMS.items():
         is_typo = difflib.get_close_matches(name, [word], cutoff=_TYPO_SIMILARITY)
-        if is_typo or name[:_STEM_LENGTH] in word or _COMMAND_SUFFIX.sub("", word) in synonyms:
+        if is_typo or re.search(_STEMS[name], word) or _COMMAND_SUFFIX.sub("", word) in synonyms:
             return name
     return None

@@ -12,18 +12,23 @@ from gca.vault.objective import check_globs, describe_change, format_objective, 
 FOLLOW_UP_HEADING = "\n\n## Follow-up"
 
 
-def given_objective(text: str | None, verify: tuple[str, ...], protect: tuple[str, ...]) -> Objective:
+def given_objective(
+    text: str | None, verify: tuple[str, ...], protect: tuple[str, ...], protect_existing: tuple[str, ...] = ()
+) -> Objective:
     """Check and tidy the parts of an objective that were given on the command line or to `gca.run`."""
     if text is not None and not text.strip():
         raise BadInput('The objective is empty. Say what is to be done: gca run "Port the parser to Rust".')
-    for name, values in (("--verify", verify), ("--protect", protect)):
+    for name, values in (("--verify", verify), ("--protect", protect), ("--protect-existing", protect_existing)):
         if not all(value.strip() for value in values):
             raise BadInput(f"{name} is empty. Give it a value, or leave it out.")
     check_globs(protect, "--protect")
+    check_globs(protect_existing, "--protect-existing")
     text = clean(text or "").replace("\r\n", "\n").strip("\n").rstrip()
-    commands = tuple(clean(command).strip() for command in verify)
-    globs = tuple(clean(glob).strip() for glob in protect)
-    return Objective(text, commands, globs)
+    return Objective(text, _tidied(verify), _tidied(protect), _tidied(protect_existing))
+
+
+def _tidied(values: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(clean(value).strip() for value in values)
 
 
 def choose_objective(vault: Vault, given: Objective, state: State | None, *, new: bool = False) -> str:
@@ -41,7 +46,12 @@ def choose_objective(vault: Vault, given: Objective, state: State | None, *, new
             "`gca amend`, archive it with --new, or name another --vault."
         )
     if not started:
-        wanted = Objective(written.text or given.text, given.verify or written.verify, given.protect or written.protect)
+        wanted = Objective(
+            written.text or given.text,
+            given.verify or written.verify,
+            given.protect or written.protect,
+            given.protect_existing or written.protect_existing,
+        )
         return text if wanted == written else with_changes(text, path, wanted)
     assert state
     if written != state.mission.objective:
@@ -51,6 +61,8 @@ def choose_objective(vault: Vault, given: Objective, state: State | None, *, new
         )
     if set(given.verify) - set(written.verify) or set(given.protect) - set(written.protect):
         raise BadInput("This mission began with another --verify or --protect. Add to them with `gca amend`.")
+    if set(given.protect_existing) - set(written.protect_existing):
+        raise BadInput("This mission began with another --protect-existing. Add to it with `gca amend`.")
     return text
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -40,14 +41,22 @@ class ToolRunner:
             decision.tokens,
             max_step_seconds(state),
         )
-        undone = [] if workspace.sandbox.is_on else workspace.undo_tampering()
+        changed = [] if workspace.sandbox.is_on else workspace.undo_tampering(quick=True)
         # A reviewer judges the work alone, so it cannot see the vault, which holds what the agents said about it.
         hidden = (vault.root, vault.scratch, vault.store.root) if state.helper_role == "review" else ()
         with workspace.access.hiding(*hidden):
             raw = self.toolbox.run(decision.call, context)
-        if undone := undone + workspace.undo_tampering(after_command=True):
-            raw = dataclasses.replace(raw, text=f"{raw.text}\n{self.render_result('undone', paths=undone)}")
+        if changed := changed + workspace.undo_tampering(after_command=True, quick=True):
+            raw = dataclasses.replace(raw, text="\n".join([raw.text, *self._describe(changed)]))
         output = self.clipper.clip(raw, decision.tokens, started, state.mission.generation)
         if not state.assignment:
             output = replace(output, reading=self.seen_lines.measure(output, state.mission.generation))
         return r.ToolRan(output)
+
+    def _describe(self, changed: list[str]) -> Iterator[str]:
+        """Tell the agent which of the changed files were put back, and which could not be."""
+        names, not_undone = dict.fromkeys(changed), self.workspace.guard.not_undone
+        if paths := [name for name in names if name not in not_undone]:
+            yield self.render_result("undone", paths=paths)
+        if paths := [name for name in names if name in not_undone]:
+            yield self.render_result("not_undone", paths=paths)
