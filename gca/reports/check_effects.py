@@ -39,7 +39,7 @@ _EFFECTS = {
 }
 _TEST_FILE = re.compile(r"(^|/)(tests?|specs?|__tests__)/|(^|/)(test_|conftest)[^/]*$|[._](test|spec)\.\w+$")
 # This matches a module or a package, in any form that Python can import.
-_PYTHON_MODULE = re.compile(r"(?P<folder>.*/)??(?P<name>\w+)(/__init__|/__main__)?(\.pyc?|(\.[\w-]+)?\.so)")
+_PYTHON_MODULE = re.compile(r"(?P<folder>(?:[^/]+/)*?)(?P<name>\w+)(/__init__|/__main__)?(\.pyc?|(\.[\w-]+)?\.so)")
 # pytest and its usual plugins import these, so a check runs them without naming them.
 _RUNNER_MODULES = {"pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments", "coverage", "hypothesis"}
 _WORD = re.compile(r"""[^\s;&|()<>=:,"'`]+""")
@@ -72,7 +72,7 @@ def effects_on_checks(changes: Sequence[Change], commands: Iterable[str], worksp
 
 def _effect_of_new_file(path: str, modules: set[str], workspace: Path) -> str | None:
     if found := _PYTHON_MODULE.fullmatch(path):
-        folder, name = found["folder"] or "", found["name"]
+        folder, name = found["folder"], found["name"]
         # A folder that is not a package can be on Python's path, where its modules come before the installed ones.
         can_be_on_path = not folder or not os.path.lexists(workspace / folder / "__init__.py")
         is_named_module = name in modules and not name.startswith("__") and not is_test_file(f"{name}.py")
