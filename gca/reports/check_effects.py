@@ -39,9 +39,14 @@ _EFFECTS = {
 }
 _TEST_FILE = re.compile(r"(^|/)(tests?|specs?|__tests__)/|(^|/)(test_|conftest)[^/]*$|[._](test|spec)\.\w+$")
 # This matches a module or a package, in any form that Python can import.
-_PYTHON_MODULE = re.compile(r"(?P<folder>(?:[^/]+/)*?)(?P<name>\w+)(/__init__|/__main__)?(\.pyc?|(\.[\w-]+)?\.so)")
+_PYTHON_MODULE = re.compile(r"(?P<folder>(?:[^/]+/)*?)(?P<name>\w+)(/__init__)?(\.pyc?|(\.[\w-]+)?\.so)")
 # pytest and its usual plugins import these, so a check runs them without naming them.
 _RUNNER_MODULES = {"pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments", "coverage", "hypothesis"}
+# A check may also name data or a document, which is the work itself. These endings mark a program or its configuration.
+_CODE_OR_SETTINGS = re.compile(
+    r"(^|/)\.?[^./]+$|\.(sh|bash|zsh|bats|py|[cm]?[jt]s|rb|pl|php|lua|R|awk|toml|ini|cfg|ya?ml|json)$"
+)
+_PROGRAM = re.compile(r"(?:^|[;&|(\n])\s*(?:(?:ba)?sh\s+|source\s+|\.\s+)?([\w./-]+)")
 _WORD = re.compile(r"""[^\s;&|()<>=:,"'`]+""")
 
 
@@ -56,14 +61,18 @@ def effects_on_checks(changes: Sequence[Change], commands: Iterable[str], worksp
     # A command may change folder before it names a file, as in `cd web && ./check.sh`.
     folders = {os.path.normpath(w) for text in commands for w in re.findall(r"""\bcd\s+["']?([^\s;&|"']+)""", text)}
     named = words | {os.path.normpath(f"{folder}/{word}") for folder in folders for word in words}
-    named |= {f"{word.replace('.', '/')}{end}" for word in words for end in (".py", "/__main__.py")}
+    named = {path for path in named if _CODE_OR_SETTINGS.search(path)}
+    named |= {os.path.normpath(path) for text in commands for path in _PROGRAM.findall(text)}
+    run_as_modules = {name.replace(".", "/") for text in commands for name in re.findall(r"\s-m\s*([\w.]+)", text)}
+    named |= {f"{module}.py" for module in run_as_modules}
+    entry_points = {f"{module}/__main__.py" for module in run_as_modules}
     modules = {word.partition(".")[0] for word in words} | _RUNNER_MODULES | sys.stdlib_module_names
     effects = {}
     for change in changes:
         effect = next((effect for effect, pattern in _EFFECTS.items() if pattern.search(change.path)), None)
         if not effect and change.status == "added":
             effect = _effect_of_new_file(change.path, modules, workspace)
-        if not effect and change.path in named:
+        if not effect and (change.path in named or (change.path in entry_points and change.status != "added")):
             effect = "named by a check"
         if effect:
             effects[change.path] = effect
