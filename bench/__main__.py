@@ -88,7 +88,13 @@ def main() -> None:
     parser.add_argument("--scale", action="store_true", help="also run gca and the floor for ten times the steps")
     parser.add_argument("--memory", action="store_true", help="also time recall in a large vault")
     parser.add_argument("--flood", action="store_true", help="also measure memory under 1 GB of output")
+    parser.add_argument("--workspace", action="store_true", help="only time steps and handoffs in large workspaces")
     options = parser.parse_args()
+    if options.workspace:
+        from bench.large_workspace import compare_sizes
+
+        compare_sizes(options.rounds, options.only)
+        return
 
     model = ["--model", "openai-chat:bench", "--base-url", "URL", "--max-generations", "9999"]
     gca = [GCA, "run", OBJECTIVE, "--verify", "test -e log", *model, "--sandbox"]

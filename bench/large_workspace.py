@@ -53,7 +53,8 @@ def write_script(path: Path) -> None:
             command = f"mkdir -p work/{generation}-{step} && echo {generation} {step} | tee -a work/log"
             lines.append({"generation": generation, "calls": [{"bash": {"command": command}}]})
         lines.append({"role": "handoff", "generation": generation, "text": "Go on."})
-    lines.append({"generation": GENERATIONS + 1, "calls": [{"finish": {"summary": "Done."}}]})
+    for call in ({"bash": {"command": "true"}}, {"finish": {"summary": "Done."}}):
+        lines.append({"generation": GENERATIONS + 1, "calls": [call]})
     path.write_text(json.dumps(lines))
 
 
@@ -61,14 +62,13 @@ def measure(workspace: Path, script: Path, flags: Sequence[str]) -> Times:
     """Run one mission. A step or a handoff lasts from one tool call to the next, and a step's time is the mean."""
     verify = f"test $(wc -l < work/log) = {GENERATIONS * STEPS_PER_GENERATION}"
     command = [sys.executable, "-m", "gca", "run", "Work.", "--verify", verify, "--model", f"script:{script}", "--json"]
-    started, calls = time.perf_counter(), []
+    started, calls, last_seen = time.perf_counter(), [], {}
     with subprocess.Popen([*command, *flags], cwd=workspace, stdout=subprocess.PIPE) as child:
         assert child.stdout
         for event in map(json.loads, child.stdout):
+            last_seen[event["type"]] = time.perf_counter()
             if event["type"] == "tool_call":
-                calls.append((event["generation"], time.perf_counter()))
-            elif event["type"] == "checks":
-                checked = time.perf_counter()
+                calls.append((event["generation"], last_seen["tool_call"]))
     if child.returncode != 0 or calls[-1][0] != GENERATIONS + 1:
         sys.exit(f"The mission with {flags} exited {child.returncode}, or did not hand off as scripted.")
     for name in ("GCA_Vault", "work"):
@@ -78,7 +78,7 @@ def measure(workspace: Path, script: Path, flags: Sequence[str]) -> Times:
         start=calls[0][1] - started,
         step=statistics.mean(seconds for is_handoff, seconds in gaps if not is_handoff),
         handoff=statistics.median(seconds for is_handoff, seconds in gaps if is_handoff),
-        check=checked - calls[-1][1],
+        check=last_seen["check"] - last_seen["checking"],
     )
 
 

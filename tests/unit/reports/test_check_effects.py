@@ -3,7 +3,11 @@ import pytest
 from gca.core.schema.results import Change
 from gca.reports.check_effects import effects_on_checks
 
-COMMANDS = ["python -m unittest discover", "cd web && ./ci/run.sh --config=ci.yml", "python -m tools.check"]
+COMMANDS = [
+    "python -m unittest discover",
+    "cd web && ./ci/run.sh --config=ci.yml",
+    "python -m tools.check out.md; ./all.v2",
+]
 
 
 @pytest.mark.parametrize(
@@ -17,9 +21,11 @@ COMMANDS = ["python -m unittest discover", "cd web && ./ci/run.sh --config=ci.ym
         ("a/.gitignore", "ignore rules"),
         ("web/ci/run.sh", "named by a check"),
         ("web/ci.yml", "named by a check"),
+        ("all.v2", "named by a check"),
+        ("out.md", None),
         ("tools/check.py", "named by a check"),
         ("unittest.py", "may be imported in place of unittest"),
-        ("pytest/__main__.py", "may be imported in place of pytest"),
+        ("pytest/__init__.py", "may be imported in place of pytest"),
         ("src/json/__init__.py", "may be imported in place of json"),
         ("tests/decimal.abi3.so", "may be imported in place of decimal"),
         ("app/calc/__init__.py", "may be imported in place of calc"),
