@@ -65,7 +65,7 @@ def stop(vault: Vault) -> None:
 @click.argument("text", required=False)
 @objective_options
 @vault_option
-def amend(text: str | None, verify: Texts, protect: Texts, vault: Vault) -> None:
+def amend(text: str | None, verify: Texts, protect: Texts, protect_existing: Texts, vault: Vault) -> None:
     """Add a follow-up to the objective, with a fresh budget.
 
     This reopens a finished mission. With or without TEXT, it also accepts any edits that you have made to
@@ -75,7 +75,7 @@ def amend(text: str | None, verify: Texts, protect: Texts, vault: Vault) -> None
     from gca.commands.preflight.objective import given_objective
     from gca.reports.status import read_status
 
-    display.echo(amend(vault, given_objective(text, verify, protect)))
+    display.echo(amend(vault, given_objective(text, verify, protect, protect_existing)))
     display.echo(read_status(vault).advice)
 
 

@@ -77,12 +77,15 @@ def diff(generation: int | None, stat: bool, raw: bool, vault: Vault) -> None:
     The diff leaves out any uncommitted changes from before the mission began. It includes any edits that you have
     made since then.
     """
+    from gca.reports.check_effects import effects_on_checks
     from gca.reports.history import History
 
     history = History(vault)
     before, after = history.checkpoint_range(generation)
     if stat:
-        display.echo(display.diffstat(history.checkpoints.changes(before, after), max_files=None))
+        changes = history.checkpoints.changes(before, after)
+        effects = effects_on_checks(changes, history.state.mission.objective.verify, history.checkpoints.workspace)
+        display.echo(display.diffstat(changes, max_files=None, effects=effects))
     elif raw:
         click.echo(history.checkpoints.patch(before, after, binary=True), nl=False)
     else:

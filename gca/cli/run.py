@@ -36,14 +36,16 @@ if TYPE_CHECKING:
 @objective_options
 @settings_options
 @vault_option
-def init(objective: str | None, verify: Texts, protect: Texts, vault: Vault, **flags: object) -> None:
+def init(
+    objective: str | None, verify: Texts, protect: Texts, protect_existing: Texts, vault: Vault, **flags: object
+) -> None:
     """Make a vault, without running it."""
     from gca.commands.preflight.objective import given_objective
     from gca.commands.run import init_vault
     from gca.reports.status import status_of
     from gca.runtime.config import RunRequest
 
-    init_vault(RunRequest(vault, given_objective(objective, verify, protect), only_given(flags)))
+    init_vault(RunRequest(vault, given_objective(objective, verify, protect, protect_existing), only_given(flags)))
     reminder = "" if objective else " Write the objective in System/Objective.md."
     display.echo(f"Made {vault.root}.{reminder}")
     display.echo(status_of(vault, None).advice)
@@ -67,6 +69,7 @@ def run(
     objective: str | None,
     verify: Texts,
     protect: Texts,
+    protect_existing: Texts,
     new: bool,
     wait: bool,
     vault: Vault,
@@ -81,7 +84,10 @@ def run(
     from gca.runtime.config import RunRequest
 
     return _run_and_show(
-        RunRequest(vault, given_objective(objective, verify, protect), only_given(flags), new, wait=wait), as_json
+        RunRequest(
+            vault, given_objective(objective, verify, protect, protect_existing), only_given(flags), new, wait=wait
+        ),
+        as_json,
     )
 
 
@@ -138,6 +144,7 @@ def _event_printer(as_json: bool) -> Iterator[Callable[[Event], None]]:
 
 
 def _show_ending(vault: Vault, status: Status) -> None:
+    from gca.reports.check_effects import effects_on_checks
     from gca.reports.history import History
 
     history = History(vault)
@@ -146,7 +153,8 @@ def _show_ending(vault: Vault, status: Status) -> None:
     display.echo(f"\n{status.message}{summary}\n")
     display.echo(display.table([*display.check_rows(state.mission.verdict), *display.status_rows(status)]))
     if changes is not None:
-        display.echo(f"\n{display.diffstat(changes)}")
+        effects = effects_on_checks(changes, state.mission.objective.verify, history.checkpoints.workspace)
+        display.echo(f"\n{display.diffstat(changes, effects=effects)}")
     if status.advice:
         display.echo(f"\n{status.advice}")
 

@@ -23,13 +23,14 @@ def amend(vault: Vault, more: Objective) -> str:
         objective = _with_follow_up(require_objective(text, vault), more)
         text = with_changes(text, vault.objective, objective)
         objective = require_objective(text, vault)
-        guard = Guard(vault, Protected(history.checkpoints.workspace, objective.protect, vault.root), recorder.warn)
+        protected = Protected(history.checkpoints.workspace, objective.protect, vault.root)
+        guard = Guard(vault, protected, recorder.warn, objective.protect_existing)
         guard.protected.load()
         changed = guard.protected.changed()
         if objective == pinned and not changed:
             raise BadInput('Nothing has changed. Give a follow-up, as in gca amend "Now add a --verbose flag".')
         save_objective(vault, text)
-        guard.protected.pin()
+        guard.pin_protected()
         if objective != pinned:
             recorder.record(r.ObjectiveAmended(objective, fresh_budget=bool(more.text) or history.state.done))
         lines = [describe_change(pinned, objective)]
@@ -48,4 +49,5 @@ def _with_follow_up(objective: Objective, more: Objective) -> Objective:
         text,
         tuple(dict.fromkeys(objective.verify + more.verify)),
         tuple(dict.fromkeys(objective.protect + more.protect)),
+        tuple(dict.fromkeys(objective.protect_existing + more.protect_existing)),
     )

@@ -63,6 +63,8 @@ def _copy_store(history: History, new: Vault, generation: int) -> State:
     """
     old_store, store = history.store, new.store
     shutil.copytree(old_store.blobs, store.blobs)
+    if old_store.frozen_files.exists():
+        shutil.copy2(old_store.frozen_files, store.frozen_files)
     shutil.copytree(old_store.checkpoints, store.checkpoints, ignore=shutil.ignore_patterns("*index*"))
     for old_folder, folder in ((old_store.journal, store.journal), (old_store.outputs, store.outputs)):
         folder.mkdir()

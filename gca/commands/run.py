@@ -10,6 +10,7 @@ from gca.commands.archive import archived
 from gca.commands.preflight.objective import choose_objective, require_objective, save_objective
 from gca.commands.preflight.validate import validate
 from gca.core.policy.decide import decide
+from gca.core.schema.mission import Objective
 from gca.core.schema.records import RunStarted, StopRequested
 from gca.core.state.generation import State
 from gca.errors import BadInput, NeedsPerson
@@ -48,7 +49,7 @@ def init_vault(request: RunRequest) -> None:
         raise BadInput("--sandbox off is never remembered. Give it to `gca run` instead.")
     workspace = find_workspace(vault, settings, from_flag=True)
     with _creating_vault(vault, workspace):
-        if request.objective.text or request.objective.verify or request.objective.protect:
+        if request.objective != Objective(""):
             save_objective(vault, choose_objective(vault, request.objective, None))
         _write_vault_files(vault, workspace, flags)
 

@@ -99,6 +99,7 @@ def open_session(
     server_tools, server_warnings = _start_mcp_servers(request, config, workspace.secrets, resources)
     lifespan = lifespan_of(settings, config.models.primary.info)
     toolbox = Toolbox(builtin_tools(lifespan, config.templates), [*config.tools, *server_tools])
+    resources.callback(workspace.guard.close)
     pin_protected_files(workspace.guard, state)
     setup = _build_setup(request, config, workspace, toolbox)
 
@@ -129,7 +130,6 @@ def _build_workspace(request: RunRequest, config: RunConfig, recorder: Recorder)
     access = mission_access(vault, store, settings, protected)
     shell = Shell(root, command_environment(vault, access, secrets), render_result, secrets.mask, request.stop)
     sandbox = start_sandbox(shell, access, store, settings)
-    protected.find_read_only_paths()
     checkpoints = Checkpoints(store, root, vault.root, access.hidden)
     return Workspace(
         root=root,
@@ -138,7 +138,7 @@ def _build_workspace(request: RunRequest, config: RunConfig, recorder: Recorder)
         shell=shell,
         jobs=Jobs(shell, store.last_job_id, render_result),
         secrets=secrets,
-        guard=Guard(vault, protected, recorder.warn),
+        guard=Guard(vault, protected, recorder.warn, config.objective.protect_existing),
         checkpoints=checkpoints,
         committer=Committer(store, checkpoints, recorder.warn),
         warn_once=recorder.warn_once,

@@ -45,6 +45,16 @@ class Store:
         return self.root / "protected.json"
 
     @property
+    def frozen_files(self) -> Path:
+        """The files that each `protect-existing` glob matched when it was given."""
+        return self.root / "frozen.json"
+
+    @property
+    def trusted_caches(self) -> Path:
+        """The signatures of the cached files that the baseline left."""
+        return self.root / "trusted-caches.json"
+
+    @property
     def last_job_id(self) -> Path:
         return self.root / "last-job"
 
@@ -72,6 +82,8 @@ class Store:
             self.current_state_as_written,
             self.current_state_as_last_seen,
             self.protected_pins,
+            self.frozen_files,
+            self.trusted_caches,
             self.last_job_id,
             self.checkpoint_at_pause,
             self.changed_between_runs,
@@ -120,6 +132,16 @@ class Store:
     @property
     def reserved_space(self) -> Path:
         return self.root / "reserve"
+
+    @property
+    def private_caches(self) -> Path:
+        """The caches that only the running check can write."""
+        return self.root / "caches" / "check"
+
+    @property
+    def baseline_caches(self) -> Path:
+        """The private caches as the latest baseline left them."""
+        return self.root / "caches" / "baseline"
 
     @property
     def git_template(self) -> Path:

@@ -108,7 +108,7 @@ def path_prefix(name: str) -> str | None:
 
 def parse_setting(name: str, value: object, source: str) -> Any:
     """The parsed value, or None if it clears the setting. An error message starts with `source`."""
-    if name in ("verify", "protect"):
+    if name in ("verify", "protect", "protect_existing"):
         raise BadInput(f"{source} would be ignored here. Move it to the frontmatter of Objective.md.")
     if name not in SETTINGS:
         advice = "Settings are in no [section]." if isinstance(value, dict) else "Remove it."

@@ -31,7 +31,7 @@ class Workspace:
     committer: Committer
     warn_once: Callable[[str], None]
 
-    def undo_tampering(self, *, after_command: bool = False) -> list[str]:
+    def undo_tampering(self, *, after_command: bool = False, quick: bool = False) -> list[str]:
         """Undo any change to a protected file, and return the names of the files.
 
         A change to the rules, the settings or the plan is accepted if only the operator can have made it. That is so
@@ -40,7 +40,7 @@ class Workspace:
         agent_could_have_written = not self.sandbox.is_on and (after_command or self.jobs.by_id)
         if not agent_could_have_written:
             self.guard.accept_operator_edits()
-        return self.guard.undo_changes()
+        return self.guard.undo_changes(quick=quick)
 
     def try_checkpoint(self) -> str | None:
         """Take a checkpoint. If that fails, the operator is warned and the mission goes on without one."""

@@ -14,6 +14,8 @@ class Objective(Value):
     """The commands that must pass for the mission to be done."""
     protect: tuple[str, ...] = ()
     """Globs of the files that agents must not change."""
+    protect_existing: tuple[str, ...] = ()
+    """Globs whose files agents must not change, if the files existed when the glob was given."""
 
 
 class Spend(Value):
