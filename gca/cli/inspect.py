@@ -77,14 +77,17 @@ def diff(generation: int | None, stat: bool, raw: bool, vault: Vault) -> None:
     The diff leaves out any uncommitted changes from before the mission began. It includes any edits that you have
     made since then.
     """
+    from gca.reports.check_effects import effects_on_checks
     from gca.reports.history import History
 
-    with History(vault).comparing(generation) as (checkpoints, before, after):
+    history = History(vault)
+    with history.comparing(generation) as (checkpoints, before, after):
         unsaved = checkpoints.unsaved_changes(before, after)
         changes = checkpoints.all_changes(before, after) if stat else ()
         patch = b"" if stat else checkpoints.patch(before, after, binary=raw)
     if stat:
-        display.echo(display.diffstat(changes, max_files=None))
+        effects = effects_on_checks(changes, history.state.mission.objective.verify, history.checkpoints.workspace)
+        display.echo(display.diffstat(changes, max_files=None, effects=effects))
         return
     if raw:
         click.echo(patch, nl=False)

@@ -105,6 +105,7 @@ def open_session(
     server_tools, server_warnings = _start_mcp_servers(request, config, workspace, resources)
     lifespan = lifespan_of(settings, config.models.primary.info)
     toolbox = Toolbox(builtin_tools(lifespan, config.templates), [*config.tools, *server_tools])
+    resources.callback(workspace.guard.close)
     pin_protected_files(workspace.guard, state)
     setup = _build_setup(request, config, workspace, toolbox)
 
@@ -147,7 +148,6 @@ def _build_workspace(request: RunRequest, config: RunConfig, recorder: Recorder)
     access = mission_access(vault, store, settings, protected)
     shell = Shell(root, command_environment(vault, access, secrets), render_result, secrets.mask, request.stop)
     sandbox = start_sandbox(shell, access, vault, store, settings)
-    protected.find_read_only_paths()
     checkpoints = Checkpoints(store, root, vault.root, access.hidden)
     return Workspace(
         root=root,
@@ -156,7 +156,7 @@ def _build_workspace(request: RunRequest, config: RunConfig, recorder: Recorder)
         shell=shell,
         jobs=Jobs(shell, store.last_job_id, render_result),
         secrets=secrets,
-        guard=Guard(vault, protected, recorder.warn),
+        guard=Guard(vault, protected, recorder.warn, config.objective.protect_existing),
         checkpoints=checkpoints,
         committer=Committer(
             store, checkpoints, Backups(store, checkpoints, recorder.warn), shell, access, recorder.warn
