@@ -6,6 +6,7 @@ import sys
 import click
 
 from gca.cli import control, doctor, inspect, replay, run
+from gca.cli.streams import prepare_streams
 from gca.errors import DISK_FULL, BadInput, GcaError, NeedsPerson
 from gca.vault.markdown import escape_controls
 from gca.version import __version__
@@ -27,8 +28,7 @@ for command in (*run.COMMANDS, *inspect.COMMANDS, *control.COMMANDS, *replay.COM
 def main() -> None:
     # Collect garbage less often. At the default threshold, collection takes a third of an SDK's import time.
     gc.set_threshold(10_000)
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    prepare_streams()
     try:
         status = cli.main(prog_name="gca", standalone_mode=False)
     except click.ClickException as error:

@@ -35,6 +35,7 @@ def steer(text: str | None, rule: bool, handoff: bool, vault: Vault) -> None:
     status = read_status(vault)
     if status.state == "done" and not rule:
         raise BadInput("The mission is done, so nobody would read this. Reopen it with `gca amend TEXT`.")
+    vault.require_writable()
     inbox.write(vault, text, rule=rule, handoff=handoff)
     display.echo("Sent." if is_locked(vault.root) else "Saved. It will be read when you next give `gca run`.")
 
@@ -49,6 +50,7 @@ def stop(vault: Vault) -> None:
     if not is_locked(vault.require().root):
         display.echo("It is not running.")
         return
+    vault.require_writable()
     note = inbox.write(vault, "", stop=True)
     deadline = time.monotonic() + STOP_TIMEOUT_SECONDS
     while is_locked(vault.root):
@@ -75,7 +77,7 @@ def amend(text: str | None, verify: Texts, protect: Texts, vault: Vault) -> None
     from gca.commands.preflight.objective import given_objective
     from gca.reports.status import read_status
 
-    display.echo(amend(vault, given_objective(text, verify, protect)))
+    display.echo(amend(vault, given_objective(text, verify, protect), _warn))
     display.echo(read_status(vault).advice)
 
 
@@ -91,8 +93,8 @@ def restore(target: str, vault: Vault) -> None:
     from gca.commands.restore import restore
     from gca.reports.status import read_status
 
-    saved, changes = restore(vault, target)
-    display.echo(f"{display.diffstat(changes)}\nTo undo this: gca restore {saved}")
+    saved, changes = restore(vault, target, _warn)
+    display.echo(f"{display.diffstat(changes)}\nTo undo this: {vault.command(f'restore {saved}')}")
     display.echo(read_status(vault).advice)
 
 
@@ -113,6 +115,10 @@ def curate(dry_run: bool, vault: Vault, as_json: bool, **flags: object) -> None:
 
     listener = display.show_json if as_json else display.show_progress
     curate(RunRequest(vault, flags=only_given(flags), listener=listener), dry_run=dry_run)
+
+
+def _warn(text: str) -> None:
+    display.echo(f"Warning: {text}", err=True)
 
 
 COMMANDS = (steer, stop, amend, restore, curate)

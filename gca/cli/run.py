@@ -108,7 +108,8 @@ def _run_and_show(request: RunRequest, as_json: bool) -> int:
 
     from gca.commands.run import run_mission
 
-    with _stopping_on_signals(request.stop) as mark_started, _event_printer(as_json) as show:
+    run_command = request.vault.command("run")
+    with _stopping_on_signals(request.stop, run_command) as mark_started, _event_printer(as_json) as show:
 
         def listen(event: Event) -> None:
             mark_started()
@@ -152,7 +153,7 @@ def _show_ending(vault: Vault, status: Status) -> None:
 
 
 @contextmanager
-def _stopping_on_signals(stop: threading.Event) -> Iterator[Callable[[], None]]:
+def _stopping_on_signals(stop: threading.Event, run_command: str) -> Iterator[Callable[[], None]]:
     """Make the first signal stop the run cleanly, and the second end the process at once.
 
     This yields a function to call when the run has started. Until then, a signal raises `KeyboardInterrupt`, because
@@ -165,7 +166,7 @@ def _stopping_on_signals(stop: threading.Event) -> Iterator[Callable[[], None]]:
             raise KeyboardInterrupt
         if stop.is_set():
             show_cursor = b"\x1b[?25h" if os.isatty(2) else b""  # The live view hides the cursor.
-            os.write(2, show_cursor + b"\nStopped at once. To go on: gca run\n")
+            os.write(2, show_cursor + b"\nStopped at once. To go on: " + os.fsencode(run_command) + b"\n")
             os._exit(130)
         # Another thread sets the event, because this one may have been interrupted while it held the event's lock.
         threading.Thread(target=stop.set).start()

@@ -1,41 +1,67 @@
 """Adds to the objective, and accepts the operator's edits to it."""
 
-from gca.commands.paused_mission import open_paused_mission
+import re
+
+from msgspec.structs import replace
+
+from gca.commands.paused_mission import open_paused_mission, records_since_last_run
 from gca.commands.preflight.objective import FOLLOW_UP_HEADING, require_objective, save_objective
+from gca.commands.recovery import Warn, holding_vault
 from gca.core.schema import records as r
 from gca.core.schema.mission import Objective
 from gca.errors import BadInput
 from gca.sandbox.guard import Guard
 from gca.sandbox.protected import Protected
+from gca.store.unfinished import Amending, recorded
 from gca.vault.layout import Vault
 from gca.vault.notes import read_text
 from gca.vault.objective import describe_change, with_changes
+from gca.workspace.location import record_location
 
 
-def amend(vault: Vault, more: Objective) -> str:
+def amend(vault: Vault, more: Objective, warn: Warn) -> str:
     """Add `more` to the objective, and accept the objective and the protected files as they are now.
 
     The result is a description of what changed.
     """
+    with holding_vault(vault.require(), warn):
+        return amend_held(vault, more)
+
+
+def amend_held(vault: Vault, more: Objective) -> str:
+    """Do `amend` in a vault that is already held. Until a run has seen a follow-up, a repeat does not add it again."""
     with open_paused_mission(vault) as (history, recorder):
-        text = read_text(vault.objective)
-        pinned = history.state.mission.objective
-        objective = _with_follow_up(require_objective(text, vault), more)
-        text = with_changes(text, vault.objective, objective)
+        text, workspace = read_text(vault.objective), history.checkpoints.workspace
+        pinned, written = history.state.mission.objective, require_objective(text, vault)
+        just_amended = any(isinstance(record, r.ObjectiveAmended) for record in records_since_last_run(history))
+        is_in_file_only = written.text.count(FOLLOW_UP_HEADING) > pinned.text.count(FOLLOW_UP_HEADING)
+        is_repeat = (just_amended or is_in_file_only) and _ends_with_follow_up(written, more.text)
+        text = with_changes(
+            text, vault.objective, _with_follow_up(written, replace(more, text="") if is_repeat else more)
+        )
         objective = require_objective(text, vault)
-        guard = Guard(vault, Protected(history.checkpoints.workspace, objective.protect, vault.root), recorder.warn)
+        guard = Guard(vault, Protected(workspace, objective.protect, vault.root), recorder.warn)
         guard.protected.load()
         changed = guard.protected.changed()
         if objective == pinned and not changed:
+            if history.store.unfinished_command.exists() or (just_amended and more != Objective("")):
+                history.store.unfinished_command.unlink(missing_ok=True)
+                return "The objective already has that."
             raise BadInput('Nothing has changed. Give a follow-up, as in gca amend "Now add a --verbose flag".')
-        save_objective(vault, text)
-        guard.protected.pin()
-        if objective != pinned:
-            recorder.record(r.ObjectiveAmended(objective, fresh_budget=bool(more.text) or history.state.done))
+        with recorded(history.store, Amending(more)):
+            save_objective(vault, text)
+            guard.protected.pin()
+            if objective != pinned:
+                recorder.record(r.ObjectiveAmended(objective, fresh_budget=bool(more.text) or history.state.done))
+            record_location(vault, workspace)
         lines = [describe_change(pinned, objective)]
         if changed:
             lines.append(f"Protected as they now stand: {', '.join(changed[:10])}")
         return "\n".join(line for line in lines if line)
+
+
+def _ends_with_follow_up(objective: Objective, text: str) -> bool:
+    return bool(re.search(rf"{re.escape(FOLLOW_UP_HEADING)} \d+\n\n{re.escape(text)}\Z", objective.text))
 
 
 def _with_follow_up(objective: Objective, more: Objective) -> Objective:

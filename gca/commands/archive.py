@@ -1,75 +1,104 @@
-"""Archives a mission, so that a new one can start in the same vault."""
+"""Sets up a new mission in a vault, and archives the one before it."""
 
+import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from gca.store.layout import Store
+from gca.commands.preflight.objective import save_objective
 from gca.store.temp_folder import remove_temp_folder
-from gca.util.files import unused_path, write_atomically
+from gca.store.unfinished import Moves, Starting, Unarchiving, recorded
+from gca.util.files import unused_path
 from gca.util.formatting import count
 from gca.vault import inbox
 from gca.vault.layout import Vault
 from gca.vault.plan import Plan
+from gca.vault.settings import save_flags
 
 
 @contextmanager
-def archived(vault: Vault, warn: Callable[[str], None], undone_by: type[Exception]) -> Iterator[None]:
-    """Archive the mission. If the body of the `with` statement raises `undone_by`, put the mission back."""
-    store = vault.store
-    number = store.mission_number()
-    notes_folder = vault.history / f"Mission {number:03d}"
-    records_folder = store.archive(number).root
-    objective = vault.objective.read_bytes() if vault.objective.is_file() else b""
-    mission_notes = [path for path in vault.mission_notes if path.is_file() and path.stat().st_size]
-    tasks = Plan(vault.plan).tasks
-    # A plan whose items have no ids stays where it is. No run has read it, so it was written for the next mission.
-    if tasks and not any(task.id for task in tasks):
-        mission_notes.remove(vault.plan)
-    # Unread Inbox notes are archived, so that the new mission does not take one as an instruction.
-    unread = [path for path in inbox.waiting(vault) if not inbox.is_rule(path)]
-
-    targets: dict[Path, Path] = {}
-    for kind in ("Generation", "Order"):
-        for path in vault.history.glob(f"{kind} *.md"):
-            targets[path] = unused_path(notes_folder / path.name)
-    for path in mission_notes:
-        targets[path] = unused_path(notes_folder / f"Last {path.name}")
-    for path in unread:
-        targets[path] = unused_path(notes_folder / f"Unread {path.name}")
-    for path in store.mission_records:
-        if path.exists():
-            targets[path] = unused_path(records_folder / path.name)
-    if not store.journal.is_dir():  # The mission never ran, so only its objective is archived.
-        targets = {}
-
-    objective_copy = unused_path(notes_folder / "Mission objective.md")
-    if objective:
-        write_atomically(objective_copy, objective)
-    _move_files(targets, store)
-    remove_temp_folder(store)
-    open_items = [task for task in tasks if not task.done and vault.plan in mission_notes]
-    if targets and (unread or open_items):
-        unfinished = f"{count(len(unread), 'unread note')} and {count(len(open_items), 'open item')}"
-        warn(f"{unfinished} went with the last mission, to {notes_folder}.")
+def replacing_mission(
+    vault: Vault, objective: str, flags: Mapping[str, object], warn: Callable[[str], None], undone_by: type[Exception]
+) -> Iterator[None]:
+    """Archive the mission and set up a new one. If the block raises `undone_by`, put the old mission back."""
+    moves, warning = _moves_to_archive(vault)
+    start(vault, Starting(objective, dict(flags), moves))
+    if warning:
+        warn(warning)
     try:
         yield
     except undone_by:
-        _move_files({target: source for source, target in targets.items()}, vault.store)
-        if objective:
-            objective_copy.replace(vault.objective)
-        for folder in (notes_folder, records_folder):
-            with suppress(OSError):
-                folder.rmdir()
+        unarchive(vault, Unarchiving(moves))
         raise
 
 
-def _move_files(targets: dict[Path, Path], store: Store) -> None:
-    """Move each path to its target, and delete the search index, which would be out of date."""
-    store.search_index.unlink(missing_ok=True)
-    for source, target in targets.items():
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if target.is_dir():  # This happens only in an undo. The folder belongs to the mission that failed to start.
-            shutil.rmtree(target)
-        source.replace(target)
+def start(vault: Vault, command: Starting) -> None:
+    """Make the moves, and write the new mission's objective and settings. It is safe to repeat."""
+    store = vault.store
+    with recorded(store, command):
+        store.search_index.unlink(missing_ok=True)
+        for source, target in _paths(vault, command.moves):
+            if os.path.lexists(source) and not os.path.lexists(target):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                source.replace(target)
+        remove_temp_folder(store)
+        save_objective(vault, command.objective)
+        vault.create_missing_files()
+        save_flags(vault.settings, command.flags)
+
+
+def unarchive(vault: Vault, command: Unarchiving) -> None:
+    """Take the moves back, over the files of the mission that failed to start. It is safe to repeat."""
+    with recorded(vault.store, command):
+        vault.store.search_index.unlink(missing_ok=True)
+        for source, target in _paths(vault, command.moves):
+            if os.path.lexists(target):
+                if source.is_dir():
+                    shutil.rmtree(source)
+                target.replace(source)
+            with suppress(OSError):
+                target.parent.rmdir()
+
+
+def _moves_to_archive(vault: Vault) -> tuple[Moves, str]:
+    """Choose where the mission's files go. The second result is a warning, if unfinished work goes with them."""
+    store = vault.store
+    number = store.mission_number()
+    notes_folder = vault.history / f"Mission {number:03d}"
+    names = {vault.objective: "Mission objective.md"} if _has_text(vault.objective) else {}
+    records, warning = {}, ""
+    if store.journal.is_dir():  # Otherwise the mission never ran, so only its objective is archived.
+        mission_notes = list(filter(_has_text, vault.mission_notes))
+        tasks = Plan(vault.plan).tasks
+        # A plan whose items have no ids stays. No run has read it, so it was written for the next mission.
+        if tasks and not any(task.id for task in tasks):
+            mission_notes.remove(vault.plan)
+        # Unread Inbox notes are archived, so that the new mission does not take one as an instruction.
+        unread = [path for path in inbox.waiting(vault) if not inbox.is_rule(path)]
+        for kind in ("Generation", "Order"):
+            names |= {path: path.name for path in vault.history.glob(f"{kind} *.md")}
+        names |= {path: f"Last {path.name}" for path in mission_notes}
+        names |= {path: f"Unread {path.name}" for path in unread}
+        records = {path: path.name for path in store.mission_records if path.exists()}
+        open_items = [task for task in tasks if not task.done and vault.plan in mission_notes]
+        if unread or open_items:
+            unfinished = f"{count(len(unread), 'unread note')} and {count(len(open_items), 'open item')}"
+            warning = f"{unfinished} went with the last mission, to {notes_folder}."
+    in_store = _moves_into(store.archive(number).root, records, store.root)
+    return Moves(_moves_into(notes_folder, names, vault.root), in_store), warning
+
+
+def _moves_into(folder: Path, names: dict[Path, str], root: Path) -> dict[str, str]:
+    return {
+        str(path.relative_to(root)): str(unused_path(folder / name).relative_to(root)) for path, name in names.items()
+    }
+
+
+def _paths(vault: Vault, moves: Moves) -> Iterator[tuple[Path, Path]]:
+    for root, names in ((vault.root, moves.in_vault), (vault.store.root, moves.in_store)):
+        yield from ((root / source, root / target) for source, target in names.items())
+
+
+def _has_text(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size > 0

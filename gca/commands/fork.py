@@ -1,8 +1,8 @@
 """Copies a workspace and its vault, as they were at one generation's birth, into a new folder."""
 
-import shutil
-from contextlib import closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from gca.core.schema import records as r
 from gca.core.schema.settings import SETTINGS
@@ -10,8 +10,11 @@ from gca.core.state.generation import State
 from gca.errors import BadInput
 from gca.reports.history import History
 from gca.runtime.recorder import Recorder
+from gca.store.layout import DEFAULT_FOLDER
+from gca.store.lock import locked, waiting_for_git
 from gca.store.snapshots import NoteSnapshots
-from gca.util.files import write_atomically
+from gca.store.unfinished import Amending, Forking, Restoring, describe, recorded, unfinished_command
+from gca.util.files import copy_file, copy_folder, empty_folder, is_temporary, write_atomically
 from gca.vault.handoffs import current_state
 from gca.vault.inbox import CurrentState
 from gca.vault.layout import DEFAULT_NAME, Vault
@@ -24,35 +27,84 @@ from gca.workspace.location import record_location
 
 def fork(vault: Vault, folder: Path, generation: int) -> Vault:
     """Make the copy in `folder`, and return its vault. If that fails, remove whatever was written."""
-    history = History(vault)
     folder = folder.resolve()
+    new, command = Vault(folder / DEFAULT_NAME), Forking(str(vault.root), generation)
+    history, _, _ = original = _open_original(vault, generation)
+    if any(folder.is_relative_to(path) for path in (vault.root, history.checkpoints.workspace)):
+        raise BadInput(f"{folder} is inside the original's workspace or vault. Name a folder outside them.")
+    if folder.is_dir() and unfinished_command(new.store) == command:
+        with locked(new.root, "vault"):
+            _copy(original, new, command)
+        return new
+    if folder.exists() and not _is_free(folder, new):
+        advice = f", or go on with the mission in it: {new.command('run')}" if new.exists else "."
+        raise BadInput(f"{folder} is not an empty folder. Name a new one{advice}")
+    missing_folders = [path for path in (folder, *folder.parents) if not path.exists()]
+    with ExitStack() as held:
+        try:
+            new.store.root.mkdir(parents=True, exist_ok=True)
+        except BaseException:
+            _remove_folders(missing_folders)
+            raise
+        held.enter_context(locked(new.root, "vault"))
+        try:
+            _copy(original, new, command)
+        except BaseException:
+            with suppress(OSError):  # The record goes last, so that a repeat can go on if this is interrupted too.
+                empty_folder(folder, keep=(new.root,))
+                empty_folder(new.root, keep=(new.store.root,))
+                empty_folder(new.store.root, keep=(new.store.unfinished_command,))
+                empty_folder(folder)
+            _remove_folders(missing_folders)
+            raise
+    return new
+
+
+def finish(new: Vault, command: Forking) -> None:
+    """Make the copy again in a held vault, whose fork was interrupted."""
+    _copy(_open_original(Vault(Path(command.original)), command.generation), new, command)
+
+
+class _Original(NamedTuple):
+    history: History
+    checkpoint: str
+    notes_snapshot: str
+
+
+def _open_original(vault: Vault, generation: int) -> _Original:
+    if (command := unfinished_command(vault.require().store)) and not isinstance(command, Restoring | Amending):
+        raise BadInput(f"gca has not finished {describe(command)} in {vault.root}. First: {vault.command('run')}")
+    history = History(vault)
     past = history.generation(generation)
-    old_workspace = history.checkpoints.workspace
     if not past.loaded:
         raise BadInput(f"Generation {generation} has not been born yet. Run it first, or choose an earlier one.")
     if not (past.loaded.checkpoint and past.loaded.notes_snapshot):
         raise BadInput(f"There is no checkpoint of generation {generation}'s birth. `gca log` says why.")
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise BadInput(f"{folder} is not an empty folder. Name a new one.")
-    if any(folder.is_relative_to(path) for path in (vault.root, old_workspace)):
-        raise BadInput(f"{folder} is inside the original's workspace or vault. Name a folder outside them.")
-    existed = folder.exists()
-    new = Vault(folder / DEFAULT_NAME)
-    try:
-        state = _copy_store(history, new, generation)
-        Checkpoints(new.store, folder, new.root).restore(past.loaded.checkpoint)
-        NoteSnapshots(new.store, new.root).check_out(past.loaded.notes_snapshot)
-        _write_notes(vault, new, state)
-        _write_settings(vault, new, old_workspace)
-    except BaseException:
-        created = folder.iterdir() if existed else [folder]
-        for path in created:
-            if path.is_dir():
-                shutil.rmtree(path, ignore_errors=True)
-            else:
-                path.unlink(missing_ok=True)
-        raise
-    return new
+    return _Original(history, past.loaded.checkpoint, past.loaded.notes_snapshot)
+
+
+def _is_free(folder: Path, new: Vault) -> bool:
+    """Tell whether `folder` is empty, apart from what a fork makes before it has recorded itself."""
+    made_first = (new.root, new.root / DEFAULT_FOLDER)
+    return folder.is_dir() and all(path in made_first or is_temporary(path) for path in folder.rglob("*"))
+
+
+def _remove_folders(folders: list[Path]) -> None:
+    for folder in folders:
+        with suppress(OSError):
+            folder.rmdir()
+
+
+def _copy(original: _Original, new: Vault, command: Forking) -> None:
+    """Write the fork, over any part of it that is already there."""
+    history, store = original.history, new.store
+    with waiting_for_git(store.root), recorded(store, command):
+        empty_folder(store.root, keep=(store.unfinished_command,))
+        state = _copy_store(history, new, command.generation)
+        Checkpoints(store, new.root.parent, new.root).restore(original.checkpoint)
+        NoteSnapshots(store, new.root).check_out(original.notes_snapshot)
+        _write_notes(history.vault, new, state)
+        _write_settings(history.vault, new, history.checkpoints.workspace)
 
 
 def _copy_store(history: History, new: Vault, generation: int) -> State:
@@ -62,13 +114,13 @@ def _copy_store(history: History, new: Vault, generation: int) -> State:
     when it runs.
     """
     old_store, store = history.store, new.store
-    shutil.copytree(old_store.blobs, store.blobs)
-    shutil.copytree(old_store.checkpoints, store.checkpoints, ignore=shutil.ignore_patterns("*index*"))
+    copy_folder(old_store.blobs, store.blobs)
+    copy_folder(old_store.checkpoints, store.checkpoints, leave_out=lambda path: "index" in path.name)
     for old_folder, folder in ((old_store.journal, store.journal), (old_store.outputs, store.outputs)):
         folder.mkdir()
         for path in old_folder.glob("[0-9]*"):  # The name of each file starts with the number of its generation.
             if int(path.stem.partition("-")[0]) < generation:
-                shutil.copy2(path, folder)
+                copy_file(path, folder / path.name)
     entries = history.journal.read(generation)
     journal_file = history.journal.path(generation)
     last_load = max(index for index, entry in enumerate(entries) if isinstance(entry.record, r.LoadVault))
@@ -85,14 +137,14 @@ def _copy_store(history: History, new: Vault, generation: int) -> State:
 def _write_notes(old: Vault, new: Vault, state: State) -> None:
     write_atomically(new.objective, format_objective(state.mission.objective))
     if old.settings.is_file():
-        shutil.copy2(old.settings, new.settings)
+        write_atomically(new.settings, old.settings.read_bytes())
     new.create_missing_files()
     for number in range(1, state.mission.generation):
         if old.generation(number).is_file():
-            shutil.copy2(old.generation(number), new.generation(number))
+            copy_file(old.generation(number), new.generation(number))
     for order in closed_orders(old):
         if order.generation < state.mission.generation:
-            shutil.copy2(order.path, new.history)
+            copy_file(order.path, new.history / order.path.name)
     if state.mission.handoff:
         CurrentState(new).write(current_state(state.mission.handoff))
 

@@ -3,20 +3,28 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
+from gca.core.schema import records as r
 from gca.reports.history import History
 from gca.runtime.operator.dashboard_writer import DashboardWriter
 from gca.runtime.recorder import Recorder
-from gca.store.lock import locked
 from gca.vault.layout import Vault
 
 
 @contextmanager
 def open_paused_mission(vault: Vault) -> Iterator[tuple[History, Recorder]]:
-    """Lock the vault, and yield its history and a recorder for its journal. Afterwards, update the Dashboard."""
-    with locked(vault.require().root, "vault"):
-        history = History(vault)
-        with closing(history.journal):
-            recorder = Recorder(history.journal)
-            recorder.continue_from(history.state)
-            yield history, recorder
-        DashboardWriter(vault, recorder).write(running=False)
+    """Yield a held vault's history, and a recorder for its journal. Afterwards, update the Dashboard."""
+    history = History(vault)
+    with closing(history.journal):
+        recorder = Recorder(history.journal)
+        recorder.continue_from(history.state)
+        yield history, recorder
+    DashboardWriter(vault, recorder).write(running=False)
+
+
+def records_since_last_run(history: History) -> list[r.Record]:
+    """List what was recorded after the last run began, by which a command can tell that it is being repeated."""
+    records = [entry.record for entry in history.journal.read(history.state.mission.generation)]
+    last_start = max(
+        index for index, record in enumerate(records) if isinstance(record, r.RunStarted | r.OpenGeneration)
+    )
+    return records[last_start + 1 :]

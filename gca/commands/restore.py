@@ -6,18 +6,22 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from gca.commands.paused_mission import open_paused_mission
+from gca.commands.paused_mission import open_paused_mission, records_since_last_run
+from gca.commands.recovery import Warn, holding_vault
 from gca.core.schema import records as r
 from gca.core.schema.results import Change
 from gca.errors import BadInput
 from gca.reports.history import History
-from gca.store.lock import locked
-from gca.util.files import write_atomically
+from gca.store.lock import locked, waiting_for_git
+from gca.store.unfinished import Restoring, recorded, unfinished_command
+from gca.util.files import highest_number, write_atomically
 from gca.vault.layout import Vault
 from gca.vault.orders import closed_orders
 from gca.vault.plan import Plan
 from gca.workspace.committer import Committer
 from gca.workspace.location import record_location
+
+SAVE_POINT_PREFIX = "saved-"
 
 
 class SavePoint(msgspec.Struct):
@@ -30,6 +34,10 @@ class SavePoint(msgspec.Struct):
     """An earlier restore, if no generation had been born since it."""
     ticked: list[str] = []
     """The ids of the plan's items that were done."""
+    target: str = ""
+    """What the restore was asked to go back to."""
+    restored_checkpoint: str = ""
+    """The checkpoint of that target."""
 
 
 class RestorePoint(NamedTuple):
@@ -41,38 +49,94 @@ class RestorePoint(NamedTuple):
     """Whether each item was done at that point, by id. An item that is not listed is left as it is."""
 
 
-def restore(vault: Vault, target: str) -> tuple[str, tuple[Change, ...]]:
+def restore(vault: Vault, target: str, warn: Warn) -> tuple[str, tuple[Change, ...]]:
     """Rewind to a generation's birth, or to a point that an earlier restore saved.
 
-    The result is the name of a new save point, which undoes this restore, and the changes made to the workspace.
+    The result is the name of the save point that undoes this restore, and the changes made to the workspace.
     """
-    with open_paused_mission(vault) as (history, recorder), locked(history.checkpoints.workspace, "workspace"):
+    with holding_vault(vault.require(), warn, finish_restore=False):
+        return restore_held(vault, target, warn)
+
+
+def restore_held(vault: Vault, target: str, warn: Warn) -> tuple[str, tuple[Change, ...]]:
+    """Do `restore` in a vault that is already held. This takes the place of any restore that was interrupted."""
+    with (
+        open_paused_mission(vault) as (history, recorder),
+        locked(history.checkpoints.workspace, "workspace"),
+        waiting_for_git(history.store.root),
+    ):
         checkpoints, state = history.checkpoints, history.state
         point = _saved_point(history, target) if re.fullmatch(r"saved-\d+", target) else _birth_point(history, target)
         plan = Plan(vault.plan)
         present = checkpoints.take_before_restoring(point.checkpoint)
-        name = _write_save_point(history, present, plan)
+        interrupted = unfinished_command(history.store)
+        if isinstance(interrupted, Restoring):
+            name = interrupted.save_point
+            before = _read_save_point(history, name).checkpoint
+            _save_later_edits(history, interrupted, present, plan, warn)
+            if interrupted.target == target:
+                present = before
+        elif repeated := _save_point_if_repeat(history, target, point, present, plan):
+            return repeated, ()
+        else:
+            name, before = _write_save_point(history, present, plan, target, point.checkpoint), present
         at_birth = state.loaded.checkpoint if state.loaded else None
-        changes_since_birth = checkpoints.changes(at_birth, present) if at_birth else None
+        changes_since_birth = checkpoints.changes(at_birth, before) if at_birth else None
         committer = Committer(history.store, checkpoints, recorder.warn)
-        with committer.tracking_changes():
-            committer.record_restore(present, point.checkpoint)
-            checkpoints.restore(point.checkpoint, present)
-        _restore_plan(plan, point.done_by_item)
-        recorder.record(replace(point.record, diff_before=r.WorkspaceDiffed(present, changes_since_birth)))
-        record_location(vault, checkpoints.workspace)
-        return name, checkpoints.changes(present, point.checkpoint)
+        with recorded(history.store, Restoring(target, name)):
+            with committer.tracking_changes():
+                committer.record_restore(present, point.checkpoint)
+                checkpoints.restore(point.checkpoint, present)
+            _restore_plan(plan, point.done_by_item)
+            record = replace(point.record, diff_before=r.WorkspaceDiffed(before, changes_since_birth))
+            if not interrupted or records_since_last_run(history)[-1:] != [record]:
+                recorder.record(record)
+            record_location(vault, checkpoints.workspace)
+            changes = checkpoints.changes(present, point.checkpoint)
+        return name, changes
 
 
-def _write_save_point(history: History, checkpoint: str, plan: Plan) -> str:
+def _save_later_edits(history: History, interrupted: Restoring, present: str, plan: Plan, warn: Warn) -> None:
+    """Save the workspace again if a file matches neither end of the interrupted restore. It may hold an edit."""
+    saved = _read_save_point(history, interrupted.save_point)
+    from_start, from_target = (
+        {change.path for change in history.checkpoints.changes(end, present) if change.status != "removed"}
+        for end in (saved.checkpoint, saved.restored_checkpoint)
+    )
+    if edited := sorted(from_start & from_target):
+        name = _write_save_point(history, present, plan)
+        warn(f"{', '.join(edited[:10])} changed after the restore was interrupted. That state is kept as {name}.")
+
+
+def _save_point_if_repeat(history: History, target: str, point: RestorePoint, present: str, plan: Plan) -> str | None:
+    """Return the last restore's save point, if that restore had the same target and nothing has changed since."""
+    number = highest_number(history.store.saved_by_restore, SAVE_POINT_PREFIX)
+    last_record = next(reversed(records_since_last_run(history)), None)
+    if not number or not isinstance(last_record, r.WorkspaceRestored):
+        return None
+    name = f"{SAVE_POINT_PREFIX}{number}"
+    saved = _read_save_point(history, name)
+    is_last = saved.target == target and last_record.diff_before.checkpoint == saved.checkpoint
+    same_boxes = all(task.cancelled or point.done_by_item.get(task.id, task.done) == task.done for task in plan.tasks)
+    return name if is_last and same_boxes and not history.checkpoints.changes(present, point.checkpoint) else None
+
+
+def _write_save_point(history: History, checkpoint: str, plan: Plan, target: str = "", restored: str = "") -> str:
     """Save how the mission stands now, and return the save point's name."""
     store, state = history.store, history.state
-    number = len(list(store.saved_by_restore.glob("saved-*"))) + 1
-    name = f"saved-{number}"
+    name = f"{SAVE_POINT_PREFIX}{highest_number(store.saved_by_restore, SAVE_POINT_PREFIX) + 1}"
     done_items = [task.id for task in plan.tasks if task.done]
-    saved = SavePoint(checkpoint, store.mission_number(), state.mission.generation, state.pending_restore, done_items)
+    mission, generation = store.mission_number(), state.mission.generation
+    saved = SavePoint(checkpoint, mission, generation, state.pending_restore, done_items, target, restored)
     write_atomically(store.saved_by_restore / name, msgspec.json.encode(saved))
     return name
+
+
+def _read_save_point(history: History, name: str) -> SavePoint:
+    path = history.store.saved_by_restore / name
+    if not path.is_file():
+        raise BadInput(f"There is no {name}. Give a name that `gca restore` printed, or a generation's number.")
+    return msgspec.json.decode(path.read_bytes(), type=SavePoint)
 
 
 def _restore_plan(plan: Plan, done_by_item: dict[str, bool]) -> None:
@@ -95,11 +159,7 @@ def _birth_point(history: History, target: str) -> RestorePoint:
 
 
 def _saved_point(history: History, name: str) -> RestorePoint:
-    path = history.store.saved_by_restore / name
-    if not path.is_file():
-        raise BadInput(f"There is no {name}. Give a name that `gca restore` printed, or a generation's number.")
-    saved = msgspec.json.decode(path.read_bytes(), type=SavePoint)
-    state = history.state
+    saved, state = _read_save_point(history, name), history.state
     if saved.mission != history.store.mission_number():
         handoff = state.handoff or state.mission.handoff
         return RestorePoint(saved.checkpoint, r.WorkspaceRestored("how it stood in an earlier mission", handoff), {})

@@ -4,31 +4,37 @@ import shutil
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
-from gca.commands.archive import archived
+from gca.commands.archive import replacing_mission, start
 from gca.commands.preflight.objective import choose_objective, require_objective, save_objective
+from gca.commands.preflight.prompts import load_templates
 from gca.commands.preflight.validate import validate
+from gca.commands.recovery import holding_vault
 from gca.core.policy.decide import decide
 from gca.core.schema.records import RunStarted, StopRequested
 from gca.core.state.generation import State
-from gca.errors import BadInput, NeedsPerson
+from gca.errors import BadInput, GcaError, NeedsPerson
 from gca.models.connect import validate_model_settings
 from gca.reports.outcomes import OUTCOMES, advise, explain
-from gca.reports.status import Status, status_of
-from gca.runtime.config import RunRequest
-from gca.runtime.loop import supervise
+from gca.reports.status import MENDING_ADVICE, Status, status_of
+from gca.runtime.config import RunConfig, RunRequest
+from gca.runtime.loop import pausing_on_bad_input, supervise
 from gca.runtime.operator.dashboard_writer import DashboardWriter, serving_operator
+from gca.runtime.operator.mending import await_mending
 from gca.runtime.operator.notify import await_answer, notify
 from gca.runtime.session import Session, open_session
 from gca.runtime.startup import recover_from_crash
 from gca.store.journal import Journal
 from gca.store.lock import locked
+from gca.store.unfinished import Moves, Starting
 from gca.util.files import write_atomically
 from gca.util.formatting import count
 from gca.util.git import git_path
 from gca.vault import inbox
 from gca.vault.layout import Vault
+from gca.vault.notes import read_text
 from gca.vault.settings import read_settings, save_flags, turns_sandbox_off, with_absolute_paths
 from gca.workspace.location import find_workspace, record_location
 
@@ -60,7 +66,11 @@ def run_mission(request: RunRequest) -> Status:
     with ExitStack() as resources:
         existed = vault.root.is_dir()
         if existed:
-            resources.enter_context(locked(vault.root, "vault"))
+            resources.enter_context(holding_vault(vault, request.warn))
+            if request.new and _has_just_started(request):
+                request = replace(request, new=False)
+            if problem := vault.why_git_cannot_sync():
+                request.warn(problem)
         state = None if request.new else Journal(vault.store).load()
         if state:
             recover_from_crash(request, state)
@@ -72,13 +82,16 @@ def run_mission(request: RunRequest) -> Status:
         keep_vault = resources.enter_context(_creating_vault(vault, config.workspace))
         if not existed:
             resources.enter_context(locked(vault.root, "vault"))
-        elif request.new:
-            resources.enter_context(archived(vault, request.warn, undone_by=CannotStart))
+        flags = {**config.flags, "workspace": str(config.workspace)}
+        if existed and request.new:
+            resources.enter_context(replacing_mission(vault, text, flags, request.warn, undone_by=CannotStart))
+        elif not state:
+            start(vault, Starting(text, flags, Moves()))
         save_objective(vault, text)
         _write_vault_files(vault, config.workspace, config.flags)
         with open_session(request, config, state, resources) as session:
             keep_vault()
-            _run_session(request, session)
+            _run_session(request, session, config)
         state = session.recorder.state
         if OUTCOMES[state.stop_reason].exit_status == BadInput.exit_status and not state.mission.model_has_replied:
             raise CannotStart(f"{explain(state)} {advise(state, vault, 'gca run')}")
@@ -90,21 +103,44 @@ def _report_already_done(request: RunRequest, state: State) -> Status:
     vault, flags = request.vault, with_absolute_paths(request.flags)
     validate_model_settings(read_settings(vault.settings, flags))
     save_flags(vault.settings, flags)
+    vault.store.hide_local_files_from_git()
     request.warn("This mission is done, so nothing ran. Add to it with `gca amend TEXT`, or start another with --new.")
     return status_of(vault, state)
 
 
-def _run_session(request: RunRequest, session: Session) -> None:
+def _has_just_started(request: RunRequest) -> bool:
+    """Tell whether the vault's mission is the one that `--new` asks for, and was cut short before any work."""
+    vault = request.vault
+    with suppress(GcaError):  # `--new` also has to work on a vault whose journal or objective is damaged.
+        if choose_objective(vault, request.objective, None, new=True) == read_text(vault.objective):
+            state = Journal(vault.store).load()
+            return not state or (not state.work_has_begun and state.stop_reason in ("crashed", "interrupted"))
+    return False
+
+
+def _run_session(request: RunRequest, session: Session, config: RunConfig) -> None:
     """Supervise the mission until the run ends. With `--wait`, go on each time that the operator answers."""
     vault, recorder = request.vault, session.recorder
-    session.start_run()
+    with pausing_on_bad_input(recorder):
+        session.start_run()
     with serving_operator(DashboardWriter(vault, recorder), session.inbox):
+        last_pause = None
         while True:
-            supervise(session, lambda state: state.run.end is not None)
+            last_step_at = supervise(session, lambda state: state.run.end is not None)
             status = status_of(vault, recorder.state)
-            notify(session, status)
-            if not request.wait or not await_answer(session, status):
+            is_bad_input = status.reason == "bad_input"
+            # An edit that does not mend the file leads to the same pause, of which the operator has been told.
+            if not is_bad_input or last_pause != (status.message, status.tokens):
+                notify(session, status)
+            last_pause = (status.message, status.tokens)
+            if not request.wait:
                 break
+            if is_bad_input:
+                recorder.warn(f"{status.message} {MENDING_ADVICE}")
+            if not (await_mending(session, last_step_at) if is_bad_input else await_answer(session, status)):
+                break
+            if is_bad_input:
+                _reload_prompts(vault, config, recorder.warn)
             recorder.record(RunStarted(session.setup))
         if request.wait and request.stop.is_set() and status.exit_status == NeedsPerson.exit_status:
             # The operator stopped the wait, so the run is recorded as interrupted.
@@ -114,6 +150,15 @@ def _run_session(request: RunRequest, session: Session) -> None:
             unread = len(inbox.waiting(vault)) + len(recorder.state.mission.pending_notes)
             if unread:
                 recorder.warn(f"{count(unread, 'note')} of yours went unread. To reopen the mission: gca amend")
+
+
+def _reload_prompts(vault: Vault, config: RunConfig, warn: Callable[[str], None]) -> None:
+    """Read the operator's prompts again, into the one dict that the session's setup and its handlers share."""
+    try:
+        if config.settings.prompts:
+            config.templates.update(load_templates(vault.resolve(config.settings.prompts)))
+    except BadInput as error:
+        warn(str(error))
 
 
 def _write_vault_files(vault: Vault, workspace: Path, flags: Mapping[str, object]) -> None:

@@ -1,7 +1,6 @@
 """Reports the status of a mission. It only reads, so it works while a run is in progress."""
 
-import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from gca.core.policy.waste import latest_waste, reread_share
@@ -10,10 +9,12 @@ from gca.errors import NeedsPerson
 from gca.reports.outcomes import OUTCOMES, advise, explain, is_verified
 from gca.store.journal import Journal
 from gca.store.lock import is_locked
+from gca.store.unfinished import Amending, Restoring, Unfinished, describe, unfinished_command
 from gca.vault.layout import Vault
 from gca.workspace.location import last_workspace
 
 WAITING_ADVICE = "gca is waiting. A note in Runtime/Inbox, or `gca steer`, resumes it."
+MENDING_ADVICE = "gca is waiting, and goes on when the file is mended."
 
 
 @dataclass(frozen=True)
@@ -51,12 +52,31 @@ class Status:
 
 def read_status(vault: Vault) -> Status:
     running = is_locked(vault.require().root)
+    if not running and (command := unfinished_command(vault.store)):
+        return _status_of_unfinished(vault, command)
     return status_of(vault, Journal(vault.store).load(), running=running)
+
+
+def waiting_advice(reason: str | None) -> str:
+    return MENDING_ADVICE if reason == "bad_input" else WAITING_ADVICE
+
+
+def _status_of_unfinished(vault: Vault, command: Unfinished) -> Status:
+    has_whole_journal = isinstance(command, Restoring | Amending)
+    status = status_of(vault, Journal(vault.store).load() if has_whole_journal else None)
+    message, advice = (
+        f"gca was interrupted during {describe(command)}.",
+        f"To finish it and go on: {vault.command('run')}",
+    )
+    if isinstance(command, Restoring):
+        message += " The workspace may be half restored."
+        advice = f"To undo it: {vault.command(f'restore {command.save_point}')}\n{advice}"
+    return replace(status, state="paused", reason="interrupted", message=message, advice=advice, verified=False)
 
 
 def status_of(vault: Vault, state: State | None, *, running: bool = False) -> Status:
     """Build the status. `state` is None before the first run, and `running` says whether a process holds the vault."""
-    run_command = _run_command(vault)
+    run_command = vault.command("run")
     if state is None:
         if running:
             return Status("running", str(vault.root))
@@ -73,7 +93,7 @@ def status_of(vault: Vault, state: State | None, *, running: bool = False) -> St
         state_name = "done" if state.done else "paused"
         reason = state.stop_reason
         message = explain(state)
-        advice = WAITING_ADVICE if waiting else advise(state, vault, run_command)
+        advice = waiting_advice(reason) if waiting else advise(state, vault, run_command)
 
     spend, waste = state.mission.spend, latest_waste(state)
     return Status(
@@ -98,10 +118,3 @@ def status_of(vault: Vault, state: State | None, *, running: bool = False) -> St
         handoff_tokens=waste.handoff_tokens if waste else None,
         handoff_cost=waste.handoff_cost if waste else None,
     )
-
-
-def _run_command(vault: Vault) -> str:
-    """Return the command that runs `vault`. It names the vault only if a bare `gca run` would find another."""
-    if Vault.find().root == vault.root:
-        return "gca run"
-    return f"gca run --vault {shlex.quote(str(vault.root))}"

@@ -1,14 +1,16 @@
 """Where things are in the store, which holds the supervisor's own records. No other module names a path in it."""
 
-import shutil
+import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from gca.errors import BadInput
-from gca.util.files import write_atomically
+from gca.util.files import TEMPORARY_NAMES, write_atomically
 
 DEFAULT_FOLDER = ".gca"
-POINTER = "moved-to"  # If the store has moved, a file of this name in the default folder holds its path.
+# If the store has moved, a file of this name in the default folder holds its path, and then its path from the vault.
+POINTER = "moved-to"
 
 
 @dataclass(frozen=True)
@@ -20,9 +22,38 @@ class Store:
         pointer = vault_root / DEFAULT_FOLDER / POINTER
         if not pointer.is_file():
             return cls(pointer.parent)
-        if not (root := Path(pointer.read_text().strip())).is_dir():
+        absolute, _, relative = os.fsdecode(pointer.read_bytes()).strip().partition("\n")
+        root, beside = Path(absolute.strip()), cls((vault_root / relative).resolve())
+        if relative and beside.root != root and (owner := beside.last_vault()):
+            came_along = owner == vault_root or (owner / relative).resolve() == root
+            if came_along:  # The store was moved or copied together with the vault.
+                return beside
+        if not root.is_dir():
             raise BadInput(f"This vault's store was moved to {root}, which is missing. Put it back, or fix {pointer}.")
         return cls(root)
+
+    def last_vault(self) -> Path | None:
+        """Where the vault was that last used this store."""
+        try:
+            return Path(json.loads(self.last_location.read_bytes())["vault"])
+        except (OSError, ValueError, LookupError, TypeError):
+            return None
+
+    def hide_local_files_from_git(self) -> None:
+        """Keep all but the record of the missions out of a repository that holds the store. An edited file stays."""
+        paths = (
+            *(self.journal, self.blobs, self.archived_missions, self.timeline, self.last_location),
+            *(self.protected_pins, self.system_pins, self.last_job_id, self.changed_between_runs),
+            *(self.current_state_as_written, self.current_state_as_last_seen, self.dashboard_as_written),
+        )
+        shared = "".join(f"!/{name}\n" for name in (".gitignore", ".gitattributes", POINTER, *(p.name for p in paths)))
+        texts = {
+            ".gitignore": f"/*\n{shared}{self.outputs.name}/\n{TEMPORARY_NAMES}\n",
+            ".gitattributes": "* -text\n",  # A blob whose line ends were converted would no longer match its hash.
+        }
+        for name, text in texts.items():
+            if not (self.root / name).exists():
+                write_atomically(self.root / name, text, sync=False)
 
     # These belong to one mission. `mission_records` lists them.
 
@@ -108,6 +139,19 @@ class Store:
         return self.root / "Dashboard.written"
 
     @property
+    def dashboard_being_written(self) -> Path:
+        return self.root / "Dashboard.next"
+
+    @property
+    def unfinished_command(self) -> Path:
+        return self.root / "unfinished.json"
+
+    @property
+    def move_in_progress(self) -> Path:
+        """While the store is moving into this folder, this file holds the paths of its vault and of its old folder."""
+        return self.root / "moved-from.json"
+
+    @property
     def last_location(self) -> Path:
         """Where the vault and the workspace were during the last run."""
         return self.root / "place.json"
@@ -143,27 +187,14 @@ class Store:
 
     def mission_number(self) -> int:
         """The number that the present mission will have when it is archived."""
-        return len(self.archives()) + 1
+        return max((int(path.name) for path in self.archives() if path.name.isdecimal()), default=0) + 1
 
 
-def move_store(vault_root: Path, to: Path | None) -> Store:
-    """Make sure that the vault's store is in the folder `to`, or in its default folder if that is None."""
-    default, now = vault_root / DEFAULT_FOLDER, Store.of_vault(vault_root).root
-    wanted = to or default
-    if wanted != now:
-        if wanted != default and (now in wanted.parents or (wanted.exists() and any(wanted.iterdir()))):
-            raise BadInput(f"The store cannot move to {wanted}. Name a new or empty folder in `store`.")
-        moving = [path for path in now.iterdir() if path.name != POINTER] if now.is_dir() else []
-        wanted.mkdir(parents=True, exist_ok=True)
-        # The files are copied, then the pointer is changed, and only then are the originals deleted. A crash at any
-        # moment therefore leaves one whole store that the vault can find.
-        if moving:
-            shutil.copytree(now, wanted, symlinks=True, dirs_exist_ok=True)
-        if wanted == default:
-            (default / POINTER).unlink()
-        else:
-            write_atomically(default / POINTER, f"{wanted}\n")
-        for path in moving:
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
-    wanted.mkdir(parents=True, exist_ok=True)
-    return Store(wanted)
+def point_to(vault_root: Path, store: Store) -> None:
+    """Make `Store.of_vault` find `store`."""
+    pointer = vault_root / DEFAULT_FOLDER / POINTER
+    text = os.fsencode(f"{store.root}\n{os.path.relpath(store.root, vault_root)}\n")
+    if store.root == pointer.parent:
+        pointer.unlink(missing_ok=True)
+    elif not pointer.is_file() or pointer.read_bytes() != text:
+        write_atomically(pointer, text)

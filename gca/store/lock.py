@@ -31,6 +31,21 @@ def locked(folder: Path, what: str) -> Iterator[None]:
         os.close(descriptor)
 
 
+@contextmanager
+def waiting_for_git(folder: Path) -> Iterator[None]:
+    """Wait for any git that a killed gca started in this block, because it may still be writing files.
+
+    The lock on `folder` is inherited by git, so the kernel releases it only when both have ended.
+    """
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        os.set_inheritable(descriptor, True)
+        yield
+    finally:
+        os.close(descriptor)
+
+
 def is_locked(folder: Path) -> bool:
     descriptor = os.open(folder, os.O_RDONLY)
     try:

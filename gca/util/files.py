@@ -1,6 +1,8 @@
-"""Writes files safely, and finds free names for them."""
+"""Writes, copies and removes files safely, and finds free names for them."""
 
 import os
+import shutil
+from collections.abc import Callable, Container
 from pathlib import Path
 
 # Changes to these count neither as work nor as tampering, because tools create them as a side effect.
@@ -9,6 +11,8 @@ CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypoth
 # A file's times are trusted only once they are this old. A second write in the same clock tick would not change them.
 CLOCK_TICK_NS = 50_000_000
 
+TEMPORARY_NAMES = ".gca-*.tmp"
+
 
 def write_atomically(path: Path, data: bytes | str, mode: int | None = None, *, sync: bool = True) -> None:
     """Write a file so that a reader, even after a crash, finds either all of the old content or all of the new.
@@ -16,7 +20,7 @@ def write_atomically(path: Path, data: bytes | str, mode: int | None = None, *, 
     An existing file keeps its mode, unless `mode` is given.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".gca-{os.urandom(6).hex()}.tmp")
+    temporary = path.with_name(TEMPORARY_NAMES.replace("*", os.urandom(6).hex()))
     try:
         with temporary.open("xb") as file:
             file.write(data.encode() if isinstance(data, str) else data)
@@ -32,6 +36,39 @@ def write_atomically(path: Path, data: bytes | str, mode: int | None = None, *, 
         temporary.unlink(missing_ok=True)
 
 
+def is_temporary(path: Path) -> bool:
+    """Tell whether `write_atomically` made this file. One is left behind if the process is killed."""
+    return path.match(TEMPORARY_NAMES)
+
+
+def copy_file(source: Path, target: Path) -> None:
+    """Copy a file with its times. Its owner can write the copy, even if the source is read-only."""
+    target.unlink(missing_ok=True)
+    shutil.copy2(source, target, follow_symlinks=False)
+    if not target.is_symlink():
+        target.chmod(target.stat().st_mode | 0o200)
+
+
+def copy_folder(source: Path, target: Path, leave_out: Callable[[Path], bool] = is_temporary) -> None:
+    """Copy what is in `source` into `target`, over any files that are there."""
+    target.mkdir(mode=source.stat().st_mode & 0o777 | 0o700, parents=True, exist_ok=True)
+    for path in source.iterdir():
+        if leave_out(path):
+            continue
+        if path.is_dir() and not path.is_symlink():
+            copy_folder(path, target / path.name, leave_out)
+        else:
+            copy_file(path, target / path.name)
+
+
+def empty_folder(folder: Path, keep: Container[Path] = ()) -> None:
+    for path in [path for path in folder.iterdir() if path not in keep]:
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
+
+
 def unused_path(path: Path) -> Path:
     """Return `path` if nothing is there, or else the first free name like it with a number added."""
     candidate, number = path, 1
@@ -39,3 +76,9 @@ def unused_path(path: Path) -> Path:
         number += 1
         candidate = path.with_name(f"{path.stem} {number}{path.suffix}")
     return candidate
+
+
+def highest_number(folder: Path, prefix: str) -> int:
+    """Return the highest number that follows `prefix` in a name in `folder`, or 0. A count would repeat a number."""
+    numbers = (path.stem.removeprefix(prefix) for path in folder.glob(f"{prefix}*"))
+    return max((int(number) for number in numbers if number.isdecimal()), default=0)

@@ -2,7 +2,9 @@
 
 import os
 import re
+import shlex
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -124,7 +126,41 @@ class Vault:
         if not self.exists:
             self.refuse_if_vault_above()
             raise BadInput(f'There is no vault at {self.root}. Start one with `gca run "OBJECTIVE"`, or use --vault.')
+        self.refuse_if_outdated_copy()
         return self
+
+    def require_writable(self) -> None:
+        for folder in (self.root, self.store.root):
+            if folder.is_dir() and not os.access(folder, os.W_OK):
+                raise BadInput(
+                    f"{folder} is read-only, and this command has to write there. Make it writable, or work on a copy."
+                )
+
+    def original_with_same_store(self) -> "Vault | None":
+        """Return the vault that this one was copied from, if the two still point to one store."""
+        store = self.store
+        if store.root == self.root / DEFAULT_FOLDER or not (last := store.last_vault()):
+            return None
+        with suppress(BadInput, OSError):
+            if not last.samefile(self.root) and Store.of_vault(last) == store:
+                return Vault(last)
+        return None
+
+    def refuse_if_outdated_copy(self) -> None:
+        """Raise if the store belongs to another vault, and has recorded work that this copy of the vault lacks."""
+        original = self.original_with_same_store()
+        with suppress(FileNotFoundError):
+            if original and original.dashboard.read_bytes() != self.dashboard.read_bytes():
+                raise BadInput(
+                    f"This vault is a copy of {original.root}, and points to its store. That mission has gone on "
+                    "since, so the store does not describe this copy. Copy it again, or use `gca fork` there."
+                )
+
+    def command(self, arguments: str) -> str:
+        """Return a gca command for this vault. It names the vault only if a bare command would find another."""
+        if Vault.find().root == self.root:
+            return f"gca {arguments}"
+        return f"gca {arguments} --vault {shlex.quote(str(self.root))}"
 
     def refuse_if_vault_above(self) -> None:
         """Raise if a parent folder is a vault or holds one. Someone in a project's subfolder probably meant that."""
@@ -151,7 +187,7 @@ class Vault:
         template = resource("vault_template")
         for folder in FOLDERS:
             (self.root / folder).mkdir(parents=True, exist_ok=True)
-        inside_obsidian_vault = any((folder / ".obsidian").is_dir() for folder in self.root.parents)
+        inside_obsidian_vault = bool(self._obsidian_vault_around())
         for source in sorted(template.rglob("*")):
             if inside_obsidian_vault and source.parent.name == ".obsidian":
                 continue  # The settings of the Obsidian vault around this one apply.
@@ -171,12 +207,16 @@ class Vault:
         """Keep the workspace's git commands away from a vault that is inside the project.
 
         The vault is listed in `info/exclude`, and is made a repository of its own unless the project tracks its files.
-        git does not add, stash or clean a nested repository that is excluded.
+        git does not add, stash or clean a nested repository that is excluded. A vault that is synced with the
+        repository is left as it is.
         """
+        self.store.hide_local_files_from_git()
         top = git_path(workspace, "--show-toplevel")
         if (top or workspace) not in self.root.parents:
             return
         try:
+            if self._is_synced_with(top):
+                return
             if not (self.root / ".git").exists():
                 is_tracked = top and git("ls-files", "--", self.root, cwd=top)
                 if not is_tracked:
@@ -185,6 +225,33 @@ class Vault:
             raise BadInput(f"gca needs git, which failed: {error}. Install or repair git.") from error
         if top and (exclude := git_path(top, "--git-path", "info/exclude")):
             self.exclude_in(exclude, top)
+
+    def why_git_cannot_sync(self) -> str:
+        """Say how to undo `hide_from_git`, if it hid a vault that is now in an Obsidian vault's repository."""
+        nested = self.root / ".git"
+        made_by_gca = nested.is_dir() and not any((nested / name).exists() for name in ("index", "description"))
+        if not made_by_gca or not (around := self._obsidian_vault_around()):
+            return ""
+        top = git_path(self.root.parent, "--show-toplevel")
+        if not top or not around.is_relative_to(top):
+            return ""
+        return (
+            f"git cannot sync this vault with {around}, because gca made it an empty repository of its own. "
+            f"Delete {nested}, and any line for the vault in {git_path(top, '--git-path', 'info/exclude')}."
+        )
+
+    def _obsidian_vault_around(self) -> Path | None:
+        return next((folder for folder in self.root.parents if (folder / ".obsidian").is_dir()), None)
+
+    def _is_synced_with(self, top: Path | None) -> bool:
+        """Tell whether the repository at `top` holds the Obsidian vault around this one, or tracks this one's store."""
+        around = self._obsidian_vault_around()
+        if not top:
+            return bool(around)
+        if around and around.is_relative_to(top):
+            return True
+        is_nested = (self.root / ".git").exists()
+        return not is_nested and bool(git("ls-files", "--", f":(literal){self.root / DEFAULT_FOLDER}", cwd=top))
 
     def exclude_in(self, exclude: Path, top: Path) -> None:
         """Add the vault to the `exclude` file of the repository at `top`, unless it is already listed."""

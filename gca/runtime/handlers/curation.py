@@ -14,7 +14,7 @@ from gca.core.text import clip, estimate
 from gca.reports.events import describe_edit
 from gca.runtime.handlers.checks import CheckRunner
 from gca.store.journal import Journal
-from gca.util.files import unused_path, write_atomically
+from gca.util.files import highest_number, write_atomically
 from gca.vault.knowledge import Knowledge
 from gca.vault.layout import Vault
 from gca.vault.markdown import code_span, escape_prose
@@ -72,7 +72,9 @@ class MemoryEditor:
         elif edit.kind == "correction" and fact:
             self.knowledge.save_facts(replace(fact, kind="correction", skill=edit.target))
         elif edit.kind == "merge" and fact and (into := facts.get(edit.target)):
-            value = into.value if fact.value == into.value else f"{into.value}\n{fact.name}: {fact.value}"
+            line = f"\n{fact.name}: {fact.value}"
+            is_there = fact.value == into.value or f"{line}\n" in f"{into.value}\n"  # A crash may have come after it.
+            value = into.value if is_there else into.value + line
             facts[into.name] = replace(into, value=value, basis=into.basis if into.basis == fact.basis else "inferred")
             self.knowledge.save_facts(facts[into.name])
 
@@ -83,10 +85,13 @@ class MemoryEditor:
         return "\n".join(dict.fromkeys(filter(None, texts)))
 
     def _write_report(self, edits: tuple[MemoryEdit, ...], generation: int) -> None:
-        number = len(list(self.vault.history.glob("Curation *.md"))) + 1
+        history = self.vault.history
         lines = [f"- {code_span(edit.name)}: {escape_prose(describe_edit(edit))}" for edit in edits]
-        text = "\n".join([f"# Curation {number}\n", f"Made in generation {generation}.\n", *lines, ""])
-        write_atomically(unused_path(self.vault.history / f"Curation {number:04d}.md"), text)
+        body = "\n".join([f"Made in generation {generation}.\n", *lines, ""])
+        number = highest_number(history, "Curation ")
+        latest = history / f"Curation {number:04d}.md"
+        if not (latest.is_file() and latest.read_bytes().endswith(body.encode())):
+            write_atomically(history / f"Curation {number + 1:04d}.md", f"# Curation {number + 1}\n\n{body}")
 
 
 def _properties_set_by(edit: MemoryEdit) -> dict[str, object]:

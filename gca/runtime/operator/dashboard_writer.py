@@ -23,7 +23,7 @@ CHART_SECONDS = 10.0
 class DashboardWriter:
     def __init__(self, vault: Vault, recorder: Recorder) -> None:
         self._vault, self._recorder, self._timeline = vault, recorder, Timeline(vault.store)
-        self._last_written = vault.store.dashboard_as_written
+        self._last_written, self._being_written = vault.store.dashboard_as_written, vault.store.dashboard_being_written
         self._chart_drawn_at = -math.inf
 
     def write(self, *, running: bool) -> None:
@@ -38,14 +38,17 @@ class DashboardWriter:
             write_atomically(vault.chart, chart, sync=False)
             self._chart_drawn_at = time.monotonic()
         on_disk = vault.dashboard.read_bytes() if vault.dashboard.is_file() else None
+        if self._being_written.is_file() and self._being_written.read_bytes() == on_disk:
+            self._being_written.replace(self._last_written)  # The last process was killed before it did this.
         if on_disk == text.encode():
             return
         unedited = self._last_written if self._last_written.is_file() else vault.template(vault.dashboard)
         if on_disk is not None and on_disk != unedited.read_bytes():
             copy = vault.set_aside(vault.dashboard)
             self._recorder.warn_from_other_thread(f"gca rewrites Dashboard.md. Your edit is in {copy}.")
-        for path in (vault.dashboard, self._last_written):
+        for path in (self._being_written, vault.dashboard):
             write_atomically(path, text, sync=False)
+        self._being_written.replace(self._last_written)
 
 
 @contextlib.contextmanager

@@ -98,8 +98,13 @@ class InboxReader:
         if self._recorder.state.phase is Phase.PUBLISHING or not (at_start or inbox.is_quiet(path)):
             self._should_collect.set()
             return False
+        try:
+            is_news = self.pass_on_state_edit()
+        except BadInput as error:
+            self._recorder.warn_once(f"{error} Until then your edit to {path.name} waits.")
+            return False
         self._current_state_read_at = changed_at
-        return self.pass_on_state_edit()
+        return is_news
 
     def _receive(self, waiting: inbox.InboxNote, path: Path, at_start: bool) -> bool:
         note = waiting.note
