@@ -1,14 +1,12 @@
-"""Kills missions at seeded random times. `scripts/crash-test` runs many, and the test suite a few."""
+"""Kills a mission that talks to the fake provider through an SDK, in a process that starts from nothing."""
 
 import itertools
 import random
 import re
 import subprocess
 import sys
-import tempfile
 import time
 from collections import Counter
-from pathlib import Path
 
 from gca.core.replay import replay
 from gca.core.schema import records as r
@@ -90,18 +88,3 @@ def crash_mission(folder, seed, kills, sandbox):
     assert len(list(knowledge.glob("History/Generation *.md"))) == generations
     assert len(list(knowledge.glob("Memory/*.md"))) == generations - 1
     return counts
-
-
-def main(kills):
-    counts, seed = Counter(), 0
-    while counts.total() < kills:
-        with tempfile.TemporaryDirectory() as folder:
-            sandbox = "auto" if seed % 2 else "off"
-            counts += crash_mission(Path(folder).resolve(), seed, min(20, kills - counts.total()), sandbox)
-        seed += 1
-    print(f"{counts.total()} kills over {seed} missions, and every one finished. The last record before each kill:")
-    print(", ".join(f"{name} {count}" for name, count in counts.most_common()))
-
-
-if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 200)
