@@ -8,6 +8,7 @@ import click
 from gca.cli import control, doctor, inspect, replay, run
 from gca.cli.streams import prepare_streams
 from gca.errors import DISK_FULL, BadInput, GcaError, NeedsPerson
+from gca.util.files import describe_file_error
 from gca.vault.markdown import escape_controls
 from gca.version import __version__
 
@@ -45,7 +46,7 @@ def main() -> None:
             message = "The disk is full. To go on, free some space, then give the same command again."
             status = NeedsPerson.exit_status
         elif error.filename:
-            message = f"{error.filename} cannot be used: {error.strerror}. Check the path and its permissions."
+            message = describe_file_error(error)
             status = BadInput.exit_status
         else:
             raise

@@ -4,7 +4,7 @@ import re
 
 from msgspec.structs import replace
 
-from gca.commands.paused_mission import open_paused_mission, records_since_last_run
+from gca.commands.paused_mission import open_held_mission, records_since_last_run
 from gca.commands.preflight.objective import FOLLOW_UP_HEADING, require_objective, save_objective
 from gca.commands.recovery import Warn, holding_vault
 from gca.core.schema import records as r
@@ -30,7 +30,7 @@ def amend(vault: Vault, more: Objective, warn: Warn) -> str:
 
 def amend_held(vault: Vault, more: Objective) -> str:
     """Do `amend` in a vault that is already held. Until a run has seen a follow-up, a repeat does not add it again."""
-    with open_paused_mission(vault) as (history, recorder):
+    with open_held_mission(vault) as (history, recorder):
         text, workspace = read_text(vault.objective), history.checkpoints.workspace
         pinned, written = history.state.mission.objective, require_objective(text, vault)
         just_amended = any(isinstance(record, r.ObjectiveAmended) for record in records_since_last_run(history))

@@ -11,7 +11,7 @@ from gca.vault.layout import Vault
 
 
 @contextmanager
-def open_paused_mission(vault: Vault) -> Iterator[tuple[History, Recorder]]:
+def open_held_mission(vault: Vault) -> Iterator[tuple[History, Recorder]]:
     """Yield a held vault's history, and a recorder for its journal. Afterwards, update the Dashboard."""
     history = History(vault)
     with closing(history.journal):

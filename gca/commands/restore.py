@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from gca.commands.paused_mission import open_paused_mission, records_since_last_run
+from gca.commands.paused_mission import open_held_mission, records_since_last_run
 from gca.commands.recovery import Warn, holding_vault
 from gca.core.schema import records as r
 from gca.core.schema.results import Change
@@ -36,8 +36,6 @@ class SavePoint(msgspec.Struct):
     """The ids of the plan's items that were done."""
     target: str = ""
     """What the restore was asked to go back to."""
-    restored_checkpoint: str = ""
-    """The checkpoint of that target."""
 
 
 class RestorePoint(NamedTuple):
@@ -61,7 +59,7 @@ def restore(vault: Vault, target: str, warn: Warn) -> tuple[str, tuple[Change, .
 def restore_held(vault: Vault, target: str, warn: Warn) -> tuple[str, tuple[Change, ...]]:
     """Do `restore` in a vault that is already held. This takes the place of any restore that was interrupted."""
     with (
-        open_paused_mission(vault) as (history, recorder),
+        open_held_mission(vault) as (history, recorder),
         locked(history.checkpoints.workspace, "workspace"),
         waiting_for_git(history.store.root),
     ):
@@ -75,15 +73,15 @@ def restore_held(vault: Vault, target: str, warn: Warn) -> tuple[str, tuple[Chan
             before = _read_save_point(history, name).checkpoint
             _save_later_edits(history, interrupted, present, plan, warn)
             if interrupted.target == target:
-                present = before
+                present = interrupted.old_checkpoint
         elif repeated := _save_point_if_repeat(history, target, point, present, plan):
             return repeated, ()
         else:
-            name, before = _write_save_point(history, present, plan, target, point.checkpoint), present
+            name, before = _write_save_point(history, present, plan, target), present
         at_birth = state.loaded.checkpoint if state.loaded else None
         changes_since_birth = checkpoints.changes(at_birth, before) if at_birth else None
         committer = Committer(history.store, checkpoints, recorder.warn)
-        with recorded(history.store, Restoring(target, name)):
+        with recorded(history.store, Restoring(target, name, present, point.checkpoint)):
             with committer.tracking_changes():
                 committer.record_restore(present, point.checkpoint)
                 checkpoints.restore(point.checkpoint, present)
@@ -98,10 +96,9 @@ def restore_held(vault: Vault, target: str, warn: Warn) -> tuple[str, tuple[Chan
 
 def _save_later_edits(history: History, interrupted: Restoring, present: str, plan: Plan, warn: Warn) -> None:
     """Save the workspace again if a file matches neither end of the interrupted restore. It may hold an edit."""
-    saved = _read_save_point(history, interrupted.save_point)
     from_start, from_target = (
         {change.path for change in history.checkpoints.changes(end, present) if change.status != "removed"}
-        for end in (saved.checkpoint, saved.restored_checkpoint)
+        for end in (interrupted.old_checkpoint, interrupted.new_checkpoint)
     )
     if edited := sorted(from_start & from_target):
         name = _write_save_point(history, present, plan)
@@ -121,13 +118,13 @@ def _save_point_if_repeat(history: History, target: str, point: RestorePoint, pr
     return name if is_last and same_boxes and not history.checkpoints.changes(present, point.checkpoint) else None
 
 
-def _write_save_point(history: History, checkpoint: str, plan: Plan, target: str = "", restored: str = "") -> str:
+def _write_save_point(history: History, checkpoint: str, plan: Plan, target: str = "") -> str:
     """Save how the mission stands now, and return the save point's name."""
     store, state = history.store, history.state
     name = f"{SAVE_POINT_PREFIX}{highest_number(store.saved_by_restore, SAVE_POINT_PREFIX) + 1}"
     done_items = [task.id for task in plan.tasks if task.done]
     mission, generation = store.mission_number(), state.mission.generation
-    saved = SavePoint(checkpoint, mission, generation, state.pending_restore, done_items, target, restored)
+    saved = SavePoint(checkpoint, mission, generation, state.pending_restore, done_items, target)
     write_atomically(store.saved_by_restore / name, msgspec.json.encode(saved))
     return name
 

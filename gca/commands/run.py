@@ -172,7 +172,8 @@ def _write_vault_files(vault: Vault, workspace: Path, flags: Mapping[str, object
 def _creating_vault(vault: Vault, workspace: Path) -> Iterator[Callable[[], None]]:
     """Make the vault's folder if there is none, and undo the changes if the body of the `with` statement raises.
 
-    This yields a function that keeps the vault. After it has been called, only `CannotStart` undoes the changes.
+    This yields a function that keeps the vault. After it has been called, only `CannotStart` undoes the changes. Nor
+    does Ctrl-C undo the changes to a vault that existed, because its mission may already have been replaced.
     """
     missing_folders = [path for path in (vault.root, *vault.root.parents) if not path.exists()]
     git_exclude = git_path(workspace, "--git-path", "info/exclude") if missing_folders else None
@@ -186,7 +187,8 @@ def _creating_vault(vault: Vault, workspace: Path) -> Iterator[Callable[[], None
             raise BadInput(f"{vault.root} cannot be made: {error.strerror}. Name another --vault.") from error
         yield kept.set
     except BaseException as error:
-        if isinstance(error, CannotStart) or not kept.is_set():
+        is_resumable = kept.is_set() or (isinstance(error, KeyboardInterrupt) and not missing_folders)
+        if isinstance(error, CannotStart) or not is_resumable:
             if missing_folders:
                 shutil.rmtree(vault.root, ignore_errors=True)
                 for parent in missing_folders[1:]:

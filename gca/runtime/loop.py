@@ -11,6 +11,7 @@ from gca.core.text import clean
 from gca.errors import BadInput
 from gca.runtime.recorder import Recorder
 from gca.runtime.session import Session
+from gca.util.files import describe_file_error
 
 
 def supervise(session: Session, until: Callable[[State], bool]) -> int:
@@ -32,11 +33,12 @@ def pausing_on_bad_input(recorder: Recorder) -> Iterator[None]:
     """Record bad input as a request to stop. The next run repeats the step that failed, as after a crash."""
     try:
         yield
-    except BadInput as error:
+    except (BadInput, PermissionError, IsADirectoryError, NotADirectoryError) as error:
         stop = recorder.state.run.stop_request
         if recorder.state.done or (stop and stop.reason != "interrupted"):
             raise  # Another request would change nothing, so the loop would never end.
-        recorder.record(StopRequested("bad_input", clean(str(error))))
+        detail = describe_file_error(error) if isinstance(error, OSError) else str(error)
+        recorder.record(StopRequested("bad_input", clean(detail)))
 
 
 def _step(session: Session) -> None:

@@ -21,6 +21,8 @@ class Restoring(msgspec.Struct, tag="restore"):
     target: str
     save_point: str
     """The name under which the mission was saved before any file changed."""
+    old_checkpoint: str
+    new_checkpoint: str
 
 
 class Amending(msgspec.Struct, tag="amend"):

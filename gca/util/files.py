@@ -36,6 +36,11 @@ def write_atomically(path: Path, data: bytes | str, mode: int | None = None, *, 
         temporary.unlink(missing_ok=True)
 
 
+def describe_file_error(error: OSError) -> str:
+    """Name the file and the cause. When a rename fails, the file that matters to a person is its target."""
+    return f"{error.filename2 or error.filename} cannot be used: {error.strerror}. Check the path and its permissions."
+
+
 def is_temporary(path: Path) -> bool:
     """Tell whether `write_atomically` made this file. One is left behind if the process is killed."""
     return path.match(TEMPORARY_NAMES)
