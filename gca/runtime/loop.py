@@ -9,6 +9,7 @@ from gca.core.schema.records import StopRequested
 from gca.core.state.generation import State
 from gca.core.text import clean
 from gca.errors import BadInput
+from gca.runtime.model_calls import InvalidModelValue
 from gca.runtime.recorder import Recorder
 from gca.runtime.session import Session
 from gca.util.files import describe_file_error
@@ -33,6 +34,8 @@ def pausing_on_bad_input(recorder: Recorder) -> Iterator[None]:
     """Record bad input as a request to stop. The next run repeats the step that failed, as after a crash."""
     try:
         yield
+    except InvalidModelValue:
+        raise
     except (BadInput, PermissionError, IsADirectoryError, NotADirectoryError) as error:
         stop = recorder.state.run.stop_request
         if recorder.state.done or (stop and stop.reason != "interrupted"):
