@@ -30,7 +30,7 @@ def render_template(templates: dict[str, str], name: str, /, **values: object) -
         raise BadInput(f"There is no prompt named {name!r}. Add it to the prompts folder.")
     try:
         return compile_template(templates[name]).render(values).strip("\n")
-    except jinja2.TemplateError as error:
+    except Exception as error:  # An expression in a template can raise anything, such as a `TypeError`.
         known = ", ".join(values) or "none"
         raise BadInput(f"The prompt {name!r} cannot be rendered: {error}. Its variables are: {known}.") from error
 

@@ -17,6 +17,10 @@ from gca.util.waiting import in_background, wait_for
 T = TypeVar("T")
 
 
+class InvalidModelValue(BadInput):
+    """A model that was given in Python returned a wrong value. This is a bug in the caller, so it is no pause."""
+
+
 class BackgroundCall:
     def __init__(self, model: Model, request: Request) -> None:
         self._result: Future[Reply | Fault] = Future()
@@ -64,7 +68,7 @@ def require_storable(value: object, kind: type[T]) -> T:
             raise TypeError(f"got {type(value).__name__}")
         return msgspec.json.decode(msgspec.json.encode(value), type=kind)
     except (TypeError, ValueError) as error:
-        raise BadInput(
+        raise InvalidModelValue(
             f"The model gave no valid gca.{kind.__name__}: {error}. See its fields in docs/api.md."
         ) from error
 

@@ -40,7 +40,7 @@ from gca.shell.jobs import Jobs
 from gca.shell.runner import Shell
 from gca.shell.secrets import Secrets
 from gca.store.journal import Journal
-from gca.store.layout import move_store
+from gca.store.moving import move_store
 from gca.store.outputs import Outputs
 from gca.store.snapshots import NoteSnapshots
 from gca.store.temp_folder import remove_temp_folder

@@ -59,7 +59,8 @@ class Index:
 
     def _search(self, query: str, limit: int) -> list[Hit]:
         self.path.parent.mkdir(exist_ok=True)
-        with closing(sqlite3.connect(self.path, timeout=120)) as db:
+        path_or_temporary = self.path if os.access(self.path.parent, os.W_OK) else ""
+        with closing(sqlite3.connect(path_or_temporary, timeout=120)) as db:
             db.executescript(_SCHEMA)
             with db:
                 db.execute("BEGIN IMMEDIATE")

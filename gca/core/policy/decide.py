@@ -21,7 +21,7 @@ HELPER_ENDINGS = ("finished", "disapproved", "stuck", "rejected", "overflow", "t
 def decide(state: State) -> r.Decision:
     """Name the next thing to do. It reads the state and changes nothing, so the same state gives the same answer."""
     stop = state.run.stop_request
-    decision = r.EndRun(stop.reason) if stop and _can_stop(state) else _decide_in_phase(state)
+    decision = r.EndRun(stop.reason, stop.detail) if stop and _can_stop(state, stop) else _decide_in_phase(state)
     # While a helper's request is in flight, only helpers go on. Any other step could remove the helper before its
     # reply arrives.
     helpers_come_first = state.helper_requests.in_flight and not isinstance(decision, r.StartHelper | r.EndRun)
@@ -93,10 +93,10 @@ def _decide_for_helpers(state: State) -> r.HelperDecision | r.AwaitHelper | r.En
     return r.AwaitHelper()
 
 
-def _can_stop(state: State) -> bool:
-    """Whether a request to stop can be granted now. A saved handoff is published first, unless the disk is full."""
+def _can_stop(state: State, stop: r.StopRequested) -> bool:
+    """Whether a request to stop can be granted now. A saved handoff is published first, unless that would fail."""
     must_publish = state.phase is Phase.PUBLISHING and not state.curation
-    return not state.done and (not must_publish or state.run.stop_request == r.StopRequested("disk"))
+    return not state.done and (not must_publish or stop.reason != "interrupted")
 
 
 def _end_run(state: State, end: r.EndRun) -> r.Decision:

@@ -53,6 +53,7 @@ Reason = Literal[
     "key",
     "billing",
     "disk",
+    "bad_input",  # A file of the operator's could not be used during a run.
     "outage",
     "rejected",  # The provider rejected a request as invalid.
     "refused",  # The model or its provider declined to go on.
@@ -418,9 +419,10 @@ class MemoryEdited(Tagged, tag="reshelved"):
 
 
 class StopRequested(Tagged, tag="interrupted"):
-    """The operator asked the run to stop, or the disk filled up."""
+    """The operator asked the run to stop, the disk filled up, or a file of the operator's could not be used."""
 
-    reason: Literal["interrupted", "disk"] = "interrupted"
+    reason: Literal["interrupted", "disk", "bad_input"] = "interrupted"
+    detail: str = ""
 
 
 class WarningIssued(Tagged, tag="warned"):

@@ -63,6 +63,7 @@ def test_the_phases_follow_one_another(steps, expected):
         "before a call runs": ([reply(call("bash")), r.StopRequested()], ends("interrupted")),
         "a saved handoff is published first": ([*HANDOFF_SAVED, r.StopRequested()], r.PublishHandoff()),
         "unless the disk is full": ([*HANDOFF_SAVED, r.StopRequested("disk")], ends("disk")),
+        "or its input is bad": ([*HANDOFF_SAVED, r.StopRequested("bad_input", "why")], ends("bad_input", detail="why")),
         "a finished mission still ends as finished": ([*FINISHED, r.StopRequested()], ends("finished")),
         "a helper's reply is collected first": ([*DELEGATE_IN_FLIGHT, r.StopRequested()], r.AwaitHelper()),
     }
