@@ -40,7 +40,8 @@ from gca.shell.jobs import Jobs
 from gca.shell.runner import Shell
 from gca.shell.secrets import Secrets
 from gca.store.journal import Journal
-from gca.store.layout import Store, move_store
+from gca.store.layout import Store
+from gca.store.moving import move_store
 from gca.store.outputs import Outputs
 from gca.store.snapshots import NoteSnapshots
 from gca.store.temp_folder import remove_temp_folder
@@ -74,6 +75,8 @@ class Session:
     stop: threading.Event
     server_warnings: list[str]
     """One warning for each MCP server that did not start."""
+    watch: ExitStack
+    """It holds `_watching_workspace`, except while the session waits for the operator."""
 
     def start_run(self) -> None:
         """Record that a run begins, warn of anything odd in its setup, and take in the notes that are waiting."""
@@ -90,6 +93,16 @@ class Session:
         state = recorder.state
         if state.call.question_asked and not (state.mission.pending_notes or state.work.objective_amended):
             recorder.warn("The agent's question has no answer, and it is told so. `gca steer` can still give one.")
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Mark a wait for the operator. What changes in the workspace meanwhile is theirs, as it is between runs."""
+        self.workspace.undo_tampering()
+        self.watch.close()
+        yield
+        self.watch.enter_context(_watching_workspace(self.workspace, self.vault.store, self.recorder))
+        for warning in self.workspace.committer.warnings(commit_is_on=self.setup.settings.commit):
+            self.recorder.warn(warning)
 
 
 @contextmanager
@@ -118,9 +131,10 @@ def open_session(
             recorder.record(r.ObjectiveAmended(config.objective))
         inbox = InboxReader(request, workspace, recorder, result_renderer(config.templates))
         executor = _build_executor(request, config, workspace, toolbox, inbox, recorder, journal)
-        with _watching_workspace(workspace, store, recorder):
+        with ExitStack() as watch:
+            watch.enter_context(_watching_workspace(workspace, store, recorder))
             with closing(workspace.jobs), kept_awake(), watching_operator_files(vault, inbox.mark_changed):
-                yield Session(setup, vault, workspace, recorder, executor, inbox, request.stop, server_warnings)
+                yield Session(setup, vault, workspace, recorder, executor, inbox, request.stop, server_warnings, watch)
             if recorder.state.stop_reason != "disk":
                 workspace.undo_tampering()
                 record_location(vault, workspace.root)
@@ -134,7 +148,7 @@ def _watching_workspace(workspace: Workspace, store: Store, recorder: Recorder) 
     pauses, committer, state = Pauses(store, workspace.checkpoints), workspace.committer, recorder.state
     if (change := pauses.change_since_last_run(state)) and state.work_has_begun:
         recorder.record(r.WorkspaceChanged(change))
-    with pauses.running(), committer.backups.watching(workspace.agents_can_write):
+    with workspace.checkpointing(), pauses.running(), committer.backups.watching(workspace.agents_can_write):
         committer.start_run()
         yield
         committer.end_run()

@@ -68,7 +68,7 @@ class CheckCaches:
             except OSError:
                 not_cleared.append(printable(f"{folder}/{name}".removeprefix(f"{self._access.workspace}/")))
             # bubblewrap puts an empty, writable folder in place of one that is hidden.
-            if jobs_running and self._access.private_temp and name != BYTECODE and _is_folder(name, descriptor):
+            if jobs_running and self._access.has_mounts and name != BYTECODE and _is_folder(name, descriptor):
                 to_hide.append(Path(folder, name))
         with self._private_folder(tuple(to_hide)):
             yield self._variables(jobs_running=jobs_running), not_cleared

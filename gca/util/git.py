@@ -49,6 +49,7 @@ def git(
                 env=environment | dict(env or {}),
                 capture_output=True,
                 timeout=timeout,
+                close_fds=False,  # git inherits the lock of `waiting_for_git`. No other open file is inheritable.
                 start_new_session=True,  # This keeps Ctrl-C from reaching git, so that the supervisor handles it.
             )
     except (OSError, subprocess.TimeoutExpired) as error:

@@ -9,6 +9,7 @@ from gca.core.state.generation import State
 from gca.store.packing import Packer
 from gca.util.git import GitFailed
 from gca.workspace.checkpoints import Checkpoints
+from gca.workspace.commit_log import CommitLog
 from gca.workspace.comparing import extras_folder
 
 KEPT_SAVE_POINTS = 3
@@ -21,6 +22,8 @@ def kept_checkpoints(checkpoints: Checkpoints, state: State) -> set[str]:
     kept = [
         mission.first_checkpoint,
         mission.committed_checkpoint,
+        mission.item_checkpoint,
+        *CommitLog.load(store).checkpoints(),
         mission.handoff.checkpoint if mission.handoff else None,
         state.loaded.checkpoint if state.loaded else None,
         checkpoints.rules.latest().checkpoint,

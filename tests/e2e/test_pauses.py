@@ -90,3 +90,14 @@ def test_edits_after_a_crash_are_the_operators(gca, monkeypatch):
     gca("run")
     assert "draft was added" in told(gca)
     assert sh("git status --short") == "?? draft"
+
+
+def test_what_changes_while_gca_waits_is_the_operators(gca):
+    make_repository()
+    script = gca.script(command("touch one"), PAUSE, FINISH)
+    process = gca.spawn("run", "Work.", "--commit", "--wait", "--sandbox", "off", *script)
+    assert any("Waiting for a note" in line for line in process.stdout)
+    sh("echo mine > draft")
+    gca("steer", "Go on.")
+    assert "Changed during the pause: 1 file (draft)" in process.communicate()[0]
+    assert sh("git ls-files; git status --short") == "README\none\n?? draft"

@@ -6,7 +6,6 @@ import shlex
 import subprocess
 
 from gca.core.text import clean
-from gca.errors import NeedsPerson
 from gca.reports.status import Status
 from gca.runtime.operator.dashboard_writer import TICK_SECONDS
 from gca.runtime.session import Session
@@ -66,9 +65,7 @@ def _command_line(session: Session, command: str) -> tuple[list[str], dict[str, 
 
 
 def await_answer(session: Session, status: Status) -> bool:
-    """If the mission needs a person, wait for a note or a stop. The result is whether a note came."""
-    if status.exit_status != NeedsPerson.exit_status or status.reason == "disk":
-        return False
+    """Wait for a note or a stop. The result is whether a note came."""
     with session.recorder.clock_stopped():
         session.recorder.warn(f"{status.message} Waiting for a note in {session.vault.inbox}, or `gca steer`.")
         while not session.stop.wait(TICK_SECONDS):
