@@ -116,7 +116,7 @@ def _copy_store(history: History, new: Vault, generation: int) -> State:
     old_store, store = history.store, new.store
     copy_folder(old_store.blobs, store.blobs)
     if old_store.frozen_files.exists():
-        shutil.copyfile(old_store.frozen_files, store.frozen_files)
+        write_atomically(store.frozen_files, old_store.frozen_files.read_bytes())
     history.checkpoints.copy_to(store)
     for old_folder, folder in ((old_store.journal, store.journal), (old_store.outputs, store.outputs)):
         folder.mkdir()

@@ -37,7 +37,7 @@ class Pauses:
         except (OSError, ValueError):
             before = now
         files: tuple[Change, ...] = ()
-        with contextlib.suppress(GitFailed), self._commit_log() as log:
+        with contextlib.suppress(GitFailed, OSError), self._commit_log() as log:
             at_pause, files, checkpoint = self._changed_files(state)
             paths = {change.path for change in files}
             log.add_edit(paths, at_pause, Moment(checkpoint, now.commit or None))

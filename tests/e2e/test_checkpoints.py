@@ -164,6 +164,7 @@ def test_restore_never_removes_what_a_checkpoint_only_left_out(gca, provider):
 
     gca("restore", 1)
     assert (gca.workspace / "key").stat().st_mode & 0o777 == 0o600
+    (gca.workspace / "key").write_text("edited")  # Otherwise the next restore is a repeat, and saves nothing.
     gca("restore", 1)
     gca("restore", "saved-2")
     assert gca.status()["state"] == "paused"
