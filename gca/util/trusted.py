@@ -57,8 +57,7 @@ def trusted_path() -> str:
 
 def find_program(name: str) -> str | None:
     """Return the first program of this name on the PATH that no agent can have written."""
-    found = (shutil.which(name, path=folder) for folder in trusted_path().split(os.pathsep))
-    return next((path for path in found if path and is_trusted(path)), None)
+    return _first_trusted(name, trusted_path(), _agent_writable)
 
 
 def plain_environment() -> dict[str, str]:
@@ -81,6 +80,12 @@ def without_agent_code(environment: Mapping[str, str]) -> dict[str, str]:
         else:
             del result[name]
     return result
+
+
+@lru_cache(maxsize=64)
+def _first_trusted(name: str, folders: str, writable: frozenset[Path]) -> str | None:
+    found = (shutil.which(name, path=folder) for folder in folders.split(os.pathsep))
+    return next((path for path in found if path and _is_outside(Path(path), writable)), None)
 
 
 @lru_cache(maxsize=64)

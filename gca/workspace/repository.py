@@ -9,6 +9,9 @@ from pathlib import Path
 from gca.util.git import GitFailed, git, git_path
 from gca.workspace.objects import Entry, Objects
 
+# These commands could run no hook or filter, so they are spared the cost of turning those off.
+_ONLY_READ_REFS = ("rev-parse", "symbolic-ref", "for-each-ref", "merge-base", "log")
+
 
 class Repository:
     """Paths that go in and come out are relative to `folder`, which need not be the top of the repository."""
@@ -83,6 +86,8 @@ class Repository:
         return set()
 
     def _run(self, *arguments: str, stdin: bytes = b"", index: Path | None = None) -> bytes:
+        if arguments[0] in _ONLY_READ_REFS:
+            return git(*arguments, cwd=self.folder, stdin=stdin)
         env = self._variables | ({"GIT_INDEX_FILE": str(index)} if index else {})
         # A split index would put a part of a temporary index into the repository.
         options = ["-c", f"core.hooksPath={os.devnull}", *(("-c", "core.splitIndex=false") if index else ())]
