@@ -16,12 +16,12 @@ SIZES = (9_500, 95_000)
 FILES_PER_FOLDER = 19
 STEPS_PER_GENERATION = 20
 GENERATIONS = 3
-# A tenth of the files are tests. The last case protects one folder of them, and the others protect them all.
+# A tenth of the files are tests. The last case protects 5 or 50 of them, and the others protect them all.
 CASES = {
     "folder": ["--protect", "tests/**"],
     "name": ["--protect", "test_*.py"],
     "existing": ["--protect-existing", "tests/**"],
-    "few": ["--protect", "test_0_*.py"],
+    "few": ["--protect", "test_*00_0.py"],
 }
 
 

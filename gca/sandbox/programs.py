@@ -18,7 +18,7 @@ from gca.util import trusted
 
 # The sandbox makes at most this many protected paths read-only, because each is a mount that slows every command.
 # The guard still undoes changes to the rest.
-MAX_PROTECTED = 300
+MAX_PROTECTED = 20
 
 
 class NoSandbox(Exception):
