@@ -41,7 +41,7 @@ def make_workspace(folder: Path, size: int) -> None:
         for index in range(FILES_PER_FOLDER):
             (package / f"{prefix}_{number}_{index}.py").write_text(f"VALUE = {number}, {index}\n")
     identity = ["-c", "user.name=bench", "-c", "user.email=bench@example.invalid", "-c", "gc.auto=0"]
-    for arguments in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "Start"]):
+    for arguments in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "Start"], ["gc", "-q"]):
         subprocess.run(["git", *identity, *arguments], cwd=folder, check=True)
 
 
@@ -61,7 +61,8 @@ def write_script(path: Path) -> None:
 def measure(workspace: Path, script: Path, flags: Sequence[str]) -> Times:
     """Run one mission. A step or a handoff lasts from one tool call to the next, and a step's time is the mean."""
     verify = f"test $(wc -l < work/log) = {GENERATIONS * STEPS_PER_GENERATION}"
-    command = [sys.executable, "-m", "gca", "run", "Work.", "--verify", verify, "--model", f"script:{script}", "--json"]
+    command = [sys.executable, "-P", "-m", "gca", "run", "Work.", "--verify", verify, "--json"]
+    command += ["--model", f"script:{script}"]
     started, calls, last_seen = time.perf_counter(), [], {}
     with subprocess.Popen([*command, *flags], cwd=workspace, stdout=subprocess.PIPE) as child:
         assert child.stdout

@@ -114,7 +114,7 @@ def open_session(
     store = move_store(vault.root, vault.resolve(settings.store) if settings.store else None)
     journal = Journal(store)
     recorder = Recorder(journal, request.listener)
-    workspace = _build_workspace(request, config, recorder)
+    workspace = _build_workspace(request, config, recorder, state)
     server_tools, server_warnings = _start_mcp_servers(request, config, workspace, resources)
     lifespan = lifespan_of(settings, config.models.primary.info)
     toolbox = Toolbox(builtin_tools(lifespan, config.templates), [*config.tools, *server_tools])
@@ -154,14 +154,14 @@ def _watching_workspace(workspace: Workspace, store: Store, recorder: Recorder) 
         committer.end_run()
 
 
-def _build_workspace(request: RunRequest, config: RunConfig, recorder: Recorder) -> Workspace:
+def _build_workspace(request: RunRequest, config: RunConfig, recorder: Recorder, state: State | None) -> Workspace:
     vault, store, settings, root = request.vault, request.vault.store, config.settings, config.workspace
     render_result = result_renderer(config.templates)
     secrets = Secrets([settings.api_key_env, settings.shadow_api_key_env, settings.delegate_api_key_env])
     protected = Protected(root, config.objective.protect, vault.root)
     access = mission_access(vault, store, settings, protected)
     shell = Shell(root, command_environment(vault, access, secrets), render_result, secrets.mask, request.stop)
-    sandbox = start_sandbox(shell, access, vault, store, settings)
+    sandbox = start_sandbox(shell, access, vault, store, settings, was_on=bool(state and state.setup.sandboxed))
     checkpoints = Checkpoints(store, root, vault.root, access.hidden)
     return Workspace(
         root=root,

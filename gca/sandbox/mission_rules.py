@@ -13,7 +13,7 @@ from gca.errors import BadInput
 from gca.sandbox.access import SYSTEM_TEMP, Access, credential_paths, shared_writable_folders
 from gca.sandbox.devices import device_paths, device_warnings
 from gca.sandbox.operator_code import protect_operator_code, replacement_caches
-from gca.sandbox.programs import NoSandbox, enable_sandbox
+from gca.sandbox.programs import NoSandbox, SelfTestFailed, enable_sandbox
 from gca.sandbox.protected import Protected
 from gca.sandbox.toolchain_setup import ToolchainSetup
 from gca.shell.runner import Shell
@@ -75,15 +75,20 @@ def command_environment(vault: Vault, access: Access, secrets: Secrets) -> dict[
     return environment | replacement_caches(access)
 
 
-def start_sandbox(shell: Shell, access: Access, vault: Vault, store: Store, settings: Settings) -> SandboxStatus:
-    """Put the shell's commands in the sandbox if that is wanted and possible. Raise if it is required and is not."""
+def start_sandbox(
+    shell: Shell, access: Access, vault: Vault, store: Store, settings: Settings, *, was_on: bool = False
+) -> SandboxStatus:
+    """Put the shell's commands in the sandbox if that is wanted and possible. Raise if it is required and is not.
+
+    `was_on` says that the mission's last run had the sandbox.
+    """
     shell.temp_folder = lambda: access.temp
     try:
         if settings.sandbox == "off":
             raise NoSandbox("by your choice")
         name = enable_sandbox(shell, access, store.root, network=settings.network)
     except NoSandbox as error:
-        return _without_sandbox(error, settings)
+        return _without_sandbox(error, settings, was_on)
     writable = [vault.resolve(path) for path in settings.writable]
     toolchains = ToolchainSetup(
         access, shell.environment, store.toolchain_configs, writable, hidden_paths(vault, settings), settings.network
@@ -94,12 +99,16 @@ def start_sandbox(shell: Shell, access: Access, vault: Vault, store: Store, sett
     return SandboxStatus(True, f"{name}, network {'on' if settings.network else 'off'}", warnings)
 
 
-def _without_sandbox(error: NoSandbox, settings: Settings) -> SandboxStatus:
+def _without_sandbox(error: NoSandbox, settings: Settings, was_on: bool) -> SandboxStatus:
     explanation = f"off: {error.reason}. {error.remedy}".strip()
     if not settings.network:
         raise BadInput(f"--no-network needs the sandbox, which is {explanation} To run without it, use --network.")
     if settings.sandbox == "required":
         raise BadInput(f"The mission needs the sandbox, which is {explanation} To run without it, use --sandbox auto.")
+    if was_on and isinstance(error, SelfTestFailed):  # An agent may have broken it, and must gain nothing by that.
+        raise BadInput(
+            f"The last run had the sandbox, which is now {explanation} To go on without it, use --sandbox off."
+        )
     warning = (
         f"The sandbox is {explanation} Commands can change anything that you can. "
         "--sandbox required refuses to run like this."

@@ -29,6 +29,10 @@ class NoSandbox(Exception):
         self.reason, self.remedy = reason, remedy
 
 
+class SelfTestFailed(NoSandbox):
+    """The sandbox is installed, but does not start or does not confine commands as it should."""
+
+
 def enable_sandbox(shell: Shell, access: Access, read_only_folder: Path, *, network: bool) -> str:
     """Make `shell` run its commands in the sandbox, test that this works, and return the sandbox's name.
 
@@ -49,7 +53,7 @@ def enable_sandbox(shell: Shell, access: Access, read_only_folder: Path, *, netw
     shell.wrap_in_sandbox = confine
     if failure := _self_test(shell, access, read_only_folder, network):
         shell.wrap_in_sandbox = None
-        raise NoSandbox(failure, remedy(failure, path, (access.workspace, access.temp)))
+        raise SelfTestFailed(failure, remedy(failure, path, (access.workspace, access.temp)))
     access.has_mounts = name == "bubblewrap"
     return name
 

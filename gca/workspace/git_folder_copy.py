@@ -9,6 +9,7 @@ from pathlib import Path
 
 # Objects up to this size in all are copied. Others are hard links where that is possible, which take no space.
 MAX_COPIED_BYTES = 100_000_000
+SMALLEST_COST = 20_000  # Copying even a tiny file takes about as long as copying this many bytes.
 _OBJECT_FOLDERS = ("objects/", "lfs/objects/")
 # A submodule has a copy of its own, and `Backups` keeps the refs.
 _NOT_COPIED = ("modules/", "refs/", "logs/", "lfs/tmp/", "lfs/cache/", "packed-refs")
@@ -27,7 +28,7 @@ class GitFolderCopy:
         room = MAX_COPIED_BYTES
         for name, info in sorted(original.items(), key=lambda item: item[1].st_size):
             is_object, old = name.startswith(_OBJECT_FOLDERS), copied.get(name)
-            room -= info.st_size
+            room -= max(info.st_size, SMALLEST_COST)
             is_current = old and (is_object or (old.st_size, old.st_mtime_ns) == (info.st_size, info.st_mtime_ns))
             if not is_current:
                 with contextlib.suppress(FileNotFoundError):  # Another git may be tidying the original.

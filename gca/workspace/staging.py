@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from gca.util.git import GitFailed
-from gca.workspace.baselines import Baseline, Baselines, as_listed, blob_of
 from gca.workspace.checkpoints import Checkpoints
 from gca.workspace.commit_log import CommitLog, Moment
 from gca.workspace.filters import Filters
+from gca.workspace.merge_bases import MergeBase, MergeBases, as_listed, blob_of
 from gca.workspace.objects import SUBMODULE_MODE, Entry, Objects
 from gca.workspace.repository import null_terminated
 
@@ -39,7 +39,7 @@ class Stager:
         self.checkpoints, self.filters, self.repository = checkpoints, filters, filters.repository
         self.log, self.old, self.new = log, old, new
         self.checkpoint_objects = Objects(checkpoints.snapshots.git)
-        self.baselines = Baselines(self.checkpoint_objects, filters)
+        self.merge_bases = MergeBases(self.checkpoint_objects, filters)
         self.index = filters.folder / "commit-index"
         self.in_head, self.in_index = self.repository.objects.files(new.commit), self.repository.entries()
         self.in_workspace = self.checkpoint_objects.files(new.checkpoint)
@@ -48,11 +48,11 @@ class Stager:
     def stage(self) -> Staged:
         self.repository.git("read-tree", self.new.commit or "--empty", index=self.index)
         paths = self._paths_for_this_repository()
-        baselines = self._separable_baselines(paths)
+        merge_bases = self._separable_merge_bases(paths)
         changes, index_changes = {}, {}
-        for path, entry in self._agents_changes(paths, baselines):
+        for path, entry in self._agents_changes(paths, merge_bases):
             try:
-                index_changes[path] = self._index_entry(path, entry, baselines[path])
+                index_changes[path] = self._index_entry(path, entry, merge_bases[path])
                 changes[path] = entry
             except GitFailed:  # The operator's next commit would revert this change.
                 self.left_out[MIXED].add(path)
@@ -85,45 +85,51 @@ class Stager:
     def _is_repository(self, folder: str, submodules: set[str]) -> bool:
         return folder in submodules or os.path.lexists(self.repository.folder / folder / ".git")
 
-    def _separable_baselines(self, paths: list[str]) -> dict[str, Baseline]:
+    def _separable_merge_bases(self, paths: list[str]) -> dict[str, MergeBase]:
         """A renamed file has none if it held the operator's work, which would be committed under the new name."""
         starts = dict.fromkeys(moment.checkpoint for moment in (self.old, *(edit.after for edit in self.log.edits)))
         renames = [pair for start in starts for pair in self.checkpoints.renames(start, self.new.checkpoint)]
-        baselines = self.baselines.find({*paths, *(source for source, _ in renames)}, self.old, self.log.edits)
-        unsafe = [pair for pair in renames if pair[0] not in baselines or not baselines[pair[0]].is_committed]
+        merge_bases = self.merge_bases.find({*paths, *(source for source, _ in renames)}, self.old, self.log.edits)
+        unsafe = [pair for pair in renames if pair[0] not in merge_bases or not merge_bases[pair[0]].is_committed]
         for path in (path for pair in unsafe for path in pair):
-            if path in baselines and baselines[path].entry != self.in_workspace.get(path):
-                del baselines[path]
-        return baselines
+            if path in merge_bases and merge_bases[path].entry != self.in_workspace.get(path):
+                del merge_bases[path]
+        return merge_bases
 
-    def _agents_changes(self, paths: list[str], baselines: dict[str, Baseline]) -> Iterator[tuple[str, Entry | None]]:
+    def _agents_changes(
+        self, paths: list[str], merge_bases: dict[str, MergeBase]
+    ) -> Iterator[tuple[str, Entry | None]]:
         """Yield each file that the agents changed, as HEAD with their change and no other."""
-        paths = [path for path in paths if not self._is_only_the_operators(path, baselines.get(path))]
+        paths = [path for path in paths if not self._is_only_the_operators(path, merge_bases.get(path))]
         whole = self._as_git_would_add(paths)
         uncommitted = {
-            path: baselines[path].entry for path in paths if path in baselines and not baselines[path].is_committed
+            path: merge_bases[path].entry
+            for path in paths
+            if path in merge_bases and not merge_bases[path].is_committed
         }
-        bases = self.baselines.convert(uncommitted)
+        bases = self.merge_bases.convert(uncommitted)
         for path in paths:
             head, entry = self.in_head.get(path), whole.get(path)
             if entry == head:
                 continue
             try:
-                if path not in baselines:
+                if path not in merge_bases:
                     raise GitFailed(MIXED)
                 if path in bases and blob_of(bases[path]) != blob_of(head):
                     entry = self.repository.objects.merge(bases[path], head, entry)
             except GitFailed:
                 self.left_out[MIXED].add(path)
                 continue
-            baseline = baselines[path].entry
-            if entry and head and baseline and baseline.mode == self.in_workspace[path].mode:
+            merge_base = merge_bases[path].entry
+            if entry and head and merge_base and merge_base.mode == self.in_workspace[path].mode:
                 entry = Entry(head.mode, entry.blob)  # Any change of mode is the operator's.
             if entry != head:
                 yield path, entry
 
-    def _is_only_the_operators(self, path: str, baseline: Baseline | None) -> bool:
-        return baseline is not None and not baseline.is_committed and baseline.entry == self.in_workspace.get(path)
+    def _is_only_the_operators(self, path: str, merge_base: MergeBase | None) -> bool:
+        return (
+            merge_base is not None and not merge_base.is_committed and merge_base.entry == self.in_workspace.get(path)
+        )
 
     def _as_git_would_add(self, paths: list[str]) -> dict[str, Entry]:
         index, present = self.filters.folder / "workspace-index", [path for path in paths if path in self.in_workspace]
@@ -132,10 +138,10 @@ class Stager:
         entries = self.repository.entries(index)
         return {path: entries[path] for path in present}
 
-    def _index_entry(self, path: str, committed: Entry | None, baseline: Baseline) -> Entry | None:
+    def _index_entry(self, path: str, committed: Entry | None, merge_base: MergeBase) -> Entry | None:
         """Choose the file's entry in the repository's own index. What an agent staged is replaced."""
         staged = self.in_index.get(path)
-        is_operators = not baseline.is_committed or (staged and staged.blob == self.log.staged_at_start.get(path))
+        is_operators = not merge_base.is_committed or (staged and staged.blob == self.log.staged_at_start.get(path))
         return self.repository.objects.merge(self.in_head.get(path), staged, committed) if is_operators else committed
 
     def _blocked(self, changes: Changes) -> list[str]:

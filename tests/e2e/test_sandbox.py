@@ -312,3 +312,14 @@ def test_pnpms_store_keeps_its_path_and_the_users_own_is_not_written(gca):
     assert gca.results()[0].split() == [f"{store}/v10/files/ab", "theirs"]
     assert failures(gca)[:2] == [False, True]
     assert tree(store) == {"v10/files/ab/cd": b"theirs"}
+
+
+@needs_bubblewrap
+def test_a_mission_that_had_the_sandbox_does_not_go_on_without_it_unasked(gca, tmp_path, monkeypatch):
+    gca("run", "Work.", *gca.script({"ask_operator": {"question": "Go on?"}}, FINISH), expect=4)
+    (broken := tmp_path / "programs" / "bwrap").parent.mkdir()
+    broken.write_text("#!/bin/sh\nexit 1\n")
+    broken.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{broken.parent}:{os.environ['PATH']}")
+    assert "The last run had the sandbox" in gca("run", expect=2).err
+    gca("run", "--sandbox", "off")

@@ -1,4 +1,4 @@
-"""Finds each file's baseline, which is how the file would stand without the agents' uncommitted changes."""
+"""Finds each file's merge base, which is how the file would stand without the agents' uncommitted changes."""
 
 import os
 from collections.abc import Collection, Mapping
@@ -10,32 +10,32 @@ from gca.workspace.filters import Filters
 from gca.workspace.objects import Entry, Objects
 
 
-class Baseline(NamedTuple):
+class MergeBase(NamedTuple):
     entry: Entry | None
     """It is among the checkpoints' objects, or is None for a file that would not exist."""
     is_committed: bool
     """If this is false, the file also holds uncommitted work of the operator's."""
 
 
-class Baselines:
+class MergeBases:
     def __init__(self, checkpoint_objects: Objects, filters: Filters) -> None:
         self._objects, self._filters = checkpoint_objects, filters
 
-    def find(self, paths: Collection[str], start: Moment, edits: list[OperatorEdit]) -> dict[str, Baseline]:
+    def find(self, paths: Collection[str], start: Moment, edits: list[OperatorEdit]) -> dict[str, MergeBase]:
         """Begin with the files at `start`, and add the operator's edits since.
 
         A file is missing from the result if an edit cannot be told apart from the agents' changes.
         """
         files, committed = self._objects.files(start.checkpoint), self._committed_at(start, paths)
-        baselines = {path: Baseline(files.get(path), path in committed) for path in paths}
+        merge_bases = {path: MergeBase(files.get(path), path in committed) for path in paths}
         for edit in edits:
             named = set(edit.paths)
             touched = [path for path in paths if as_listed(path) in named]
             files, committed = self._objects.files(edit.after.checkpoint), self._committed_at(edit.after, touched)
             for path in touched:
-                earlier = baselines.pop(path, None)
+                earlier = merge_bases.pop(path, None)
                 if path in committed:
-                    baselines[path] = Baseline(files.get(path), is_committed=True)
+                    merge_bases[path] = MergeBase(files.get(path), is_committed=True)
                 elif earlier and edit.before:
                     try:
                         merged = self._objects.merge(
@@ -43,8 +43,8 @@ class Baselines:
                         )
                     except GitFailed:
                         continue
-                    baselines[path] = earlier if merged == earlier.entry else Baseline(merged, is_committed=False)
-        return baselines
+                    merge_bases[path] = earlier if merged == earlier.entry else MergeBase(merged, is_committed=False)
+        return merge_bases
 
     def convert(self, entries: Mapping[str, Entry | None]) -> dict[str, Entry | None]:
         """Turn the checkpoints' entries into the repository's. They differ if it has filters, or another hash."""
