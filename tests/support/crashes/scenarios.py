@@ -54,7 +54,7 @@ def _work(project, kills):
     recorded = {}
     for _ in range(min(kills, MAX_KILLS_IN_A_ROW)):
         advice = project.advice()
-        if not advice or not project.interrupt("run", advice[-1], 400):
+        if not advice or not project.interrupt("run", advice[-1], 700):
             break
         journal = {name: data for name, data in tree(project.store.journal).items() if name.endswith(".jsonl")}
         assert all(journal[name].startswith(data) for name, data in recorded.items()), "a recorded line was lost"
@@ -67,7 +67,7 @@ def restore(project, kills):
     before, saved_before = project.files(), set(project.store.saved_by_restore.glob("saved-*"))
     project.play(ASK)
     for _ in range(min(kills, 2)):
-        project.interrupt("restore", ["restore", 1], 160)
+        project.interrupt("restore", ["restore", 1], 750)
     unfinished, advice = project.store.unfinished_command.exists(), project.advice()
     project.left_unfinished["restore"] += unfinished
     way = project.rng.choice(["undo", "run", "repeat"]) if unfinished else "repeat"
@@ -79,7 +79,7 @@ def restore(project, kills):
         undo = ["restore", output.split(": gca restore ")[1].split()[0]]
     assert project.store.saved_by_restore / undo[1] not in saved_before
     if kills > 2:
-        project.interrupt("restore", undo, 160)
+        project.interrupt("restore", undo, 750)
     project.gca(*undo)
     assert project.files() == before
     shutil.rmtree(project.workspace / "drafts")
@@ -90,7 +90,7 @@ def restore(project, kills):
 def amend(project, kills):
     texts = [f"Also do part {project.number()}." for _ in range(min(kills, 4))]
     for text in texts:
-        project.interrupt("amend", ["amend", text], 32)
+        project.interrupt("amend", ["amend", text], 36)
         unfinished = project.store.unfinished_command.exists()
         project.left_unfinished["amend"] += unfinished
         if not (unfinished and text == texts[-1] and project.rng.random() < 0.5):  # Otherwise `gca run` finishes it.
@@ -106,7 +106,7 @@ def new(project, kills):
     journal, notes = tree(project.store.journal), {path.name for path in project.vault.glob("*/History/Generation *")}
     project.play(*project.ending(), from_start=True)
     for _ in range(min(kills, 3)):
-        if not project.interrupt("run --new", arguments, 80 + 2 * len(notes)):
+        if not project.interrupt("run --new", arguments, 160 + 2 * len(notes)):
             break
         project.left_unfinished["run --new"] += project.store.unfinished_command.exists()
         if project.store.mission_number() > number and (state := project.state()) and state.work_has_begun:
@@ -134,7 +134,7 @@ def fork(project, kills):
 
     for _ in range(min(kills, 3)):
         if not is_whole():
-            project.interrupt("fork", arguments, 120 + 3 * len(tree(project.store.checkpoints)))
+            project.interrupt("fork", arguments, 240 + 3 * len(tree(project.store.checkpoints)))
             project.left_unfinished["fork"] += record.exists()
     if not is_whole() and not (record.exists() and project.rng.random() < 0.5):  # Otherwise `gca run` finishes it.
         project.gca(*arguments)
@@ -153,7 +153,7 @@ def curate(project, kills):
     text = f'<merge name="{merged}" into="{kept}">Same topic.</merge><archive name="{old}">Stale.</archive>'
     project.play({"role": "curate", "text": text})
     for _ in range(min(kills, 3)):
-        project.interrupt("curate", ["curate"], 120)
+        project.interrupt("curate", ["curate"], 360)
         assert not project.advice()
     project.gca("curate")
     assert (memory / f"{kept}.md").read_text().count(f"The value of {merged}") == 1
