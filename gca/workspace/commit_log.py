@@ -40,7 +40,12 @@ class CommitLog(msgspec.Struct):
     """The branch that commits may go to. It is empty for a detached HEAD, and None until a repository has been seen."""
     first_commit: str | None = None
     """HEAD at the mission's start."""
-    staged_at_start: dict[str, str] = {}
+    staged_by_operator: set[tuple[str, str | None]] = set()
+    """The path and the blob of each change that the operator has staged. A removal has no blob."""
+    staged_at_pause: set[tuple[str, str | None]] = set()
+    """What was staged when the last run ended. It is empty during a run, and so after a crash."""
+    displaced: set[str] = set()
+    """An agent took the operator's uncommitted work out of these files, as with `git stash`, and may put it back."""
     edits: list[OperatorEdit] = []
     """The operator's edits since the last commit."""
     operator_files: set[str] = set()

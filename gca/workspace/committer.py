@@ -84,7 +84,9 @@ class Committer:
         log.settle(repository)
         branch = repository.branch()
         if log.branch is None:
-            log.branch, log.first_commit, log.staged_at_start = branch, repository.head(), repository.staged_blobs()
+            log.branch, log.first_commit = branch, repository.head()
+        log.staged_by_operator |= repository.staged_changes() - log.staged_at_pause
+        log.staged_at_pause = set()
         log.save(self.store)
         self.wrong_branch = ""
         if branch != log.branch:
@@ -99,10 +101,13 @@ class Committer:
             yield f"This run commits nothing: {self.wrong_branch}. Between runs, switch back or use `gca amend`."
 
     def end_run(self) -> None:
-        """Follow a change of branch that an agent made."""
-        if not self.wrong_branch:
-            with contextlib.suppress(OSError):
-                accept_branch(self.store, Repository(self.checkpoints.workspace))
+        """Note what is staged, and follow a change of branch that an agent made."""
+        repository, log = Repository(self.checkpoints.workspace), CommitLog.load(self.store)
+        if log.branch is not None and in_repository(repository.folder):
+            with contextlib.suppress(GitFailed, OSError):
+                log.staged_at_pause = repository.staged_changes()
+                log.branch = log.branch if self.wrong_branch else repository.branch()
+                log.save(self.store)
 
 
 def accept_branch(store: Store, repository: Repository) -> str | None:

@@ -26,12 +26,16 @@ class MergeBases:
 
         A file is missing from the result if an edit cannot be told apart from the agents' changes.
         """
-        files, committed = self._objects.files(start.checkpoint), self._committed_at(start, paths)
+        files, committed = self._objects.files(start.checkpoint), self.committed_at(start, paths)
         merge_bases = {path: MergeBase(files.get(path), path in committed) for path in paths}
         for edit in edits:
             named = set(edit.paths)
             touched = [path for path in paths if as_listed(path) in named]
-            files, committed = self._objects.files(edit.after.checkpoint), self._committed_at(edit.after, touched)
+            try:
+                files, committed = self._objects.files(edit.after.checkpoint), self.committed_at(edit.after, touched)
+            except GitFailed:  # The checkpoint was pruned while `--commit` was off.
+                merge_bases = {path: base for path, base in merge_bases.items() if as_listed(path) not in named}
+                continue
             for path in touched:
                 earlier = merge_bases.pop(path, None)
                 if path in committed:
@@ -43,7 +47,7 @@ class MergeBases:
                         )
                     except GitFailed:
                         continue
-                    merge_bases[path] = earlier if merged == earlier.entry else MergeBase(merged, is_committed=False)
+                    merge_bases[path] = MergeBase(merged, is_committed=False)
         return merge_bases
 
     def convert(self, entries: Mapping[str, Entry | None]) -> dict[str, Entry | None]:
@@ -51,7 +55,7 @@ class MergeBases:
         blobs = self._filters.store({path: self._objects.content(entry) for path, entry in entries.items() if entry})
         return {path: Entry(entry.mode, blobs[path]) if entry else None for path, entry in entries.items()}
 
-    def _committed_at(self, moment: Moment, paths: Collection[str]) -> set[str]:
+    def committed_at(self, moment: Moment, paths: Collection[str]) -> set[str]:
         """Find those of the files that had no uncommitted change to their content at that moment."""
         try:
             in_commit = self._filters.repository.objects.files(moment.commit)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from gca.util.git import GitFailed
 
 SUBMODULE_MODE = "160000"
+EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"  # This is the id of an empty file in a checkpoint.
 
 
 class Entry(NamedTuple):

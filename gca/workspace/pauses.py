@@ -18,6 +18,7 @@ from gca.util.files import write_atomically
 from gca.util.git import GitFailed
 from gca.workspace.checkpoints import Checkpoints, in_repository
 from gca.workspace.commit_log import CommitLog, Moment
+from gca.workspace.merge_bases import as_listed
 from gca.workspace.repository import Repository
 
 MAX_FILES_NAMED = 30
@@ -40,12 +41,11 @@ class Pauses:
         with contextlib.suppress(GitFailed, OSError), self._commit_log() as log:
             at_pause, files, checkpoint = self._changed_files(state)
             paths = {change.path for change in files}
+            if at_pause:  # After a crash, new commits may be an agent's.
+                old_head, new_head = before.commit or None, now.commit or None
+                paths |= set(map(as_listed, self._repository.files_committed_between(old_head, new_head)))
             log.add_edit(paths, at_pause, Moment(checkpoint, now.commit or None))
             log.operator_files |= paths
-            if self.store.checkpoint_at_pause.is_file():  # After a crash, new commits may be an agent's.
-                log.operator_files |= self._repository.files_committed_between(
-                    before.commit or None, now.commit or None
-                )
             if (older := self.store.changed_between_runs).is_file() and not self.store.commit_log.exists():
                 log.add_edit(json.loads(older.read_text()), None, Moment(checkpoint, now.commit or None))
         return PauseChange(files[:MAX_FILES_NAMED], len(files), before, now) if files or before != now else None
@@ -106,7 +106,11 @@ class Pauses:
             self.checkpoints.workspace,
         )
         changes = self.checkpoints.changes(earlier, now)
-        return None, tuple(change for change in changes if _changed_at(workspace / change.path) > died_by), now
+        return (
+            None,
+            tuple(change for change in changes if _changed_at(workspace / change.path, workspace) > died_by),
+            now,
+        )
 
     @contextlib.contextmanager
     def _commit_log(self) -> Iterator[CommitLog]:
@@ -129,6 +133,10 @@ class Pauses:
         return RepositoryState(clean(repository.branch()), repository.head() or "", len(repository.stash()))
 
 
-def _changed_at(path: Path) -> float:
-    """When the file last changed. For one that was removed, this is when the folder above it did."""
-    return next(each for each in (path, *path.parents) if os.path.lexists(each)).lstat().st_ctime
+def _changed_at(path: Path, workspace: Path) -> float:
+    """When the file last changed, or a folder above it was moved. For a removed file, it is when its folder changed."""
+    nearest, *above = (
+        each.lstat() for each in (path, *path.parents) if each.is_relative_to(workspace) and os.path.lexists(each)
+    )
+    # Adding to a folder sets both of its times, but moving it sets only one.
+    return max([nearest.st_ctime, *(info.st_ctime for info in above[:-1] if info.st_ctime != info.st_mtime)])

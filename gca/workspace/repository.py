@@ -59,11 +59,12 @@ class Repository:
             entries[path] = Entry(*fields.split()[:2])
         return entries
 
-    def staged_blobs(self) -> dict[str, str]:
-        """The id of each file that is staged and differs from HEAD, by path."""
+    def staged_changes(self) -> set[tuple[str, str | None]]:
+        """The path and the blob of each change that is staged. A removal has no blob."""
         base = self.head() or self.git("hash-object", "-t", "tree", "--stdin")
         fields = (self.try_git("diff-index", "--cached", "-z", "--relative", base) or "").split("\0")
-        return {path: line.split()[3] for line, path in zip(fields[:-1:2], fields[1::2], strict=True)}
+        blobs = (line.split()[3] for line in fields[:-1:2])
+        return {(path, blob if blob.strip("0") else None) for path, blob in zip(fields[1::2], blobs, strict=True)}
 
     def set_entries(self, entries: Mapping[str, Entry | None], index: Path | None = None) -> None:
         """Put these entries in an index in one step, without reading any file. None removes an entry."""

@@ -23,7 +23,7 @@ def kept_checkpoints(checkpoints: Checkpoints, state: State) -> set[str]:
         mission.first_checkpoint,
         mission.committed_checkpoint,
         mission.item_checkpoint,
-        *CommitLog.load(store).checkpoints(),
+        *(CommitLog.load(store).checkpoints() if state.setup.settings.commit else ()),
         mission.handoff.checkpoint if mission.handoff else None,
         state.loaded.checkpoint if state.loaded else None,
         checkpoints.rules.latest().checkpoint,

@@ -26,7 +26,9 @@ def set_aside_changes(store: Store, checkpoints: Checkpoints, since: str, patch_
     undone: list[str] = []
     try:
         _undo(checkpoints, since, now.checkpoint, to_undo, patch_file, repository.prefix)
-        undone = to_undo
+        undone, in_head = to_undo, repository.objects.files(now.commit)
+        staged = {path for path, _ in repository.staged_changes() - log.staged_by_operator}
+        repository.set_entries({path: in_head.get(path) for path in staged.intersection(undone)})
     finally:
         log.add_edit(changed.difference(undone), None, now)
         log.save(store)

@@ -11,12 +11,13 @@ from gca.workspace.checkpoints import Checkpoints
 from gca.workspace.commit_log import CommitLog, Moment
 from gca.workspace.filters import Filters
 from gca.workspace.merge_bases import MergeBase, MergeBases, as_listed, blob_of
-from gca.workspace.objects import SUBMODULE_MODE, Entry, Objects
+from gca.workspace.objects import EMPTY_BLOB, SUBMODULE_MODE, Entry, Objects
 from gca.workspace.repository import null_terminated
 
 # These are the reasons to leave a change out, in the words of the warning.
 MIXED = "your own changes are mixed in"
 IN_OTHER_REPOSITORY = "the changes belong to another repository"
+TOO_LARGE = "they are too large for a checkpoint, or unreadable"
 UNWATCHED = "git is told to overlook changes there"
 
 Changes = dict[str, Entry | None]
@@ -33,7 +34,10 @@ class Staged(NamedTuple):
 
 
 class Stager:
-    """Stages the agents' changes from the moment `old` to the moment `new`, in a temporary index."""
+    """Stages the agents' changes from the moment `old` to the moment `new`, in a temporary index.
+
+    It adds to `log` what it learns about the operator's work.
+    """
 
     def __init__(self, checkpoints: Checkpoints, filters: Filters, log: CommitLog, old: Moment, new: Moment) -> None:
         self.checkpoints, self.filters, self.repository = checkpoints, filters, filters.repository
@@ -43,30 +47,40 @@ class Stager:
         self.index = filters.folder / "commit-index"
         self.in_head, self.in_index = self.repository.objects.files(new.commit), self.repository.entries()
         self.in_workspace = self.checkpoint_objects.files(new.checkpoint)
+        after_edits = filter(checkpoints.snapshots.holds, (edit.after.checkpoint for edit in log.edits))
+        self.starts = list(dict.fromkeys([old.checkpoint, *after_edits]))
+        """The checkpoints from which the agents went on working."""
         self.left_out: dict[str, set[str]] = defaultdict(set)
 
     def stage(self) -> Staged:
         self.repository.git("read-tree", self.new.commit or "--empty", index=self.index)
         paths = self._paths_for_this_repository()
         merge_bases = self._separable_merge_bases(paths)
-        changes, index_changes = {}, {}
+        self._note_displaced(merge_bases)
+        changes: Changes = {}
+        index_changes: Changes = {}
         for path, entry in self._agents_changes(paths, merge_bases):
             try:
-                index_changes[path] = self._index_entry(path, entry, merge_bases[path])
+                index_changes[path] = self._index_entry(path, entry)
                 changes[path] = entry
             except GitFailed:  # The operator's next commit would revert this change.
                 self.left_out[MIXED].add(path)
         for path in self._blocked(changes):
             del changes[path], index_changes[path]
             self.left_out[MIXED].add(path)
+        if ".gitmodules" in changes:
+            changes |= self._staged_submodule_changes()
         self.repository.set_entries(changes, self.index)
         tree = self.repository.git("write-tree", "--missing-ok", index=self.index) if changes else None
         return Staged(tree, index_changes, self.left_out)
 
     def _paths_for_this_repository(self) -> list[str]:
         """List the changed files that `git add` would stage."""
-        changed = {change.path for change in self.checkpoints.changes(self.old.checkpoint, self.new.checkpoint)}
-        every_path = self.checkpoint_objects.files(self.old.checkpoint).keys() | self.in_workspace.keys()
+        changed: set[str] = set()
+        every_path = set(self.in_workspace)
+        for start in self.starts:
+            changed |= {change.path for change in self.checkpoints.changes(start, self.new.checkpoint)}
+            every_path |= self.checkpoint_objects.files(start).keys()
         submodules = {path for path, entry in (self.in_head | self.in_index).items() if entry.mode == SUBMODULE_MODE}
         unwatched, paths = self.repository.unwatched_files(), []
         for path in sorted(path for path in every_path if as_listed(path) in changed):
@@ -75,26 +89,61 @@ class Stager:
                 self.left_out[IN_OTHER_REPOSITORY].add(inner or path)
             elif path in unwatched:
                 self.left_out[UNWATCHED] |= {path} & self.in_workspace.keys()
-            elif path in self.in_head or path in self.in_workspace:
+            else:
                 paths.append(path)
-        untracked = (f"./{path}" for path in paths if path not in self.in_head)
+        unsaved = [change.path for change in self.checkpoints.unsaved_changes(self.old.checkpoint, self.new.checkpoint)]
+        untracked = (f"./{path}" for path in (*paths, *unsaved) if path not in self.in_head)
         listing = self.repository.try_git("check-ignore", "-z", "--stdin", stdin=null_terminated(untracked)) or ""
         ignored = {path.removeprefix("./") for path in listing.split("\0")}
+        self.left_out[TOO_LARGE] = set(unsaved) - ignored
         return [path for path in paths if path not in ignored]
 
     def _is_repository(self, folder: str, submodules: set[str]) -> bool:
         return folder in submodules or os.path.lexists(self.repository.folder / folder / ".git")
 
     def _separable_merge_bases(self, paths: list[str]) -> dict[str, MergeBase]:
-        """A renamed file has none if it held the operator's work, which would be committed under the new name."""
-        starts = dict.fromkeys(moment.checkpoint for moment in (self.old, *(edit.after for edit in self.log.edits)))
-        renames = [pair for start in starts for pair in self.checkpoints.renames(start, self.new.checkpoint)]
-        merge_bases = self.merge_bases.find({*paths, *(source for source, _ in renames)}, self.old, self.log.edits)
-        unsafe = [pair for pair in renames if pair[0] not in merge_bases or not merge_bases[pair[0]].is_committed]
-        for path in (path for pair in unsafe for path in pair):
-            if path in merge_bases and merge_bases[path].entry != self.in_workspace.get(path):
-                del merge_bases[path]
-        return merge_bases
+        """A file has none if the operator's work may have come into it: from a stash, or by a move or a copy."""
+        origins = self._origins(paths)
+        merge_bases = self.merge_bases.find({*paths, *(source for source, _ in origins)}, self.old, self.log.edits)
+        unsafe = set(self.log.displaced)
+        for source, target in origins:
+            base = merge_bases.get(source)
+            if not base or (base.entry and not base.is_committed):
+                unsafe |= {target} if source in self.in_workspace else {source, target}
+        only_operators = {path for path, base in merge_bases.items() if self._is_only_the_operators(path, base)}
+        return {path: base for path, base in merge_bases.items() if path not in unsafe or path in only_operators}
+
+    def _origins(self, paths: list[str]) -> list[tuple[str, str]]:
+        """List the source and the target of each move, and of each exact copy."""
+        pairs = []
+        for start in self.starts:
+            pairs += self.checkpoints.renames(start, self.new.checkpoint)
+            files = self.checkpoint_objects.files(start)
+            path_by_blob = {entry.blob: path for path, entry in files.items() if entry.blob != EMPTY_BLOB}
+            added = (path for path in paths if path in self.in_workspace and path not in files)
+            pairs += [(source, path) for path in added if (source := path_by_blob.get(self.in_workspace[path].blob))]
+        return pairs
+
+    def _note_displaced(self, merge_bases: dict[str, MergeBase]) -> None:
+        """Find the files that held uncommitted work of the operator's, and that an agent has put back as in HEAD."""
+        paths = [
+            path
+            for path, base in merge_bases.items()
+            if not base.is_committed and not self._is_only_the_operators(path, base)
+        ]
+        committed_since = self.repository.files_committed_between(self.old.commit, self.new.commit)
+        self.log.displaced |= self.merge_bases.committed_at(self.new, paths) - committed_since
+
+    def _staged_submodule_changes(self) -> Changes:
+        """List the submodules that an agent has added or removed. They belong in one commit with `.gitmodules`."""
+        changes: Changes = {}
+        for path in self.in_head.keys() ^ self.in_index.keys():
+            entry = self.in_index.get(path)
+            is_submodule = (entry or self.in_head[path]).mode == SUBMODULE_MODE
+            if is_submodule and (path, blob_of(entry)) not in self.log.staged_by_operator:
+                changes[path] = entry
+                self.left_out[IN_OTHER_REPOSITORY].discard(path)
+        return changes
 
     def _agents_changes(
         self, paths: list[str], merge_bases: dict[str, MergeBase]
@@ -138,11 +187,15 @@ class Stager:
         entries = self.repository.entries(index)
         return {path: entries[path] for path in present}
 
-    def _index_entry(self, path: str, committed: Entry | None, merge_base: MergeBase) -> Entry | None:
+    def _index_entry(self, path: str, committed: Entry | None) -> Entry | None:
         """Choose the file's entry in the repository's own index. What an agent staged is replaced."""
         staged = self.in_index.get(path)
-        is_operators = not merge_base.is_committed or (staged and staged.blob == self.log.staged_at_start.get(path))
-        return self.repository.objects.merge(self.in_head.get(path), staged, committed) if is_operators else committed
+        if (path, blob_of(staged)) not in self.log.staged_by_operator:
+            return committed
+        merged = self.repository.objects.merge(self.in_head.get(path), staged, committed)
+        if merged != committed:
+            self.log.staged_by_operator.add((path, blob_of(merged)))
+        return merged
 
     def _blocked(self, changes: Changes) -> list[str]:
         """Find new files for which the tree has no room: it keeps a folder of that name, or a file above them."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from gca.workspace import commits, committer
+from gca.workspace import commits, committer, selection
 from gca.workspace.repository import Repository
 from tests.support.harness import FINISH, command, needs_bubblewrap
 from tests.support.repositories import make_repository, sh
@@ -232,7 +232,9 @@ def test_messages_hold_the_task_the_evidence_and_the_checks(gca):
 def test_an_abandoned_items_changes_are_set_aside(gca, stops_by, old, new):
     make_repository("echo draft >> README; chmod 600 README")
     plan = write_plan(gca, "- [ ] One\n  check: false\n- [ ] Two\n  check: true\n")
-    script = gca.script(command("echo wrong | tee one >> README"), *stops_by, command("touch two"), COMPLETE, FINISH)
+    script = gca.script(
+        command("echo wrong | tee one >> README; git add one README"), *stops_by, command("touch two"), COMPLETE, FINISH
+    )
     gca("run", "--commit", *script, expect=4)
     plan.write_text(plan.read_text().replace(old, new))
     sh("echo mine > notes")
@@ -342,3 +344,69 @@ def test_setting_aside_in_a_subfolder_leaves_what_was_committed(gca, monkeypatch
     gca("run")
     assert sh("git status --short") == ""
     assert sh("git apply GCA_Vault/Runtime/Set*/*.patch; cat undone") == "1"
+
+
+@pytest.mark.parametrize(
+    ("in_pause", "status"),
+    [("git reset -q HEAD~", " M f"), ("git reset -q --soft HEAD~", "M  f")],
+    ids=["a reset", "a soft reset"],
+)
+def test_a_commit_that_the_operator_takes_back_stays_uncommitted(gca, in_pause, status):
+    make_repository("seq 30 > f; git add f; git commit -qm F; sed -i 1s/1/mine/ f; git commit -qam Draft")
+    gca("run", "Work.", "--commit", *gca.script(PAUSE, command("sed -i 25s/25/theirs/ f"), FINISH), expect=4)
+    sh(in_pause)
+    gca("run")
+    assert (sh("git show | grep '^+[a-z]'"), sh("git status --short")) == ("+theirs", status)
+
+
+def test_a_change_that_the_operator_only_staged_in_a_pause_stays_staged(gca):
+    make_repository("seq 30 > f; git add f; git commit -qm F")
+    gca("run", "Work.", "--commit", *gca.script(PAUSE, command("sed -i 25s/25/theirs/ f"), FINISH), expect=4)
+    sh("sed -i 1s/1/mine/ f; git add f; git restore -s HEAD -W f")
+    gca("run")
+    assert (sh("git show | grep '^+[a-z]'"), sh("git diff --cached | grep '^+[a-z]'")) == ("+theirs", "+mine")
+
+
+def test_the_operators_work_is_not_committed_by_way_of_the_stash_or_a_copy(gca):
+    make_repository("echo mine >> README; echo private | tee notes > other")
+    two_items(gca, "cp other copy; git stash -uq -- README notes; touch one", "git stash pop -q; touch two")
+    assert "mixed in: README, notes" in gca("run").err
+    assert sh("git ls-files; git show HEAD:README") == "README\none\ntwo\nstart"
+
+
+@pytest.mark.parametrize(
+    ("before", "script", "change"),
+    [
+        (SUBMODULE, "git rm -q lib", "D lib"),
+        (SUBMODULE, "git -c protocol.file.allow=always submodule add -q ../lib b", "A b"),
+    ],
+    ids=["removed", "added"],
+)
+def test_a_submodule_is_committed_with_its_declaration(gca, before, script, change):
+    make_repository(before)
+    assert "Not committed" not in run(gca, script).err
+    assert (last_commit(), sh("git status --short")) == (["M .gitmodules", change], "")
+
+
+def test_a_file_too_large_for_a_checkpoint_is_named(gca, monkeypatch):
+    make_repository()
+    monkeypatch.setattr(selection, "MAX_FILE_BYTES", 100)
+    assert "too large for a checkpoint, or unreadable: big." in run(gca, "seq 100 > big; touch small").err
+    assert last_commit() == ["A small"]
+
+
+def test_a_change_that_a_locked_branch_left_staged_goes_into_the_next_commit(gca, monkeypatch):
+    make_repository("seq 30 > f; git add f; git commit -qm F; sed -i 1s/1/mine/ f")
+    monkeypatch.setattr(commits, "LOCK_WAIT_SECONDS", 0)
+    lock = ".git/refs/heads/main.lock"
+    two_items(gca, f"sed -i 25s/25/first/ f; touch {lock}", f"sed -i 25s/first/second/ f; rm {lock}")
+    gca("run")
+    assert (sh("git show | grep '^+[a-z]'"), sh("git status --short")) == ("+second", " M f")
+
+
+def test_the_agent_can_take_back_its_work_that_the_operator_committed(gca):
+    make_repository()
+    gca("run", "Work.", "--commit", *gca.script(command("echo 1 > a"), PAUSE, command("rm a"), FINISH), expect=4)
+    sh("git add a; git commit -qm A")
+    gca("run")
+    assert last_commit() == ["D a"]

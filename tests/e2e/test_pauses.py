@@ -80,16 +80,16 @@ def test_a_file_that_the_operator_committed_in_the_pause_holds_no_draft(gca):
 
 
 def test_edits_after_a_crash_are_the_operators(gca, monkeypatch):
-    make_repository("echo mine > ../draft")
+    make_repository("mkdir ../drafts; echo mine > ../drafts/a")
     pause(gca, "--commit")
     (gca.vault / ".gca" / "paused-at").unlink()  # A run that is killed does not write this.
     monkeypatch.setattr(pauses, "TOUCH_SECONDS", 0.01)
     time.sleep(0.05)
-    sh("mv ../draft .")
+    sh("mv ../drafts .")
     gca("run", expect=4)
     gca("run")
-    assert "draft was added" in told(gca)
-    assert sh("git status --short") == "?? draft"
+    assert "drafts/a was added" in told(gca)
+    assert sh("git status --short") == "?? drafts/"
 
 
 def test_what_changes_while_gca_waits_is_the_operators(gca):
