@@ -23,6 +23,7 @@ from gca.cli.options import (
     settings_options,
     vault_option,
 )
+from gca.errors import GcaError
 from gca.vault.layout import Vault
 
 if TYPE_CHECKING:
@@ -149,11 +150,16 @@ def _show_ending(vault: Vault, status: Status) -> None:
     from gca.reports.history import History
 
     history = History(vault)
-    state, changes = history.state, history.mission_changes()
+    state = history.state
     summary = f"\n{state.handoff.thought.state}" if state.done and state.handoff else ""
     display.echo(f"\n{status.message}{summary}\n")
     display.echo(display.table([*display.check_rows(state.mission.verdict), *display.status_rows(status)]))
-    if changes is not None:
+    try:
+        changes = history.mission_changes()
+    except (GcaError, OSError) as error:
+        if state.work_has_begun:
+            display.echo(f"\nThe mission's changes cannot be listed. {error}")
+    else:
         effects = effects_on_checks(changes, state.mission.objective.verify, history.checkpoints.workspace)
         display.echo(f"\n{display.diffstat(changes, effects=effects)}")
     if status.advice:

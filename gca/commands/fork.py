@@ -10,11 +10,12 @@ from gca.core.state.generation import State
 from gca.errors import BadInput
 from gca.reports.history import History
 from gca.runtime.recorder import Recorder
+from gca.store.journal import blobs_named_in
 from gca.store.layout import DEFAULT_FOLDER
 from gca.store.lock import locked, waiting_for_git
 from gca.store.snapshots import NoteSnapshots
 from gca.store.unfinished import Amending, Forking, Restoring, describe, recorded, unfinished_command
-from gca.util.files import copy_file, copy_folder, empty_folder, is_temporary, write_atomically
+from gca.util.files import copy_file, empty_folder, is_temporary, write_atomically
 from gca.vault.handoffs import current_state
 from gca.vault.inbox import CurrentState
 from gca.vault.layout import DEFAULT_NAME, Vault
@@ -101,7 +102,8 @@ def _copy(original: _Original, new: Vault, command: Forking) -> None:
     with waiting_for_git(store.root), recorded(store, command):
         empty_folder(store.root, keep=(store.unfinished_command,))
         state = _copy_store(history, new, command.generation)
-        Checkpoints(store, new.root.parent, new.root).restore(original.checkpoint)
+        with history.naming_usable_generations():
+            Checkpoints(store, new.root.parent, new.root).restore(original.checkpoint)
         NoteSnapshots(store, new.root).check_out(original.notes_snapshot)
         _write_notes(history.vault, new, state)
         _write_settings(history.vault, new, history.checkpoints.workspace)
@@ -114,7 +116,6 @@ def _copy_store(history: History, new: Vault, generation: int) -> State:
     when it runs.
     """
     old_store, store = history.store, new.store
-    copy_folder(old_store.blobs, store.blobs)
     if old_store.frozen_files.exists():
         write_atomically(store.frozen_files, old_store.frozen_files.read_bytes())
     history.checkpoints.copy_to(store)
@@ -128,6 +129,11 @@ def _copy_store(history: History, new: Vault, generation: int) -> State:
     last_load = max(index for index, entry in enumerate(entries) if isinstance(entry.record, r.LoadVault))
     lines = journal_file.read_bytes().splitlines(keepends=True)
     write_atomically(store.journal / journal_file.name, b"".join(lines[:last_load]))
+    store.blobs.mkdir()
+    # Only the journal's blobs are copied, because an older store has copies of protected files among the others.
+    for name in {name for path in store.journal.iterdir() for name in blobs_named_in(path)}:
+        if history.journal.blobs.has(name):
+            copy_file(old_store.blobs / name, store.blobs / name)
     copy = History(new)
     with closing(copy.journal):
         recorder = Recorder(copy.journal)

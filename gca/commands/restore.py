@@ -63,40 +63,46 @@ def restore_held(vault: Vault, target: str, warn: Warn) -> tuple[str, tuple[Chan
         locked(history.checkpoints.workspace, "workspace"),
         waiting_for_git(history.store.root),
     ):
-        checkpoints, state = history.checkpoints, history.state
         point = _saved_point(history, target) if re.fullmatch(r"saved-\d+", target) else _birth_point(history, target)
         plan = Plan(vault.plan)
-        present = checkpoints.take_before_restoring(point.checkpoint)
-        interrupted = unfinished_command(history.store)
-        if isinstance(interrupted, Restoring):
-            name = interrupted.save_point
-            before = _read_save_point(history, name).checkpoint
+        with history.naming_usable_generations():
+            present = history.checkpoints.take_before_restoring(point.checkpoint)
+        if isinstance(interrupted := unfinished_command(history.store), Restoring):
             _save_later_edits(history, interrupted, present, plan, warn)
-            if interrupted.target == target:
-                present = interrupted.old_checkpoint
+            name = interrupted.save_point
+            start = interrupted.old_checkpoint if interrupted.target == target else present
         elif repeated := _save_point_if_repeat(history, target, point, present, plan):
             return repeated, ()
         else:
-            name, before = _write_save_point(history, present, plan, target), present
-        at_birth = state.loaded.checkpoint if state.loaded else None
-        changes_since_birth = checkpoints.changes(at_birth, before) if at_birth else None
-        pauses = Pauses(history.store, checkpoints)
-        if not interrupted:
-            pauses.change_since_last_run(state)
-        with recorded(history.store, Restoring(target, name, present, point.checkpoint)):
-            pauses.note_restore(state, present, point.checkpoint, to_a_birth=target.isdecimal())
-            if left := checkpoints.restore(point.checkpoint, present):
-                warn(f"These were left as they are, because the checkpoints do not hold them: {', '.join(left[:10])}.")
-            pauses.mark_files()
+            name, start = _write_save_point(history, present, plan, target), present
+            Pauses(history.store, history.checkpoints).change_since_last_run(history.state)
+        command = Restoring(target, name, start, point.checkpoint)
+        record = replace(point.record, diff_before=_work_since_birth(history, name))
+        with recorded(history.store, command):
+            changes = _restore_files(history, command, warn)
             _restore_plan(plan, point.done_by_item)
-            record = replace(point.record, diff_before=r.WorkspaceDiffed(before, changes_since_birth))
-            if not interrupted or records_since_last_run(history)[-1:] != [record]:
+            if records_since_last_run(history)[-1:] != [record]:  # An interrupted restore may have recorded it.
                 recorder.record(record)
-            record_location(vault, checkpoints.workspace)
-            changes = tuple(
-                each for each in checkpoints.all_changes(present, point.checkpoint) if each.path not in left
-            )
+            record_location(vault, history.checkpoints.workspace)
         return name, changes
+
+
+def _work_since_birth(history: History, save_point: str) -> r.WorkspaceDiffed:
+    """Describe what the latest generation had changed when the save point was made."""
+    saved, loaded = _read_save_point(history, save_point).checkpoint, history.state.loaded
+    changes = history.checkpoints.changes(loaded.checkpoint, saved) if loaded and loaded.checkpoint else None
+    return r.WorkspaceDiffed(saved, changes)
+
+
+def _restore_files(history: History, command: Restoring, warn: Warn) -> tuple[Change, ...]:
+    """Rewind the workspace, and return the changes that this made."""
+    checkpoints, old, new = history.checkpoints, command.old_checkpoint, command.new_checkpoint
+    pauses = Pauses(history.store, checkpoints)
+    pauses.note_restore(history.state, old, new, to_a_birth=command.target.isdecimal())
+    if left := checkpoints.restore(new, old):
+        warn(f"These were left as they are, because the checkpoints do not hold them: {', '.join(left[:10])}.")
+    pauses.mark_files()
+    return tuple(change for change in checkpoints.all_changes(old, new) if change.path not in left)
 
 
 def _save_later_edits(history: History, interrupted: Restoring, present: str, plan: Plan, warn: Warn) -> None:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import groupby
 
 from gca.core.schema.results import Change
 from gca.core.state.generation import State
@@ -15,6 +16,7 @@ from gca.vault.handoffs import history_note
 from gca.vault.layout import Vault
 from gca.vault.settings import hidden_paths, read_settings
 from gca.workspace.checkpoints import Checkpoints
+from gca.workspace.comparing import MissingCheckpoint
 from gca.workspace.location import find_workspace, require_same_workspace
 
 
@@ -99,13 +101,36 @@ class History:
                 after = (final_handoff and final_handoff.checkpoint) or checkpoints.take()
             except (GitFailed, OSError) as error:
                 raise BadInput(f"The workspace cannot be read: {error}. Mend that, and try again.") from error
-            checkpoints.require(before, after)
+            with self.naming_usable_generations(for_diff=True):
+                checkpoints.require(before, after)
             yield checkpoints, before, after
 
-    def mission_changes(self) -> tuple[Change, ...] | None:
-        """Return the changes that the mission made to the workspace, or None if they cannot be worked out."""
+    @contextmanager
+    def naming_usable_generations(self, *, for_diff: bool = False) -> Iterator[None]:
+        """If a checkpoint turns out to be gone, add to the error which generations can still be used.
+
+        A restore or a fork needs the checkpoint of a generation's birth. A diff also needs that of its handoff.
+        """
         try:
-            with self.comparing(None) as (checkpoints, before, after):
-                return checkpoints.all_changes(before, after)
-        except (BadInput, GitFailed, OSError):
-            return None
+            yield
+        except MissingCheckpoint as error:
+            needed = {}
+            for number in self.journal.generations():
+                state = self.generation(number)
+                if state.loaded:
+                    ends = (state.loaded, state.handoff if for_diff else None)
+                    needed[number] = {end.checkpoint or "" for end in ends if end}
+            usable = self.checkpoints.usable(set().union(*needed.values()))
+            numbers = _as_ranges([number for number in needed if needed[number] <= usable]) or "none"
+            raise MissingCheckpoint(f"{error} Generations that you can still choose: {numbers}.") from error
+
+    def mission_changes(self) -> tuple[Change, ...]:
+        """Return the changes that the mission made to the workspace."""
+        with self.comparing(None) as (checkpoints, before, after):
+            return checkpoints.all_changes(before, after)
+
+
+def _as_ranges(numbers: list[int]) -> str:
+    """Write rising numbers in the form `1, 4 to 6`."""
+    runs = ([number for _, number in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]))
+    return ", ".join(f"{run[0]} to {run[-1]}" if run[1:] else str(run[0]) for run in runs)

@@ -19,7 +19,7 @@ class Blobs:
     def put(self, data: bytes) -> str:
         name = hashlib.sha256(data).hexdigest()
         if not self.has(name):
-            write_atomically(self.folder / name, data)
+            self._write(name, data)
         return name
 
     def put_files(self, paths: Sequence[Path]) -> None:
@@ -29,12 +29,33 @@ class Blobs:
                 list(pool.map(lambda path: self.put(path.read_bytes()), paths))
 
     def has(self, name: str) -> bool:
-        return (self.folder / name).is_file()
+        return self._path(name).is_file()
 
     def get(self, name: str) -> bytes:
-        path = self.folder / name
+        path = self._path(name)
         if path.is_file():
             data = path.read_bytes()
             if hashlib.sha256(data).hexdigest() == name:
                 return data
         raise DamagedStore(f"{path} is missing or has been changed. Restore it from a backup.")
+
+    def _path(self, name: str) -> Path:
+        return self.folder / name
+
+    def _write(self, name: str, data: bytes) -> None:
+        write_atomically(self.folder / name, data)
+
+
+class ProtectedCopies(Blobs):
+    """Keeps the content of protected files where only the user can read it. Older stores have it among the blobs."""
+
+    def __init__(self, store: Store) -> None:
+        self.folder, self._older_folder = store.protected_copies, store.blobs
+
+    def _path(self, name: str) -> Path:
+        older = self._older_folder / name
+        return older if older.is_file() else self.folder / name
+
+    def _write(self, name: str, data: bytes) -> None:
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_atomically(self.folder / name, data, 0o600)

@@ -5,6 +5,7 @@ docs/architecture.md describes the format.
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -152,6 +153,11 @@ def read_entries(path: Path, blobs: Blobs | None = None) -> list[r.Entry]:
     if not blobs and json.loads(lines[0]).get("lines", len(lines)) != len(lines):
         raise DamagedStore(f"{path} has lost or gained lines. Export it again.")
     return entries
+
+
+def blobs_named_in(path: Path) -> set[str]:
+    """List the blobs that a journal file needs."""
+    return {name.decode() for name in re.findall(rb'"blob": ?"([0-9a-f]{64})"', path.read_bytes())}
 
 
 def encode_entry(entry: r.Entry, blobs: Blobs | None = None) -> bytes:

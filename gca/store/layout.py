@@ -43,7 +43,7 @@ class Store:
         """Keep all but the record of the missions out of a repository that holds the store. An edited file stays."""
         paths = (
             *(self.journal, self.blobs, self.archived_missions, self.timeline, self.last_location),
-            *(self.protected_pins, self.system_pins, self.last_job_id, self.changed_between_runs),
+            *(self.protected_pins, self.system_pins, self.frozen_files, self.last_job_id, self.changed_between_runs),
             *(self.current_state_as_written, self.current_state_as_last_seen, self.dashboard_as_written),
         )
         shared = "".join(f"!/{name}\n" for name in (".gitignore", ".gitattributes", POINTER, *(p.name for p in paths)))
@@ -144,6 +144,11 @@ class Store:
     @property
     def blobs(self) -> Path:
         return self.root / "blobs"
+
+    @property
+    def protected_copies(self) -> Path:
+        """The content of the protected files. It may be secret, so it is neither synced nor forked."""
+        return self.root / "protected-copies"
 
     @property
     def checkpoints(self) -> Path:

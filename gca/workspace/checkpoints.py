@@ -19,6 +19,7 @@ from gca.store.layout import Store
 from gca.store.snapshot_log import Logged
 from gca.store.snapshots import EMPTY_TREE, Snapshots, create_git_directory, is_storable
 from gca.store.stat_cache import Files, signatures_of, without
+from gca.util.files import copy_folder
 from gca.util.git import GitFailed, git, git_path
 from gca.workspace import selection
 from gca.workspace.comparing import Comparer, extras_folder
@@ -27,9 +28,9 @@ from gca.workspace.ignore_rules import Matcher
 from gca.workspace.mission_start import RuleKeeper
 from gca.workspace.restoring import files_in_the_way, replace_files
 from gca.workspace.scan import Scan, ignored_files, scan_workspace
-from gca.workspace.selection import Selection, fingerprint, identity, over_limits, select
+from gca.workspace.selection import MAX_FOLLOWED_FILES, Selection, fingerprint, identity, over_limits, select
 
-MAX_FOLLOWED_FILES = 1_000  # This many of the files that are ignored at the start are recognised after a move.
+_TEMPORARY = ("*index*", "tmp_*", "*.tmp", "*.keep", "packing-*", "restoring-*")
 _USUAL_MODES = (0o644, 0o755, 0o664, 0o775)
 
 
@@ -39,10 +40,8 @@ class Checkpoints(Comparer):
         super().__init__(snapshots, snapshots)
         self.store, self.workspace, self.vault, self.hidden = store, workspace, vault, tuple(hidden)
         self._own_folders = _inside(workspace, (vault, store.root))
-        self.excluded = self._own_folders | _inside(workspace, self.hidden)
-        """No checkpoint holds anything under these paths: the vault, the store and the hidden paths."""
-        self.rules = RuleKeeper(store.mission_start, workspace, self.excluded)
-        self.skipped: list[str] = []
+        self.rules = RuleKeeper(store.mission_start, workspace, self._own_folders | _inside(workspace, self.hidden))
+        self.unstorable: list[str] = []
         """The latest checkpoint only names these paths, because they are too large or unreadable."""
         self.newly_ignored: list[str] = []
         """The latest checkpoint only names these paths, because they are large and an agent had git ignore them."""
@@ -66,7 +65,7 @@ class Checkpoints(Comparer):
             if seen != self._last_seen or not self.snapshots.holds(self._last_logged):
                 self._store(scan, signatures)
                 self._last_seen = seen
-        ignored = ignored_files(self.workspace, scan, self.excluded.union(self.rules.latest().rules.vaults))
+        ignored = ignored_files(self.workspace, scan, self._always_ignored())
         self.ignored_fingerprint = fingerprint(ignored)
         self.nested_repositories = [self.workspace / folder for folder in scan.repositories]
         if not self.rules.latest().checkpoint:
@@ -81,18 +80,8 @@ class Checkpoints(Comparer):
             self.require(target)
             scan = self._scan()
             present, chosen = self._store(scan, signatures_of(scan.files))
-            overwritten: Files = {}
-            for name in self._allowed(self.differing(present, target, "A")):
-                overwritten |= files_in_the_way(self.workspace, name)
-            lacking = self.extras(target).lacking()
-            made_since = {
-                name: info
-                for name, info in (chosen.newly_ignored | chosen.too_large).items()
-                if info.st_size <= selection.MAX_FILE_BYTES and not covering(name, lacking)
-            }
-            files = made_since | overwritten
-            files = {name: files[name] for name in self._allowed(files) if is_storable(name, files[name])}
-            extended, _ = self.snapshots.edit(present, files.keys() - over_limits(files, overwritten))
+            files = self._at_risk(present, target, chosen)
+            extended, _ = self.snapshots.edit(present, files)
             if extended != present:
                 extras = self.extras(present)
                 self._record([extended], replace(extras, modes=extras.modes | _unusual_modes(files)))
@@ -102,7 +91,7 @@ class Checkpoints(Comparer):
         """Make the workspace match `target`, and return the paths that could not be made to. It is safe to repeat.
 
         `present` is the checkpoint that `take_before_restoring` returned, or None if the workspace is empty. A file
-        that existed at `target` but was left out of it is not removed, and neither is one that the store does not hold.
+        that existed at `target` but was ignored or unsaved is not removed, nor is one that the store does not hold.
         """
         self.snapshots.prepare()
         old = present or EMPTY_TREE
@@ -110,8 +99,8 @@ class Checkpoints(Comparer):
             self.require(target, old)
             extras = self.extras(target)
             written = self._allowed(self.differing(old, target, "AMT"))
-            lacking = extras.lacking()
-            removed = [name for name in self._allowed(self.differing(old, target, "D")) if not covering(name, lacking)]
+            existed = extras.ignored_or_unsaved()
+            removed = [name for name in self._allowed(self.differing(old, target, "D")) if not covering(name, existed)]
             modes = {name: extras.modes[name] for name in self._allowed(extras.modes)}
             left = replace_files(self.snapshots, target, written, removed, modes, selection.MAX_BYTES)
         unsaved = {change.path: change.status for change in self.unsaved_changes(old, target)}
@@ -139,9 +128,9 @@ class Checkpoints(Comparer):
 
     def copy_to(self, store: Store) -> None:
         """Copy the checkpoints and the mission's ignore rules into a new store. It is safe during a run."""
-        temporary = shutil.ignore_patterns("*index*", "tmp_*", "*.tmp", "*.keep", "packing-*", "restoring-*")
-        with self.stored.locked():
-            shutil.copytree(self.stored.folder, store.checkpoints, ignore=temporary, dirs_exist_ok=True)
+        if self.stored.folder.is_dir():
+            with self.stored.locked():
+                copy_folder(self.stored.folder, store.checkpoints, lambda path: any(map(path.match, _TEMPORARY)))
         create_git_directory(store.checkpoints)
         if self.store.mission_start.is_file():
             shutil.copyfile(self.store.mission_start, store.mission_start)
@@ -150,7 +139,7 @@ class Checkpoints(Comparer):
         rules = self.rules.current().rules
         if not self._matcher or self._matcher.rules != rules:
             self._matcher = Matcher(rules)
-        return scan_workspace(self.workspace, self._matcher, self.excluded.union(rules.vaults))
+        return scan_workspace(self.workspace, self._matcher, self._always_ignored())
 
     def _store(self, scan: Scan, signatures: dict[str, int]) -> tuple[str, Selection]:
         start = self.rules.latest()
@@ -158,28 +147,42 @@ class Checkpoints(Comparer):
             self._original = set(self.snapshots.names(start.checkpoint))
         original = scan.files if self._original is None else self._original
         chosen = select(scan.files, self.snapshots, original, set(start.ignored_files))
-        tree, unread = self.snapshots.take(without(signatures, chosen.too_large | chosen.newly_ignored | chosen.moved))
+        tree, unread = self.snapshots.take(without(signatures, chosen.unstorable | chosen.newly_ignored | chosen.moved))
         for name in unread:
             info = chosen.saved.pop(name)
             if os.path.lexists(self.workspace / name):
-                chosen.too_large[name] = info
-        too_large, newly_ignored, moved = chosen.name_unsaved()
-        too_large |= dict.fromkeys(scan.unread_folders, "unread")
-        self.skipped, self.newly_ignored = sorted(too_large), sorted(newly_ignored)
+                chosen.unstorable[name] = info
+        unstorable, newly_ignored, moved = chosen.name_unsaved()
+        unstorable |= dict.fromkeys(scan.unread_folders, "unread")
+        self.unstorable, self.newly_ignored = sorted(unstorable), sorted(newly_ignored)
         trees = [tree]
-        if unsaved := too_large | newly_ignored | moved:
+        if unsaved := unstorable | newly_ignored | moved:
             # The label gives the checkpoint a new id when only its unsaved files have changed.
             label = hashlib.sha256(json.dumps(unsaved, sort_keys=True).encode()).hexdigest()[:16]
             trees.insert(0, self.snapshots.with_label(tree, label))
-        left_out = [name for name in scan.ignored if name not in self._own_folders]
-        self._record(trees, Extras(left_out, _unusual_modes(chosen.saved), unsaved))
+        ignored = [name for name in scan.ignored if name not in self._own_folders]
+        self._record(trees, Extras(ignored, _unusual_modes(chosen.saved), unsaved))
         return trees[0], chosen
+
+    def _at_risk(self, present: str, target: str, chosen: Selection) -> Files:
+        """List, as far as they fit, the files that restoring `target` would destroy and `present` does not hold."""
+        overwritten: Files = {}
+        for name in self._allowed(self.differing(present, target, "A")):
+            overwritten |= files_in_the_way(self.workspace, name)
+        existed = self.extras(target).ignored_or_unsaved()
+        files = {
+            name: info
+            for name, info in (chosen.newly_ignored | chosen.unstorable).items()
+            if info.st_size <= selection.MAX_FILE_BYTES and not covering(name, existed)
+        } | overwritten
+        files = {name: files[name] for name in self._allowed(files) if is_storable(name, files[name])}
+        return {name: files[name] for name in files.keys() - over_limits(files, overwritten)}
 
     def _record(self, trees: list[str], extras: Extras) -> None:
         checkpoint, before, self._last_seen = trees[0], None, None
         with contextlib.suppress(GitFailed):  # Damaged extras are written anew.
             before = self.extras(checkpoint)
-            extras.left_out = sorted({*before.left_out, *extras.left_out})
+            extras.ignored = sorted({*before.ignored, *extras.ignored})
         if extras != before:
             extras.save(extras_folder(self.snapshots) / checkpoint)
         if checkpoint != self._last_logged:
@@ -188,8 +191,11 @@ class Checkpoints(Comparer):
 
     def _allowed(self, names: Iterable[str]) -> list[str]:
         """Leave out the paths that a restore must neither save nor change: the hidden ones, and any vault."""
-        excluded = self.excluded.union(self.rules.latest().rules.vaults)
-        return [name for name in names if not covering(f"{name}/", excluded)]
+        always_ignored = self._always_ignored()
+        return [name for name in names if not covering(f"{name}/", always_ignored)]
+
+    def _always_ignored(self) -> set[str]:
+        return self.rules.always_ignored.union(self.rules.latest().rules.vaults)
 
 
 def _inside(workspace: Path, paths: Iterable[Path]) -> set[str]:

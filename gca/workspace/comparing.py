@@ -1,5 +1,6 @@
 """Compares checkpoints. It only reads the store."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, Literal
 
@@ -26,18 +27,34 @@ class Comparer:
 
     def require(self, *checkpoints: str) -> None:
         """Raise an error for a person if one of the checkpoints is gone."""
-        pruned = pruned_checkpoints(self.stored.log.read()).difference(live_checkpoints(self.snapshots.log.read()))
+        usable, log = self.usable(checkpoints), self.stored.log.read()
         for checkpoint in checkpoints:
-            if checkpoint in pruned:
+            if checkpoint in usable:
+                continue
+            if checkpoint in pruned_checkpoints(log):
                 raise MissingCheckpoint(
-                    "That checkpoint was pruned, to keep the store within `checkpoint_quota`. Choose the first "
-                    "generation or a later one, and raise the setting to keep more."
+                    "That checkpoint was pruned, to keep the store within `checkpoint_quota`. Raise the setting to "
+                    "keep more."
                 )
-            if not self.snapshots.holds(checkpoint):
+            if any(checkpoint in entry.trees for entry in log):
                 raise MissingCheckpoint(
                     f"The checkpoint {checkpoint[:12]} is missing from {self.stored.folder}. Restore that folder from "
-                    "a backup, or choose another generation."
+                    "a backup."
                 )
+            raise MissingCheckpoint(
+                f"The checkpoint {checkpoint[:12]} is missing: it was taken in another copy of this vault, or the "
+                "checkpoints were deleted. git does not sync them, so for a clone, give the command in the original."
+            )
+
+    def usable(self, checkpoints: Collection[str]) -> set[str]:
+        """Find those of the checkpoints that are neither pruned nor missing."""
+        pruned = pruned_checkpoints(self.stored.log.read()).difference(live_checkpoints(self.snapshots.log.read()))
+        query = "".join(f"{checkpoint}\n" for checkpoint in checkpoints).encode()
+        try:
+            lines = self.snapshots.git("cat-file", "--batch-check=%(objectname) %(objecttype)", stdin=query)
+        except GitFailed:
+            return set()
+        return {line.removesuffix(" tree") for line in lines.decode().splitlines() if line.endswith(" tree")} - pruned
 
     def changes(self, old: str, new: str) -> tuple[Change, ...]:
         """List the changes to the files that both checkpoints would hold."""
@@ -61,7 +78,7 @@ class Comparer:
         paths = {path for path, _ in before.unsaved.items() ^ after.unsaved.items()}
         if not paths:
             return ()
-        ignored = {*before.left_out, *after.left_out}
+        ignored = {*before.ignored, *after.ignored}
         existed, exists = self._present(paths, new, old), self._present(paths, old, new)
         changes = []
         for path in sorted(paths):
@@ -101,17 +118,17 @@ class Comparer:
         return {covering(name, paths) for name in names}
 
     def _diff(self, old: str, new: str, *options: str) -> bytes:
-        """Compare two checkpoints. A file that one holds and the other left out does not count as added or removed."""
+        """Compare two checkpoints. A file that one holds and the other ignored does not count as added or removed."""
         before, after = self.extras(old), self.extras(new)
         unsaved = {*before.unsaved, *after.unsaved}
-        added_paths, removed_paths = unsaved.union(before.left_out), unsaved.union(after.left_out)
+        added_paths, removed_paths = unsaved.union(before.ignored), unsaved.union(after.ignored)
         not_comparable = set()
         if added_paths or removed_paths:
             fields = split_names(self._diff_trees(old, new, "-z", "--name-status", "--diff-filter=AD"))
             for status, name in zip(fields[::2], fields[1::2], strict=True):
                 not_comparable.add(covering(name, added_paths if status == "A" else removed_paths))
-        excluded = [f":(exclude,literal){path}" for path in sorted(filter(None, not_comparable))[:MAX_PATHSPECS]]
-        return self._diff_trees(old, new, *options, paths=excluded)
+        exceptions = [f":(exclude,literal){path}" for path in sorted(filter(None, not_comparable))[:MAX_PATHSPECS]]
+        return self._diff_trees(old, new, *options, paths=exceptions)
 
     def _diff_trees(self, old: str, new: str, *options: str, paths: list[str] | None = None) -> bytes:
         command = ("diff-tree", "-r", *options, old, new, "--", *(paths or ()))

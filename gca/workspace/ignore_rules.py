@@ -5,6 +5,7 @@ import os
 import tempfile
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from difflib import SequenceMatcher
 from pathlib import Path
 
 from gca.store.layout import DEFAULT_FOLDER
@@ -27,26 +28,49 @@ class IgnoreRules:
     """The files that a repository tracks although they match a pattern."""
     vaults: list[str] = field(default_factory=list)
     """The vaults of other missions."""
+    ignore_case: bool = False
+    """The repository's `core.ignorecase`."""
+    operator_paths: list[str] = field(default_factory=list)
+    """What the operator wrote during a pause, where only an agent's rule matched. It is ignored like the rest."""
 
     def with_changes(self, before: "IgnoreRules", after: "IgnoreRules") -> "IgnoreRules":
-        """Return these rules, with the lines added and removed that differ between `before` and `after`."""
+        """Return these rules, edited in the way that turned `before` into `after`."""
         patterns = {
             folder: _merged(*(rules.patterns.get(folder, []) for rules in (self, before, after)))
             for folder in self.patterns | after.patterns
         }
+        no_longer_ignored = before.ignored(self.operator_paths) - after.ignored(self.operator_paths)
         return IgnoreRules(
-            {folder: lines for folder, lines in patterns.items() if lines},
+            {folder: lines for folder, lines in patterns.items() if lines or folder in after.patterns},
             self.prefix if before.prefix == after.prefix else after.prefix,
             _merged(self.tracked, before.tracked, after.tracked),
             _merged(self.vaults, before.vaults, after.vaults),
+            self.ignore_case if before.ignore_case == after.ignore_case else after.ignore_case,
+            [path for path in self.operator_paths if path not in no_longer_ignored],
         )
+
+    def ignored(self, names: Collection[str]) -> set[str]:
+        with contextlib.closing(Matcher(self)) as matcher:
+            return matcher.ignored(names)
 
 
 def _merged(lines: list[str], before: list[str], after: list[str]) -> list[str]:
+    """Make in `lines` the edit that turned `before` into `after`. A new line keeps its place, since order matters."""
     if lines == before:
         return after
-    removed, known = set(before).difference(after), set(before)
-    return [line for line in lines if line not in removed] + [line for line in after if line not in known]
+    blocks = SequenceMatcher(None, before, lines, autojunk=False).get_matching_blocks()
+    place_in_lines = {block.a + step: block.b + step for block in blocks for step in range(block.size)}
+    merged = list(lines)
+    # The last edit is made first, so that no edit moves the place of another.
+    for kind, start, end, new_start, new_end in SequenceMatcher(None, before, after, False).get_opcodes()[::-1]:
+        if kind != "equal":
+            following = (place_in_lines[old] for old in range(start, len(before)) if old in place_in_lines)
+            place = next(following, len(lines))
+            for old in reversed(range(start, end)):
+                if old in place_in_lines:
+                    del merged[place_in_lines[old]]
+            merged[place:place] = after[new_start:new_end]
+    return merged
 
 
 class Matcher:
@@ -54,7 +78,7 @@ class Matcher:
 
     def __init__(self, rules: IgnoreRules) -> None:
         self.rules = rules
-        self._answers: dict[str, bool] = {}
+        self._answers: dict[str, bool] = dict.fromkeys(rules.operator_paths, True)
         self._temporary: tempfile.TemporaryDirectory[str] | None = None
         self._written: set[str] = set()
         self.never_ignore(rules.tracked)
@@ -92,13 +116,14 @@ class Matcher:
                 with contextlib.suppress(OSError):
                     (root / name).mkdir(parents=True)
         query = join_names(f"./{name.rstrip('/')}" for name in (*names, _ALWAYS_IGNORED))
-        command = ("-c", f"core.excludesFile={os.devnull}", "check-ignore", "--no-index", "-z", "--stdin")
+        config = ("-c", f"core.excludesFile={os.devnull}", "-c", f"core.ignorecase={self.rules.ignore_case}")
+        command = (*config, "check-ignore", "--no-index", "-z", "--stdin")
         answer = git(*command, cwd=root, stdin=query, env=git_environment(git_directory, top))
         return {name.removeprefix("./") for name in split_names(answer)}
 
 
-def read_rules(workspace: Path, excluded: Collection[str]) -> IgnoreRules:
-    """Read the rules as they are now. Folders that are ignored or `excluded` are not entered."""
+def read_rules(workspace: Path, always_ignored: Collection[str]) -> IgnoreRules:
+    """Read the rules as they are now. Folders that are ignored are not entered."""
     rules = _rules_around(workspace)
     with contextlib.closing(Matcher(rules)) as matcher:
         level = [""]
@@ -117,7 +142,7 @@ def read_rules(workspace: Path, excluded: Collection[str]) -> IgnoreRules:
                     rules.patterns.setdefault(folder, []).extend(_gitignore(path))
                 below += [f"{folder}{name}/" for name in subfolders if name.lower() != ".git"]
             ignored = matcher.ignored(below)
-            level = [folder for folder in below if folder not in ignored and folder not in excluded]
+            level = [folder for folder in below if folder not in ignored and folder not in always_ignored]
     return rules
 
 
@@ -125,17 +150,18 @@ def _rules_around(workspace: Path) -> IgnoreRules:
     """Read the rules that the workspace gets from its repository, and from the folders above it."""
     top = next(filter(_is_repository, (workspace, *workspace.parents)), None)
     if top == workspace:
-        return IgnoreRules({"": _repository_patterns(top)}, tracked=_tracked_but_ignored(top))
+        return IgnoreRules(
+            {"": _repository_patterns(top)}, tracked=_tracked_but_ignored(top), ignore_case=_ignores_case(top)
+        )
     if top:
         parts = workspace.relative_to(top).parts
         patterns = {"../" * (up + 1): _gitignore(workspace.parents[up]) for up in range(len(parts))}
         patterns["../" * len(parts)][:0] = _repository_patterns(top)
-        rules = IgnoreRules(patterns, "/".join(parts) + "/")
+        rules = IgnoreRules(patterns, "/".join(parts) + "/", ignore_case=_ignores_case(top))
         # A workspace that the repository around it ignores is no part of that repository.
-        with contextlib.closing(Matcher(rules)) as matcher:
-            if not matcher.ignored([f"../{parts[-1]}/"]):
-                rules.tracked = _tracked_but_ignored(workspace)
-                return rules
+        if not rules.ignored([f"../{parts[-1]}/"]):
+            rules.tracked = _tracked_but_ignored(workspace)
+            return rules
     return IgnoreRules({"": _user_patterns(workspace)})
 
 
@@ -164,6 +190,18 @@ def _user_patterns(folder: Path) -> list[str]:
             default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git", "ignore")
             answer = git("config", "--type=path", f"--default={default}", "core.excludesFile", cwd=cwd)
             return _lines(folder / os.fsdecode(answer.rstrip(b"\n")))
+    return []
+
+
+def _ignores_case(top: Path) -> bool:
+    with contextlib.suppress(GitFailed):  # The command also fails if the setting is absent.
+        return git("config", "--type=bool", "core.ignorecase", cwd=top) == b"true\n"
+    return False
+
+
+def tracked_files(folder: Path) -> list[str]:
+    with contextlib.suppress(GitFailed):
+        return split_names(git("ls-files", "-z", cwd=folder, timeout=30))
     return []
 
 

@@ -2,13 +2,20 @@
 
 import contextlib
 import json
+import os
+import zlib
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 
+from gca.store.stat_cache import Files
 from gca.util.files import write_atomically
 from gca.util.git import GitFailed
-from gca.workspace.ignore_rules import IgnoreRules, read_rules
+from gca.workspace.extras import covering
+from gca.workspace.ignore_rules import IgnoreRules, Matcher, folders_above, read_rules, tracked_files
+from gca.workspace.scan import scan_workspace
+from gca.workspace.selection import MAX_FOLLOWED_FILES, folders_of, identity
 
 
 @dataclass
@@ -21,6 +28,8 @@ class MissionStart:
     """The mission's first checkpoint."""
     ignored_files: list[int] = field(default_factory=list)
     """The identities of files that were ignored then. They stay out of checkpoints even if they are moved."""
+    output_at_pause: list[int] = field(default_factory=list)
+    """A stamp of each file that `rules_at_pause` ignored and `rules` did not, as the last run left it."""
 
     @classmethod
     def load(cls, path: Path) -> "MissionStart | None":
@@ -28,7 +37,7 @@ class MissionStart:
         try:
             data = json.loads(path.read_bytes())
             at_pause = data["rules_at_pause"] and IgnoreRules(**data["rules_at_pause"])
-            return cls(IgnoreRules(**data["rules"]), at_pause, data["checkpoint"], data["ignored_files"])
+            return cls(**data | {"rules": IgnoreRules(**data["rules"]), "rules_at_pause": at_pause})
         except (FileNotFoundError, ValueError, LookupError, TypeError):
             return None
 
@@ -39,8 +48,8 @@ class MissionStart:
 class RuleKeeper:
     """Decides which ignore rules hold. A change to them counts only if it was made while gca was not at work."""
 
-    def __init__(self, path: Path, workspace: Path, excluded: set[str]) -> None:
-        self.path, self.workspace, self.excluded = path, workspace, excluded
+    def __init__(self, path: Path, workspace: Path, always_ignored: set[str]) -> None:
+        self.path, self.workspace, self.always_ignored = path, workspace, always_ignored
         self.is_read_only = False
         self._is_frozen = False
         self._start: MissionStart | None = None
@@ -51,12 +60,14 @@ class RuleKeeper:
             return self._start
         start = MissionStart.load(self.path)
         if not start:
-            start = MissionStart(read_rules(self.workspace, self.excluded))
+            start = MissionStart(read_rules(self.workspace, self.always_ignored))
         elif start.rules_at_pause:
-            now = read_rules(self.workspace, self.excluded)
-            start.rules, start.rules_at_pause = start.rules.with_changes(start.rules_at_pause, now), now
+            now = read_rules(self.workspace, self.always_ignored)
+            if now != start.rules_at_pause:
+                self._take_over_edit(start, start.rules_at_pause, now)
+            self._ignore_operator_files(start, now)
         if self._is_frozen:
-            start.rules_at_pause = None
+            start.rules_at_pause, start.output_at_pause = None, []
         self._save(start)
         return start
 
@@ -87,9 +98,51 @@ class RuleKeeper:
             self._is_frozen = False
             with contextlib.suppress(GitFailed, OSError):
                 if self._start:
-                    self._save(replace(self._start, rules_at_pause=read_rules(self.workspace, self.excluded)))
+                    now = read_rules(self.workspace, self.always_ignored)
+                    output, _ = self._split_files(self._start.rules, now)
+                    stamps = [_stamp(name, info) for name, info in output.items()]
+                    self._save(replace(self._start, rules_at_pause=now, output_at_pause=stamps))
+
+    def _take_over_edit(self, start: MissionStart, before: IgnoreRules, after: IgnoreRules) -> None:
+        """Make the operator's edit in `start`. It takes no file out of checkpoints while git tracks that file."""
+        old, new = start.rules, start.rules.with_changes(before, after)
+        tracked = {*tracked_files(self.workspace), *after.tracked}
+        new.tracked = sorted({*new.tracked, *new.ignored(tracked) - old.ignored(tracked)})
+        start.rules, start.rules_at_pause = new, after
+        # A file that the edit lets in must not be taken for an ignored file that was moved.
+        known = set(start.ignored_files)
+        followed = {name: identity(info) for name, info in self._files(new).items() if identity(info) in known}
+        let_in = old.ignored(followed).union(name for name in followed if covering(name, old.operator_paths))
+        start.ignored_files = sorted(known.difference(followed[name] for name in let_in))
+
+    def _ignore_operator_files(self, start: MissionStart, now: IgnoreRules) -> None:
+        """Add to `start` the files that were written during the pause, and that only an agent's rule ignores."""
+        output, others = self._split_files(start.rules, now)
+        stamps = set(start.output_at_pause)
+        written = {name: info for name, info in output.items() if _stamp(name, info) not in stamps}
+        if written:
+            folders = now.ignored(folders_of(written) - folders_of([*others, *output.keys() - written]) - {""})
+            paths = {next((above for above in folders_above(name) if above in folders), name) for name in written}
+            start.rules = replace(start.rules, operator_paths=sorted(paths.union(start.rules.operator_paths)))
+            start.ignored_files += map(identity, islice(written.values(), MAX_FOLLOWED_FILES))
+
+    def _split_files(self, rules: IgnoreRules, now: IgnoreRules) -> tuple[Files, set[str]]:
+        """Of the files that `rules` let in, return those that `now` ignores, and the rest. Equal rules need no scan."""
+        if now.patterns == rules.patterns:
+            return {}, set()
+        files = self._files(rules)
+        ignored = now.ignored(files).difference(rules.tracked)
+        return {name: info for name, info in files.items() if name in ignored}, files.keys() - ignored
+
+    def _files(self, rules: IgnoreRules) -> Files:
+        return scan_workspace(self.workspace, Matcher(rules), self.always_ignored.union(rules.vaults)).files
 
     def _save(self, start: MissionStart) -> None:
         if not self.is_read_only and start != MissionStart.load(self.path):
             start.save(self.path)
         self._start = start
+
+
+def _stamp(name: str, info: os.stat_result) -> int:
+    """Return a number that changes when the file is written, and not when the whole workspace is moved."""
+    return zlib.crc32(os.fsencode(f"{name} {info.st_size} {info.st_mtime_ns}"))

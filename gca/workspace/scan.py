@@ -25,14 +25,14 @@ class Scan:
     files: Files = field(default_factory=dict)
     """The files and links that are not ignored."""
     ignored: list[str] = field(default_factory=list)
-    """The outermost paths that are ignored or excluded."""
+    """The outermost paths that are ignored."""
     unread_folders: list[str] = field(default_factory=list)
     """The folders that could not be listed, or that the scan did not reach before `MAX_SCANNED`."""
     repositories: list[str] = field(default_factory=list)
     """The folders that have a `.git`, apart from the workspace itself."""
 
 
-def scan_workspace(workspace: Path, matcher: Matcher, excluded: Collection[str]) -> Scan:
+def scan_workspace(workspace: Path, matcher: Matcher, always_ignored: Collection[str]) -> Scan:
     """Go through the workspace one depth at a time, so that git is asked about all the new paths of a depth at once."""
     scan, level = Scan(), [""]
     with contextlib.closing(matcher):
@@ -45,7 +45,9 @@ def scan_workspace(workspace: Path, matcher: Matcher, excluded: Collection[str])
                 elif folder and os.access(f"{workspace}/{folder}.git", os.F_OK):
                     scan.repositories.append(folder)
             ignored = matcher.ignored([*files, *folders])
-            ignored.update(name for path in excluded for name in (path, path[:-1]) if name in files or name in folders)
+            ignored.update(
+                name for path in always_ignored for name in (path, path[:-1]) if name in files or name in folders
+            )
             for name in ignored:
                 files.pop(name, None)
             scan.files |= files
@@ -82,14 +84,14 @@ def _read_folder(workspace: Path, folder: str, files: Files, folders: list[str])
     return True
 
 
-def ignored_files(workspace: Path, scan: Scan, excluded: Collection[str]) -> Files:
+def ignored_files(workspace: Path, scan: Scan, always_ignored: Collection[str]) -> Files:
     """List the ignored files whose changes count as work, outermost first, up to `MAX_IGNORED_SCANNED`."""
     files: Files = {}
     waiting = deque(scan.ignored)
     while waiting and len(files) < MAX_IGNORED_SCANNED:
         name = waiting.popleft()
         bare = name.rstrip("/")
-        if f"{bare}/" in excluded or bare.rpartition("/")[2] in _NOT_WORK:
+        if f"{bare}/" in always_ignored or bare.rpartition("/")[2] in _NOT_WORK:
             continue
         if name == bare:
             with contextlib.suppress(OSError):

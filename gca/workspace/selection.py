@@ -16,6 +16,7 @@ MAX_FILES = 100_000
 MAX_BYTES = 1_000_000_000
 MAX_FILE_BYTES = 50_000_000
 MAX_NAMED_FILES = 1_000
+MAX_FOLLOWED_FILES = 1_000  # This many ignored files are recognised after a move.
 # A checkpoint holds this much of what is new, and is ignored only by rules that were added during the mission.
 MAX_NEWLY_IGNORED_FILES = 200
 MAX_NEWLY_IGNORED_BYTES = 5_000_000
@@ -24,24 +25,26 @@ MAX_NEWLY_IGNORED_BYTES = 5_000_000
 @dataclass
 class Selection:
     saved: Files
-    too_large: Files
-    """The files that are over a limit, or that git cannot hold."""
+    unstorable: Files
+    """The files that are over a limit, that cannot be read, or that git cannot hold."""
     newly_ignored: Files
+    """The large output that only rules from during the mission ignore."""
     moved: Files
     """The files that were ignored at the start, under another path."""
 
     def name_unsaved(self) -> tuple[dict[str, str], ...]:
-        """Return a fingerprint by path for what is too large, for what is newly ignored, and for what was moved.
+        """Return a fingerprint by path for what is unstorable, for what is newly ignored, and for what was moved.
 
         A folder stands for its files only where they are many or are output, because a diff cannot look into it.
         """
-        large, output, moved = self.too_large, self.newly_ignored, self.moved
+        unstorable, output, moved = self.unstorable, self.newly_ignored, self.moved
+        are_many = len(unstorable) > MAX_NAMED_FILES
         groups = (
-            grouped(large, chain(self.saved, output, moved)) if len(large) > MAX_NAMED_FILES else _singly(large),
-            grouped(output, chain(self.saved, large, moved)) if output else {},
+            grouped(unstorable, chain(self.saved, output, moved)) if are_many else _singly(unstorable),
+            grouped(output, chain(self.saved, unstorable, moved)) if output else {},
             _singly(moved),
         )
-        files = large | output | moved
+        files = unstorable | output | moved
         return tuple(
             {path: fingerprint({name: files[name] for name in names}) for path, names in group.items()}
             for group in groups
@@ -64,13 +67,13 @@ def select(
     new = {name: info for name, info in files.items() if name not in original}
     moved = take_out(name for name, info in new.items() if identity(info) in ignored_at_start)
     newly_ignored = take_out(name for name in _excess_output(new, files, snapshots) if name in saved)
-    too_large = take_out(
+    unstorable = take_out(
         name
         for name, info in saved.items()
         if info.st_size > MAX_FILE_BYTES or (".git" in name.lower() and not is_storable(name, info))
     )
-    too_large |= take_out(over_limits(saved, original))
-    return Selection(saved, too_large, newly_ignored, moved)
+    unstorable |= take_out(over_limits(saved, original))
+    return Selection(saved, unstorable, newly_ignored, moved)
 
 
 def over_limits(files: Files, original: Collection[str]) -> list[str]:
@@ -134,12 +137,17 @@ def _share(infos: Collection[os.stat_result], max_files: int, max_bytes: int) ->
 
 def grouped(names: Iterable[str], others: Iterable[str]) -> dict[str, list[str]]:
     """Group files by their outermost folder that holds none of `others`. A file with no such folder stands alone."""
-    parents = {name[: name.rfind("/") + 1] for name in others}
-    shared = parents.union(*map(folders_above, parents))
+    shared = folders_of(others)
     groups = defaultdict(list)
     for name in names:
         groups[next((folder for folder in folders_above(name) if folder not in shared), name)].append(name)
     return groups
+
+
+def folders_of(names: Iterable[str]) -> set[str]:
+    """Return every folder that holds one of these files, at any depth."""
+    parents = {name[: name.rfind("/") + 1] for name in names}
+    return parents.union(*map(folders_above, parents))
 
 
 def fingerprint(files: Files) -> str:

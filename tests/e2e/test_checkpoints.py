@@ -1,5 +1,7 @@
 """diff, restore, amend and --new."""
 
+import re
+
 import pytest
 
 from tests.support.brains import bash, call, fill, final_thought, finish, plays
@@ -225,7 +227,12 @@ def test_a_pruned_checkpoint_is_a_clear_error(gca, provider, tmp_path):
     gca.settings("checkpoint_quota = 1")
     gca("run")
     for arguments in (("diff", 2), ("restore", 2), ("fork", tmp_path / "fork", "--generation", 2)):
-        assert "pruned" in gca(*arguments, expect=2).err
+        error = gca(*arguments, expect=2).err
+        assert "pruned" in error
+        offered = re.findall(r"\d+", error.partition("still choose:")[2])
+        assert offered
+        assert "2" not in offered
+        assert ("1" in offered) == (arguments[0] != "diff")
     assert not (tmp_path / "fork").exists()
     assert "+one" in gca("diff").out
     gca("restore", "saved-1")

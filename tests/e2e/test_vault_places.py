@@ -99,6 +99,49 @@ def test_a_vault_in_an_obsidian_vault_is_synced_with_it(gca, notes, tmp_path, wo
     assert not local_only & {path.name for path in (clone / ".gca").iterdir()}
 
 
+def test_a_clone_resumes_with_the_same_protection_and_gets_no_secret(gca, notes, tmp_path, monkeypatch):
+    (code := notes / "code").mkdir()
+    for name, text in {".gitignore": ".env\n", ".env": "SECRET", "test_old": "old"}.items():
+        (code / name).write_text(text)
+    script = gca.script(command("touch test_new"), ASK, command("echo cheat > test_old"), FINISH)
+    protection = ["--protect", ".env", "--protect-existing", "test_*"]
+    monkeypatch.chdir(code)
+    gca("run", "Work.", *script, *protection, expect=4)
+    copies = [path for path in code.glob("GCA_Vault/.gca/*/*") if path.is_file() and path.read_bytes() == b"SECRET"]
+    assert [(path.stat().st_mode & 0o777, path.parent.stat().st_mode & 0o777) for path in copies] == [(0o600, 0o700)]
+    git("add", "-A", cwd=notes)
+    git("commit", "-qm", "Sync", cwd=notes)
+    git("clone", "-q", notes, tmp_path / "clone")
+    clone = tmp_path / "clone" / "code"
+    assert not [path for path in clone.rglob("*") if path.is_file() and b"SECRET" in path.read_bytes()]
+
+    shutil.copy(code / ".env", clone)
+    monkeypatch.chdir(clone)
+    assert "changes cannot be listed. The checkpoint" in gca("run").out
+    assert (clone / "test_old").read_text() == "old"
+    for arguments in (["diff"], ["restore", 1], ["fork", tmp_path / "fork", "--generation", 1]):
+        assert "git does not sync them" in gca(*arguments, expect=2).err
+
+
+def test_copies_among_the_blobs_are_found_and_are_not_forked(gca, tmp_path):
+    Path(".gitignore").write_text(".env\n")
+    Path(".env").write_text("SECRET")
+    gca("run", "Work.", *gca.script(ASK, command("rm .env"), FINISH), "--protect", ".env", expect=4)
+    store = gca.vault / ".gca"
+    for path in list((store / "protected-copies").iterdir()):
+        path.rename(store / "blobs" / path.name)
+    gca("run")
+    assert Path(".env").read_text() == "SECRET"
+    assert not any((store / "protected-copies").iterdir())
+
+    subprocess.run(["chmod", "-R", "a-w", gca.vault], check=True)
+    gca("fork", tmp_path / "fork", "--generation", 1)
+    subprocess.run(["chmod", "-R", "u+w", gca.vault], check=True)
+    forked = list((tmp_path / "fork").rglob("*"))
+    assert not [path for path in forked if path.is_file() and b"SECRET" in path.read_bytes()]
+    assert all(path.stat().st_mode & 0o200 for path in forked if path.is_dir())
+
+
 def test_the_advice_for_a_vault_that_was_nested_earlier_works(gca, notes):
     (notes / ".obsidian").rmdir()
     (notes / "code").mkdir()

@@ -138,3 +138,65 @@ def test_a_folder_from_the_start_stays_in_checkpoints_when_an_agent_ignores_it(p
     first, last = project.run("echo out > .gitignore; echo cheat > out/lib/1; touch out/lib/new{1..6}")
     assert b"+cheat" in project.checkpoints().patch(first, last)
     assert project.changes(first)["out/lib/new6"] == "added"
+
+
+@pytest.mark.parametrize(
+    ("agent", "secret"),
+    [
+        ("echo .env > .gitignore", ".env"),
+        ("echo .env > .gitignore; echo KEY= > .env", ".env"),
+        ("echo keys/ > .gitignore", "keys/a"),
+        ("echo keys/ > .gitignore; mkdir keys; touch keys/README", "keys/a"),
+        ("echo '*.pem' > .gitignore", "keys/a.pem"),
+    ],
+)
+def test_what_the_operator_writes_under_an_agents_rule_stays_out(project, agent, secret):
+    first, _ = project.run(f"{agent}; echo x.py >> .gitignore; touch x.py")
+    project.sh(f"mkdir -p keys; echo SECRET > {secret}")
+    assert secret not in project.changes(first)
+    project.run("echo cheat > x.py; mkdir -p keys; touch keys/code.py")
+    assert "x.py" in project.changes(first)
+    assert ("keys/code.py" in project.changes(first)) == (agent != "echo keys/ > .gitignore")
+    project.restore(first)
+    project.run(f"mv {secret} moved")
+    assert project.files()["moved"] == b"SECRET\n"
+    assert b"SECRET" not in project.stored()
+
+
+def test_the_operators_file_is_stored_once_the_operator_removes_the_rule(project):
+    first, _ = project.run("echo notes > .gitignore")
+    project.sh("touch notes")
+    project.run("true")
+    project.sh("rm .gitignore")
+    assert "notes" in project.checkpoints().snapshots.names(project.run("true")[1])
+    assert project.changes(first) == {"notes": "added"}
+
+
+def test_a_repeated_line_is_the_operators(project):
+    project.run("echo .env > .gitignore")
+    project.sh("echo .env >> .gitignore")
+    project.run("echo SECRET > .env")
+    assert b"SECRET" not in project.stored()
+
+
+def test_an_edited_rule_keeps_its_place(project):
+    project.sh(r"mkdir config; printf 'config/*\n!config/*.json\n' > .gitignore")
+    project.run("echo dist/ >> .gitignore")
+    project.sh(r"printf 'config/**\n!config/*.json\ndist/\n' > .gitignore")
+    assert project.changes(*project.run("touch config/{a.json,key}")) == {"config/a.json": "added"}
+
+
+@pytest.mark.parametrize("agents_rule", ["a.py", "!a.py"])
+def test_an_edit_of_the_rules_hides_no_tracked_file(project, agents_rule):
+    project.sh(START)
+    project.run(f"echo '{agents_rule}' >> .gitignore; git add -f .env")
+    project.sh("echo '*.py' >> .git/info/exclude")
+    assert project.changes(*project.run("echo edit > src/a.py")) == {"src/a.py": "changed"}
+    assert b"SECRET" not in project.stored()
+
+
+@pytest.mark.parametrize(("at_start", "later"), [("true", "false"), ("false", "true")])
+def test_case_is_ignored_as_git_did_at_the_start(project, at_start, later):
+    project.sh(f"{START}\ngit config core.ignorecase {at_start}")
+    first, _ = project.run(f"git config core.ignorecase {later}; touch A.LOG")
+    assert ("A.LOG" in project.changes(first)) == (at_start == "false")
