@@ -50,15 +50,12 @@ def pin_protected_files(guard: Guard, state: State | None) -> None:
     if not has_begun:
         guard.frozen.start_again()
     guard.start_guarding()
-    if not (has_begun and guard.protected.load()):
-        guard.pin_protected()
-    elif changed := guard.protected.changed():
+    if has_begun and guard.protected.load() and (changed := guard.protected.changed()):
         raise BadInput(
             f"Protected files have changed since the mission began: {', '.join(changed[:10])}. "
             "Accept them with `gca amend`, or put them back."
         )
-    else:
-        guard.frozen.save()
+    guard.pin_protected()  # This also makes the copies that a clone of the vault lacks.
 
 
 def setup_warnings(state: State, vault: Vault, workspace: Workspace) -> Iterator[str]:

@@ -13,7 +13,7 @@ from gca.core.schema.mission import Mission
 from gca.sandbox.frozen import FrozenFiles
 from gca.sandbox.pins import NoCopy, Pins, Signature
 from gca.sandbox.protected import Protected
-from gca.store.blobs import Blobs
+from gca.store.blobs import Blobs, ProtectedCopies
 from gca.vault.layout import Vault
 from gca.vault.plan import Plan
 
@@ -31,7 +31,7 @@ class Guard:
         store = vault.store
         self.frozen = FrozenFiles(protected, protect_existing, store.frozen_files)
         self.system = Pins(vault.root, self._system_files, Blobs(store), store.system_pins)
-        self.protected = Pins(protected.workspace, protected.names, Blobs(store), store.protected_pins)
+        self.protected = Pins(protected.workspace, protected.names, ProtectedCopies(store), store.protected_pins)
         self.not_undone: set[str] = set()
         """These files were still changed after the last attempt to put them back."""
         self._rest_until = 0.0

@@ -54,7 +54,8 @@ class Pins:
             self.load()
         kept = {name: self.pins[name] for name in keep if name in self.pins}
         now = self._current_pins() | kept
-        new = [self.top / name for name, pin in now.items() if pin != self.pins.get(name) and pin.kind == stat.S_IFREG]
+        files = {name: pin for name, pin in now.items() if pin.kind == stat.S_IFREG and name not in kept}
+        new = [self.top / name for name, pin in files.items() if not self.blobs.has(pin.content)]
         self.blobs.put_files([path for path in new if path.stat().st_size <= MAX_COPY_BYTES])
         if now != self.pins or not self.manifest.exists():
             write_atomically(self.manifest, json.dumps(msgspec.to_builtins(now)))

@@ -64,8 +64,8 @@ class Workspace:
         except (GitFailed, OSError) as error:
             self.warn_once(f"The workspace has no checkpoint, so no diff or restore: {error}.")
             return None
-        if skipped := self.checkpoints.skipped:
-            self.warn_once(f"Checkpoints leave out files that are too large or unreadable: {_first_few(skipped)}.")
+        if unstorable := self.checkpoints.unstorable:
+            self.warn_once(f"Checkpoints leave out files that are too large or unreadable: {_first_few(unstorable)}.")
         if ignored := self.checkpoints.newly_ignored:
             self.warn_once(
                 f"Checkpoints name, but do not hold, large output that is newly ignored: {_first_few(ignored)}."
