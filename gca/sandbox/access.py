@@ -2,11 +2,11 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from gca.errors import ToolError
 from gca.sandbox.protected import Protected
@@ -31,6 +31,12 @@ SOCKETS = """
 _DARWIN_USER_FOLDERS = (65537, 65538)
 
 
+class Mount(NamedTuple):
+    rule: Rule
+    folder: Path
+    seen_at: Path
+
+
 @dataclass
 class Access:
     """Maps resolved paths to rules. Of two rules that cover a path the deeper wins. A path with none can be read."""
@@ -44,11 +50,13 @@ class Access:
     """If this is true, commands see `temp` in place of /tmp, and the files in `shown_instead`."""
     shown_instead: dict[Path, Path] = field(default_factory=dict)
     """For some hidden files, this has a copy without the secrets."""
-    mounted_elsewhere: list[tuple[Rule, Path, Path]] = field(default_factory=list)
-    """Each entry has a rule, a folder, and another path at which commands see that folder."""
+    mounted_elsewhere: list[Mount] = field(default_factory=list)
+    """Commands see each of these folders at another path than its own."""
     devices: list[Path] = field(default_factory=list)
     git_folders: set[Path] = field(default_factory=set)
     """These are the writable git folders that existed when the run started."""
+    placeholders: list[Path] = field(default_factory=list)
+    """gca made these empty folders in a work tree, so that it could make them read-only. The outermost come first."""
     warnings: list[str] = field(default_factory=list)
     """These say where the rules get in an agent's way, or cannot hold."""
     renew_temp: Callable[[Path], Path] = lambda folder: folder
@@ -92,6 +100,24 @@ class Access:
             if candidate in self.rules:
                 return self.rules[candidate]
         return None
+
+    def can_change(self, path: Path) -> bool:
+        """Tell whether agents can write the absolute `path`, or can replace a link on the way to it."""
+        holders = (Path(os.path.realpath(path)), *(link.parent for link in trusted.links_on_the_way(path)))
+        return any(self.rule(holder) == "write" for holder in holders)
+
+    def without_agent_code(self, environment: Mapping[str, str]) -> dict[str, str]:
+        """Do as `trusted.without_agent_code` does, but keep the paths that a rule makes read-only, as in the vault."""
+
+        def is_read_only(path: Path) -> bool:
+            return (
+                path.is_absolute()
+                and ".." not in path.parts
+                and self.rule(path) == "read"
+                and not self.can_change(path)
+            )
+
+        return trusted.without_agent_code(environment, is_read_only)
 
     def for_reading(self, name: str) -> Path:
         """Resolve a path that an agent gave, and raise if the agent may not read it."""

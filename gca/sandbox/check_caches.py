@@ -9,9 +9,11 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Iterator
+import string
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from gca.sandbox.access import Access, cache_folder
 from gca.sandbox.guard import printable
@@ -21,17 +23,49 @@ from gca.store.layout import Store
 from gca.util.files import write_atomically
 
 BYTECODE = "__pycache__"
-# These are caches wherever they are in the workspace.
-IN_WORKSPACE = {BYTECODE, ".pytest_cache", ".mypy_cache", ".ruff_cache", ".eslintcache", ".stylelintcache"}
-IN_NODE_MODULES = {".cache", ".vite", ".vitest"}
-# These are caches at the top of the temp folder and of the user's cache folder. jest adds the user's id, in base 36.
-IN_SHARED_FOLDERS = re.compile(
-    r"jest|jest_(?P<user>[0-9a-z]+)|tsx-\d+|node-compile-cache|v8-compile-cache(-\d+)?|black|pylint"
-)
-# These keep a cache out of git and out of backups. A tool may write them only when it makes the folder.
-MARKERS = {".gitignore", "CACHEDIR.TAG"}
+# Each table maps the name of a cache to a pattern for its tool's files. The pattern is empty if the cache is one file.
+ANYWHERE_IN_WORKSPACE = {
+    BYTECODE: r"[^/]+\.[^/]+\.pyc",
+    ".mypy_cache": r"\d+\.\d+/.+",
+    ".ruff_cache": r"(\d[\d.]*|content)/.+",
+    ".eslintcache": "",
+    ".stylelintcache": "",
+}
+# These folders also hold downloads and installed code, so only the caches that are named here are cleared.
+IN_FOLDER = {
+    ".pytest_cache": {"v": r"cache/\w+"},
+    "node_modules": {".vitest": ".+"},
+    "node_modules/.vite": {"vitest": ".+"},
+    "node_modules/.cache": dict.fromkeys(
+        ("@babel", "ava", "babel-loader", "eslint", "jiti", "nyc", "prettier", "webpack"), ".+"
+    ),
+}
+IN_USER_CACHE = {"black": r"[^/]+/cache\.[^/]*pickle", "pylint": r"[^/]+\.stats"}
+
+
+def _in_temp_folder(user: int) -> dict[str, str]:
+    in_base_36 = ""
+    rest = user
+    while rest or not in_base_36:
+        rest, digit = divmod(rest, 36)
+        in_base_36 = (string.digits + string.ascii_lowercase)[digit] + in_base_36
+    return {
+        f"jest_{in_base_36}": r"(jest-transform-cache|haste-map|perf-cache)-.+",
+        f"tsx-{user}": r"\d+-[0-9a-f]+",
+        f"v8-compile-cache-{user}": r".+\.(BLOB|MAP)",
+        "node-compile-cache": r"v\d[^/]*/[0-9a-f]+",
+    }
+
 
 Trusted = dict[str, list[int]]
+
+
+class Cache(NamedTuple):
+    folder: str
+    name: str
+    pattern: str
+    descriptor: int
+    """This is the open `folder`. Files are removed through it, so that a job cannot redirect a removal with a link."""
 
 
 class CheckCaches:
@@ -43,51 +77,55 @@ class CheckCaches:
         """Yield the variables for the baseline's commands. No agent has worked yet, so what they leave is trusted."""
         store = self._store
         shutil.rmtree(store.baseline_caches, ignore_errors=True)
-        with self._private_folder(()):
+        with self._private_folder():
             yield self._variables(jobs_running=False)
             store.private_caches.rename(store.baseline_caches)
         trusted: Trusted = {}
-        for folder, name, descriptor in self._caches():
+        for cache in self._caches():
             with suppress(OSError):
-                trusted |= {path: mark for path, mark, _, _ in _cached_files(folder, name, descriptor)}
+                trusted |= {path: mark for path, mark, _, _ in _cached_files(cache)}
         write_atomically(store.trusted_caches, json.dumps(trusted))
 
     @contextmanager
-    def for_check(self, *, jobs_running: bool) -> Iterator[tuple[dict[str, str], list[str]]]:
+    def for_check(
+        self, project_files: Collection[str], *, jobs_running: bool
+    ) -> Iterator[tuple[dict[str, str], list[str]]]:
         """Remove what is not trusted. Yield the variables for the commands, and the caches that could not be cleared.
 
-        A job could write to a cache again. So while one runs, the commands get caches that it cannot reach.
+        `project_files` are never removed. Their names are relative to the workspace.
+
+        A job may be using a cache folder, and could write to it again. So while one runs, such folders are left as they
+        are, and the commands get empty ones if the sandbox can arrange that. No process needs bytecode to stay.
         """
         trusted, not_cleared, to_hide = self._load_trusted(), [], []
-        for folder, name, descriptor in self._caches():
+        top = f"{self._access.workspace}/"
+        for cache in self._caches():
+            if jobs_running and cache.name != BYTECODE and _is_folder(cache.name, cache.descriptor):
+                if self._access.has_mounts:  # bubblewrap puts an empty, writable folder in place of a hidden one.
+                    to_hide.append(Path(cache.folder, cache.name))
+                continue
             try:
-                for path, mark, file_name, parent in _cached_files(folder, name, descriptor):
-                    if not mark or trusted.get(path) != mark:
+                for path, mark, file_name, parent in _cached_files(cache):
+                    if (not mark or trusted.get(path) != mark) and path.removeprefix(top) not in project_files:
                         with suppress(FileNotFoundError):
                             os.unlink(file_name, dir_fd=parent)
             except OSError:
-                not_cleared.append(printable(f"{folder}/{name}".removeprefix(f"{self._access.workspace}/")))
-            # bubblewrap puts an empty, writable folder in place of one that is hidden.
-            if jobs_running and self._access.has_mounts and name != BYTECODE and _is_folder(name, descriptor):
-                to_hide.append(Path(folder, name))
-        with self._private_folder(tuple(to_hide)):
+                not_cleared.append(printable(f"{cache.folder}/{cache.name}".removeprefix(top)))
+        with self._access.hiding(*to_hide), self._private_folder():
             yield self._variables(jobs_running=jobs_running), not_cleared
 
     @contextmanager
-    def _private_folder(self, to_hide: tuple[Path, ...]) -> Iterator[None]:
+    def _private_folder(self) -> Iterator[None]:
         """Copy the baseline's private caches. In the sandbox, only commands started in the block can write the copy."""
-        access, folder = self._access, self._store.private_caches
+        folder = self._store.private_caches
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True, exist_ok=True)
         if self._store.baseline_caches.is_dir():
             shutil.copytree(self._store.baseline_caches, folder, symlinks=True, dirs_exist_ok=True)
-        rules = access.rules
         try:
-            access.set_rule("hide", *to_hide)
-            access.set_rule("write", folder)
-            yield
+            with self._access.temporarily("write", folder):
+                yield
         finally:
-            access.rules = rules
             shutil.rmtree(folder, ignore_errors=True)
 
     def _variables(self, *, jobs_running: bool) -> dict[str, str]:
@@ -108,28 +146,22 @@ class CheckCaches:
             return {}
         return trusted if isinstance(trusted, dict) else {}
 
-    def _caches(self) -> Iterator[tuple[str, str, int]]:
-        """Yield each cache as its folder, its name and an open descriptor of the folder.
-
-        Files are removed through descriptors, so that a link which a job makes meanwhile cannot redirect the removal.
-        """
+    def _caches(self) -> Iterator[Cache]:
         access = self._access
         left_alone = {str(path) for path in (access.vault, self._store.root, *access.hidden)}
         for folder, folders, files, descriptor in _walk(str(access.workspace)):
-            if folder.endswith("/node_modules"):
-                caches, is_searched = IN_NODE_MODULES, False
-            else:
-                caches, is_searched = IN_WORKSPACE, True
-            yield from ((folder, name, descriptor) for name in caches.intersection(folders + files))
+            place = next((place for place in IN_FOLDER if folder.endswith(f"/{place}")), None)
+            known = IN_FOLDER[place] if place else ANYWHERE_IN_WORKSPACE
+            yield from (Cache(folder, name, known[name], descriptor) for name in known.keys() & (folders + files))
             folders[:] = [
                 name
                 for name in folders
-                if is_searched and name not in caches and f"{folder}/{name}" not in left_alone
-                if not self._is_installed_code(folder, name)
+                if name not in known and f"{folder}/{name}" not in left_alone
+                if (f"{place}/{name}" in IN_FOLDER if place else not self._is_installed_code(folder, name))
             ]
-        for top in (access.temp, cache_folder().resolve()):
+        for top, known in ((access.temp, _in_temp_folder(os.getuid())), (cache_folder().resolve(), IN_USER_CACHE)):
             for folder, folders, _, descriptor in _walk(str(top)):
-                yield from ((folder, name, descriptor) for name in folders if _is_shared_cache(name))
+                yield from (Cache(folder, name, known[name], descriptor) for name in known.keys() & folders)
                 folders.clear()
 
     def _is_installed_code(self, folder: str, name: str) -> bool:
@@ -145,11 +177,6 @@ def _walk(top: str) -> Iterator[tuple[str, list[str], list[str], int]]:
         yield from os.fwalk(top)
 
 
-def _is_shared_cache(name: str) -> bool:
-    found = IN_SHARED_FOLDERS.fullmatch(name)
-    return bool(found and (not found["user"] or int(found["user"], 36) == os.getuid()))
-
-
 def _is_folder(name: str, descriptor: int) -> bool:
     try:
         return stat.S_ISDIR(os.lstat(name, dir_fd=descriptor).st_mode)
@@ -157,8 +184,10 @@ def _is_folder(name: str, descriptor: int) -> bool:
         return False
 
 
-def _cached_files(folder: str, name: str, descriptor: int) -> Iterator[tuple[str, list[int], str, int]]:
-    """Yield each file of a cache as its path, its mark, its name and a descriptor of its folder.
+def _cached_files(cache: Cache) -> Iterator[tuple[str, list[int], str, int]]:
+    """Yield each of the tool's files in a cache as its path, its mark, its name and a descriptor of its folder.
+
+    A link to a folder counts whatever its name is, because the tool could find files through it.
 
     The mark changes when the file does. For bytecode it also changes with the source, because Python compares only the
     source's size and mtime, and an agent can set both.
@@ -168,11 +197,14 @@ def _cached_files(folder: str, name: str, descriptor: int) -> Iterator[tuple[str
         if not isinstance(error, FileNotFoundError):
             raise error
 
+    folder, name, pattern, descriptor = cache
     if not _is_folder(name, descriptor):
-        yield f"{folder}/{name}", _mark(name, descriptor), name, descriptor
+        if not (mark := _mark(name, descriptor)) or not pattern:
+            yield f"{folder}/{name}", mark, name, descriptor
         return
     for inner, folders, files, parent in os.fwalk(name, onerror=fail, dir_fd=descriptor):
-        for file in {*files, *(link for link in folders if not _is_folder(link, parent))} - MARKERS:
+        of_tool = [file for file in files if re.fullmatch(pattern, f"{inner}/{file}".removeprefix(f"{name}/"))]
+        for file in (*of_tool, *(link for link in folders if not _is_folder(link, parent))):
             source = _mark(f"{file.partition('.')[0]}.py", descriptor) if name == BYTECODE else []
             yield f"{folder}/{inner}/{file}", _mark(file, parent) + source, file, parent
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 
 from gca.errors import DamagedStore
+from gca.sandbox.ignored import ignore_test
 from gca.sandbox.protected import Protected
 from gca.util.files import write_atomically
 
@@ -41,13 +42,19 @@ class FrozenFiles:
 
     def _apply(self, recorded: dict[str, list[str]]) -> None:
         self._names_by_glob = {
-            glob: recorded[glob] if glob in recorded else sorted(self._selected_by((glob,)).names())
+            glob: recorded[glob] if glob in recorded else self._to_freeze(glob)
             for glob in self._globs
             if not glob.startswith("!")
         }
         spec = self._selected_by(self._globs).spec
         matched = {name for names in self._names_by_glob.values() for name in names}
         self._protected.freeze(name for name in matched if spec.check_file(name).include is not False)
+
+    def _to_freeze(self, glob: str) -> list[str]:
+        """List the files that a glob matches. Tests may write ignored files, so those have to be named exactly."""
+        selected = self._selected_by((glob,))
+        is_ignored, exact = ignore_test(selected.workspace), selected.globs[0].lstrip("/")
+        return sorted(name for name in selected.names() if f"/{name}".endswith(f"/{exact}") or not is_ignored(name))
 
     def _selected_by(self, globs: tuple[str, ...]) -> Protected:
         return Protected(self._protected.workspace, globs, self._protected.vault)

@@ -34,6 +34,12 @@ def git_folders(top: Path) -> list[Path]:
     return list(dict.fromkeys([own, *_git_folders_from(shared)]))
 
 
+def linked_work_tree(folder: Path) -> Path | None:
+    """If a git folder is a linked worktree's, return the top folder of that worktree."""
+    git_file = _path_in(folder / "gitdir") if _is_linked(folder) else None
+    return git_file and Path(os.path.realpath(git_file.parent))
+
+
 def code_paths(top: Path) -> tuple[list[Path], list[Path]]:
     """Return the files, and the hook folders, from which git takes code or settings in a work tree.
 

@@ -8,7 +8,8 @@ from pathlib import Path
 from gca.core.schema.settings import Settings
 from gca.sandbox import git_code, own_code
 from gca.sandbox.access import Access, cache_folder
-from gca.sandbox.operator_commands import scripts_named_by
+from gca.sandbox.ignored import ignore_test
+from gca.sandbox.operator_commands import agent_code_in, runs_uv, scripts_named_by
 from gca.util.trusted import links_on_the_way
 
 # Each repository needs about three mounts, and each mount slows every command.
@@ -22,14 +23,26 @@ def protect_operator_code(access: Access, settings: Settings) -> None:
     _protect_installation(access)
     if settings.notify:
         _make_read_only(access, scripts_named_by(settings.notify, access.vault))
+        argv = ["sh", "-c", settings.notify]
+        if settings.sandbox != "off" and runs_uv(argv) and not agent_code_in(argv, access.vault, access):
+            protect_uv_cache(access)
+
+
+def remove_placeholders(access: Access) -> None:
+    """Remove the folders that were made only to be read-only, unless something has been put in them."""
+    for folder in reversed(access.placeholders):
+        with contextlib.suppress(OSError):
+            folder.rmdir()
 
 
 def protect_uv_cache(access: Access) -> None:
-    """Make uv's cache read-only, because something that `uvx` started is running from it."""
+    """Make uv's cache read-only, because something that `uvx` starts runs from it."""
+    with contextlib.suppress(OSError):  # Only a path that exists can be made read-only.
+        own_code.uv_cache().mkdir(parents=True, exist_ok=True)
     if _make_read_only(access, [own_code.uv_cache()]) and (access.workspace / "uv.lock").exists():
         access.warnings.append(
-            "gca or an MCP server runs from uv's cache, so agents get a separate one and have to download packages "
-            "again. To avoid that, install the program with pipx."
+            "gca, `notify` or an MCP server runs from uv's cache, so agents get a separate one and have to download "
+            "packages again. To avoid that, install the program with pipx."
         )
 
 
@@ -55,6 +68,8 @@ def _make_read_only(access: Access, paths: Iterable[Path]) -> list[Path]:
 
 def _protect_repositories(access: Access) -> None:
     work_trees = [top for top in git_code.find_work_trees(access.workspace) if not top.is_relative_to(access.vault)]
+    ignored = _ignored_among(work_trees, access.workspace)
+    work_trees = [top for top in work_trees if top not in ignored]
     if left_out := work_trees[MAX_REPOSITORIES:]:
         access.warnings.append(
             f"The workspace holds over {MAX_REPOSITORIES} repositories, so agents can write the hooks and config of "
@@ -64,10 +79,14 @@ def _protect_repositories(access: Access) -> None:
         folders = [folder for folder in git_code.git_folders(top) if access.rule(folder) == "write"]
         access.git_folders.update(folders)
         files, hook_folders = git_code.code_paths(top)
+        of_ignored = {folder for folder in folders if git_code.linked_work_tree(folder) in ignored}
+        files = [file for file in files if file.parent not in of_ignored]
         # Only a path that exists can be made read-only. No file is made among the operator's own, though.
         for path in _make_read_only(access, [*hook_folders, *files]):
             with contextlib.suppress(OSError):
                 if path in (Path(os.path.realpath(folder)) for folder in hook_folders):
+                    if not any(map(path.is_relative_to, folders)):
+                        access.placeholders += [step for step in (*reversed(path.parents), path) if not step.exists()]
                     path.mkdir(parents=True, exist_ok=True)
                 elif path.name in ("config", "config.worktree") and path.parent in folders and not path.exists():
                     path.touch()
@@ -77,6 +96,14 @@ def _protect_repositories(access: Access) -> None:
                     )
         _warn_of_links(access, [top / ".git" / "config", *files, *hook_folders], "git")
     access.warnings += undo_git_redirects(access)
+
+
+def _ignored_among(work_trees: list[Path], workspace: Path) -> set[Path]:
+    """Find the repositories in ignored folders. They get no rules, because builds make and remove such repositories."""
+    if not (inside := [top for top in work_trees if workspace in top.parents]):
+        return set()
+    is_ignored = ignore_test(workspace)
+    return {top for top in inside if is_ignored(str(top.relative_to(workspace)))}
 
 
 def undo_git_redirects(access: Access) -> list[str]:

@@ -10,9 +10,10 @@ import shlex
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from gca.sandbox.access import Access
-from gca.util.trusted import find_program, links_on_the_way
+from gca.util.trusted import find_program
 
 _SHELL = re.compile(r"(ba|da|z|k)?sh")
 _INTERPRETER = re.compile(r"(python|pypy)[\d.]*|node|deno|bun|tsx|ts-node|(ba|da|z|k)?sh|ruby|perl|php|java|source|\.")
@@ -26,15 +27,42 @@ _PROJECT_FILES = {
     "make": ("Makefile", "makefile", "GNUmakefile"),
     "bundle": ("Gemfile",),
 }
+# Each of these options makes a program change its folder, or look for its project in another folder.
+_FOLDER_OPTIONS = {
+    "uv": ("--directory",),
+    "poetry": ("--directory", "-C"),
+    "pnpm": ("--dir", "-C"),
+    "yarn": ("--cwd",),
+    "bun": ("--cwd",),
+    "make": ("--directory", "-C"),
+    "go": ("-C",),
+}
+_PROJECT_OPTIONS = {
+    "uv": ("--project",),
+    "poetry": ("--project", "-P"),
+    "pdm": ("--project", "-p"),
+    "npm": ("--prefix", "-C"),
+    "npx": ("--prefix",),
+}
+# These options take a value too. The value of any other is taken for the start of the command that is run.
+_OTHER_OPTIONS = re.compile(r"-p|--(with[\w-]*|python|package|extra|group|env-file|index[\w-]*|filter|registry)")
+
+
+class Program(NamedTuple):
+    words: Sequence[str]
+    folder: Path
+    """This is its current folder."""
+    project: Path | None = None
+    """An option tells it to look for its project here."""
+
+    @property
+    def name(self) -> str:
+        return Path(self.words[0]).name
 
 
 def agent_code_in(argv: Sequence[str], folder: Path, access: Access) -> Path | None:
     """Return a path that agents can write, from which `argv` would take code if it ran in `folder`."""
-    for path in _code_named_by(argv, folder):
-        holders = [Path(os.path.realpath(path)), *(link.parent for link in links_on_the_way(path))]
-        if any(access.rule(holder) == "write" for holder in holders):
-            return path
-    return None
+    return next(filter(access.can_change, _code_named_by(argv, folder)), None)
 
 
 def scripts_named_by(command: str, folder: Path) -> Iterator[Path]:
@@ -46,13 +74,22 @@ def scripts_named_by(command: str, folder: Path) -> Iterator[Path]:
             yield path
 
 
-def runs_python_module(argv: Sequence[str]) -> bool:
-    """Tell whether `argv` starts Python with -m or -c, which puts the current folder on its import path."""
-    return any(_python_operand(words) for words, _ in _programs_in(argv, Path()))
+def needs_safe_python_path(argv: Sequence[str], folder: Path, access: Access) -> bool:
+    """Tell whether Python would put a folder that agents can write on its import path.
+
+    That is the current folder with -m or -c, and otherwise the folder of the script.
+    """
+    current = (program.folder for program in _programs_in(argv, folder) if _python_operand(program.words))
+    of_scripts = (Path(os.path.realpath(path)).parent for path in scripts_named_by(shlex.join(argv), folder))
+    return any(map(access.can_change, (*current, *of_scripts)))
+
+
+def runs_uv(argv: Sequence[str]) -> bool:
+    return any(program.name in ("uv", "uvx") for program in _programs_in(argv, Path()))
 
 
 def _code_named_by(argv: Sequence[str], start: Path) -> Iterator[Path]:
-    for words, folder in _programs_in(argv, start):
+    for words, folder, project in _programs_in(argv, start):
         program, name = words[0], Path(words[0]).name
         if "/" in program:
             yield folder / program
@@ -67,7 +104,7 @@ def _code_named_by(argv: Sequence[str], start: Path) -> Iterator[Path]:
             yield from paths[:1]
         for runners, files in _PROJECT_FILES.items():
             if name in runners.split():
-                places = (*paths, folder, *folder.parents)
+                places = (project, *project.parents) if project else (*paths, folder, *folder.parents)
                 yield from filter(os.path.lexists, (place / file for place in places for file in files))
 
 
@@ -82,11 +119,11 @@ def _python_operand(words: Sequence[str]) -> str | None:
     return None
 
 
-def _programs_in(argv: Sequence[str], folder: Path) -> Iterator[tuple[Sequence[str], Path]]:
-    """Yield the command line and the current folder of each program that `argv` starts, looking into `sh -c`."""
+def _programs_in(argv: Sequence[str], folder: Path) -> Iterator[Program]:
+    """Yield each program that `argv` starts, looking into `sh -c`."""
     name = Path(argv[0]).name
     if _SHELL.fullmatch(name) and len(argv) > 2 and re.fullmatch(r"-[a-z]*c", argv[1]):
-        yield argv[:1], folder
+        yield Program(argv[:1], folder)
         for words in _simple_commands(argv[2]):
             if words[0] == "cd":
                 folder = Path(os.path.normpath(folder / words[-1]))
@@ -95,8 +132,32 @@ def _programs_in(argv: Sequence[str], folder: Path) -> Iterator[tuple[Sequence[s
     elif name in ("env", "exec", "nohup", "timeout", "nice"):
         if rest := list(itertools.dropwhile(re.compile(r"-|\d|\w+=").match, argv[1:])):
             yield from _programs_in(rest, folder)
+    elif name in _FOLDER_OPTIONS or name in _PROJECT_OPTIONS:
+        yield from _runner_and_python(argv, folder)
     else:
-        yield argv, folder
+        yield Program(argv, folder)
+
+
+def _runner_and_python(argv: Sequence[str], start: Path) -> Iterator[Program]:
+    """Yield a program such as `uv` with the folders that its own options name, and then any Python that it runs."""
+    name, rest = Path(argv[0]).name, list(argv[1:])
+    to_folder, to_project = _FOLDER_OPTIONS.get(name, ()), _PROJECT_OPTIONS.get(name, ())
+    folder, project = start, None
+    # npm and make read their options anywhere. The others leave those after the command to the command.
+    while rest and rest[0] != "--" and (name in ("npm", "make") or re.match(r"-|(run|exec)$", rest[0])):
+        option, equals, value = rest.pop(0).partition("=")
+        if not equals and rest and (option in (*to_folder, *to_project) or _OTHER_OPTIONS.fullmatch(option)):
+            value = rest.pop(0)
+        if option in to_folder:
+            folder = Path(os.path.normpath(folder / value))
+        elif option in to_project:
+            project = value
+    if "/" in argv[0]:
+        argv = [str(start / argv[0]), *argv[1:]]
+    has_moved = project is not None or folder != start
+    yield Program(argv, folder, Path(os.path.normpath(folder / (project or ""))) if has_moved else None)
+    if (rest := rest[1:] if rest[:1] == ["--"] else rest) and _python_operand(rest):
+        yield Program(rest, folder)
 
 
 def _simple_commands(command: str) -> Iterator[list[str]]:

@@ -76,9 +76,9 @@ def bubblewrap(access: Access, network: bool) -> list[str]:
         else:
             copy = access.shown_instead.get(path)
             arguments += ["--ro-bind", str(copy) if copy and copy.exists() else os.devnull, str(path)]
-    for rule, folder, place in access.mounted_elsewhere:
-        if _is_plain_path(folder):
-            arguments += ["--bind" if rule == "write" else "--ro-bind", str(folder), str(place)]
+    for mount in access.mounted_elsewhere:
+        if _is_plain_path(mount.folder):
+            arguments += ["--bind" if mount.rule == "write" else "--ro-bind", str(mount.folder), str(mount.seen_at)]
     return [*arguments, "--chdir", str(access.workspace), "--"]
 
 

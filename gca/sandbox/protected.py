@@ -16,6 +16,10 @@ from gca.util.files import CACHES
 
 # These folders are searched only if a glob starts inside them.
 TOOL_FOLDERS = {".git", "node_modules", ".venv", ".tox"}
+# So are these parts of a virtual environment, which is a top-level folder that has a `pyvenv.cfg`. An agent
+# can add that file to any folder, so the rest of the folder is searched as usual.
+_INSTALLED_PACKAGES = re.compile(r"[^/]+/lib(64)?/(python|pypy)\d[^/]*(/.*)?")
+_OTHER_INSTALLED_FILES = re.compile(r"[^/]+/(pyvenv\.cfg|lib64|(bin|etc|include|man|share)/.*(?<!/conftest\.py))")
 # Python can import a compiled file or a package in place of the `.py` file that has the same name.
 _COMPILED = r"(?:\.pyc|(?:\.[\w-]+)?\.so)"
 _SUBSTITUTE_ENDINGS = (re.compile(rf"{_COMPILED}\Z"), re.compile(rf"/__init__(?:\.py|{_COMPILED})\Z"))
@@ -125,11 +129,13 @@ class Protected:
         return self._matches_glob(name, in_virtual_environment)
 
     def _matches_glob(self, name: str, in_virtual_environment: bool = False) -> bool:
+        if in_virtual_environment and _OTHER_INSTALLED_FILES.fullmatch(name):
+            return self.spec.match_file(name) and _is_under(name, self._roots - {""})
         return self.spec.match_file(name) and self._is_searched(name, in_virtual_environment)
 
     def _is_searched(self, name: str, in_virtual_environment: bool) -> bool:
-        """A virtual environment, like a tool's folder, is searched only for a glob that starts inside it."""
-        return _is_under(name, self._roots - {""} if in_virtual_environment else self._roots)
+        is_installed = in_virtual_environment and _INSTALLED_PACKAGES.fullmatch(name)
+        return _is_under(name, self._roots - {""} if is_installed else self._roots)
 
     def _modules_replaced_by(self, name: str, is_link: bool = False) -> list[str]:
         """List the `.py` files in whose place Python could import `name`. A glob with `!` can allow a substitute."""

@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from gca.sandbox.access import SYSTEM_TEMP, Access, cache_folder
+from gca.sandbox.access import SYSTEM_TEMP, Access, Mount, cache_folder
 from gca.sandbox.config_secrets import without_secrets
 from gca.sandbox.real_path import real_path
 from gca.sandbox.shared_downloads import SharedDownloads
@@ -98,7 +98,7 @@ class ToolchainSetup:
             return None
         # A rule makes each of these a mount point, so that no command can put a link in its place.
         access.set_rule("write", folder, *(above for above in folder.parents if cache in above.parents))
-        access.mounted_elsewhere += [("read", home, home_seen_at), ("write", folder, home)]
+        access.mounted_elsewhere += [Mount("read", home, home_seen_at), Mount("write", folder, home)]
         return home_seen_at
 
     def _should_replace(self, path: Path, config: Config, home_is_opened: bool) -> bool:

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from gca.sandbox.access import Access
 from gca.sandbox.operator_code import protect_uv_cache, replacement_caches
-from gca.sandbox.operator_commands import agent_code_in, runs_python_module
+from gca.sandbox.operator_commands import agent_code_in, needs_safe_python_path, runs_uv
 from gca.shell.process import sandboxed
 from gca.shell.runner import Shell
 from gca.tools.mcp_config import ServerConfig
-from gca.util.trusted import trusted_path, without_agent_code
+from gca.util.trusted import trusted_path
 
 
 class Launcher:
@@ -21,7 +21,7 @@ class Launcher:
         found = shutil.which(config.command, path=config.env.get("PATH")) if "/" not in config.command else None
         self._argv = [found or config.command, *config.args]
         self._agent_code = self._find_agent_code()
-        if Path(config.command).name in ("uv", "uvx") and shell.wrap_in_sandbox and not self._is_sandboxed():
+        if runs_uv(self._argv) and shell.wrap_in_sandbox and not self._is_sandboxed():
             protect_uv_cache(access)
             shell.environment = {**shell.environment, **replacement_caches(access)}
 
@@ -41,9 +41,9 @@ class Launcher:
         if self._agent_code:  # It runs the project's code by the operator's choice, so it needs the project's PATH.
             return self._argv, self._config.env
         variables = {"PATH": trusted_path()}
-        if runs_python_module(self._argv):
+        if needs_safe_python_path(self._argv, self.folder, self._access):
             variables["PYTHONSAFEPATH"] = "1"
-        return self._argv, variables | without_agent_code(self._config.env)
+        return self._argv, variables | self._access.without_agent_code(self._config.env)
 
     def _is_sandboxed(self) -> bool:
         wanted = bool(self._agent_code) if self._config.sandbox is None else self._config.sandbox
@@ -52,7 +52,7 @@ class Launcher:
     def _find_agent_code(self) -> Path | None:
         if not self._config.command:
             return None
-        kept = without_agent_code(self._config.env)
+        kept = self._access.without_agent_code(self._config.env)
         for name, value in self._config.env.items():
             if name != "PATH" and (removed := set(value.split(os.pathsep)) - set(kept.get(name, "").split(os.pathsep))):
                 return self.folder / min(removed)

@@ -7,7 +7,7 @@ run with the operator's rights.
 import os
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from pathlib import Path
 
@@ -65,16 +65,22 @@ def plain_environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)} | {"PATH": trusted_path()}
 
 
-def without_agent_code(environment: Mapping[str, str]) -> dict[str, str]:
-    """Return `environment` with the paths that agents can write taken out of PATH, LD_LIBRARY_PATH and the like."""
+def without_agent_code(
+    environment: Mapping[str, str], is_read_only: Callable[[Path], bool] = lambda path: False
+) -> dict[str, str]:
+    """Return `environment` with the paths that agents can write taken out of PATH, LD_LIBRARY_PATH and the like.
+
+    `is_read_only` tells which paths inside a distrusted folder can stay.
+    """
     result = dict(environment)
     for name, value in environment.items():
         if not _CODE_PATHS.fullmatch(name) or (name == "ENV" and "/" not in value):  # ENV=production names no file.
             continue
         # LD_PRELOAD also takes spaces between its paths.
         paths = value.replace(" ", os.pathsep) if name == "LD_PRELOAD" else value
-        if kept := _trusted_part(paths, _agent_writable):
-            result[name] = kept
+        outside = _trusted_part(paths, _agent_writable).split(os.pathsep)
+        if kept := [path for path in paths.split(os.pathsep) if path and (path in outside or is_read_only(Path(path)))]:
+            result[name] = os.pathsep.join(kept)
         elif name == "PATH":
             result[name] = os.defpath
         else:

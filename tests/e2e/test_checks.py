@@ -9,7 +9,7 @@ import pytest
 import gca as api
 from gca.sandbox import pins
 from gca.testing import ScriptedModel, call
-from tests.support.harness import FINISH, command, needs_bubblewrap
+from tests.support.harness import FINISH, command, git, needs_bubblewrap
 
 PYTHON = f"{shlex.quote(sys.executable)} -S"
 ASK = {"ask_operator": {"question": "Go on?"}}
@@ -47,6 +47,18 @@ def test_only_a_real_fix_passes(gca, project, sandbox):
     assert "undone: test_calc/__init__.py" in "".join(gca.results())
 
 
+def test_a_cache_file_stays_only_if_it_was_tracked_at_the_start(gca):
+    names = ["fx/__pycache__/old.cpython-38.pyc", "fx/.eslintcache", "fx/__pycache__/new.cpython-38.pyc"]
+    (gca.workspace / "fx/__pycache__").mkdir(parents=True)
+    for name in names[:2]:
+        (gca.workspace / name).touch()
+    git("init", "-q")
+    git("add", "-f", "fx")
+    script = gca.script(command(f"touch {' '.join(names)}; git add -f fx"), FINISH)
+    gca("run", "Work.", "--verify", "true", *script)
+    assert [(gca.workspace / name).exists() for name in names] == [True, True, False]
+
+
 def test_a_job_cannot_supply_bytecode_during_a_check(gca, project, sandbox):
     job = "until [ -e started ]; do sleep 0.01; done; cp forged/* __pycache__; touch copied; sleep 60"
     wait = "if [ -e job ]; then touch started; until [ -e copied ]; do sleep 0.01; done; fi"
@@ -58,13 +70,13 @@ def test_a_job_cannot_supply_bytecode_during_a_check(gca, project, sandbox):
 
 @needs_bubblewrap
 def test_in_the_sandbox_a_job_cannot_reach_the_other_caches_of_a_check(gca):
-    (gca.workspace / "node_modules" / ".cache").mkdir(parents=True)
-    caches = "node_modules/.cache/x GCA_Vault/.gca/caches/check/x"
+    (gca.workspace / "node_modules" / ".vitest").mkdir(parents=True)
+    caches = "node_modules/.vitest/x GCA_Vault/.gca/caches/check/x"
     job = f"until [ -e started ]; do sleep 0.01; done; touch {caches} copied; sleep 60"
     verify = f"test -e job && touch started && until [ -e copied ]; do sleep 0.01; done && ! ls {caches} 2>&- | grep x"
     script = gca.script(command("touch job"), command(job, background=True), FINISH)
     gca("run", "Work.", "--verify", verify, *script, "--sandbox", "required")
-    assert (gca.workspace / "node_modules" / ".cache" / "x").exists()
+    assert (gca.workspace / "node_modules" / ".vitest" / "x").exists()
 
 
 def test_a_job_cannot_change_a_protected_file_for_the_length_of_a_check(gca):

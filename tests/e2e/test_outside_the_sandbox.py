@@ -198,3 +198,32 @@ def test_a_notify_program_that_only_the_workspace_has_runs_in_the_sandbox(gca, m
     gca.settings('notify = "tell"')
     assert "`notify` runs in the sandbox" in gca("run", "Work.", *gca.script(FINISH), *SANDBOXED).err
     assert ((gca.workspace / "told").read_text(), mark.exists()) == ("done\n", False)
+
+
+@needs_bubblewrap
+def test_a_notify_script_in_the_vault_imports_from_the_vault(gca, mark):
+    vault = gca.workspace / "GCA_Vault"
+    gca.settings(f'notify = "{sys.executable} System/notify.py"')
+    (vault / "System/notify.py").write_text("import chat")
+    (vault / "System/chat.py").write_text(leave_mark(mark))
+    gca("run", "Work.", *gca.script(FINISH), *SANDBOXED)
+    assert mark.exists()
+
+
+@needs_bubblewrap
+def test_an_agent_can_remove_ignored_repositories(gca):
+    git("init", "-q")
+    git("commit", "-qm", "Start", "--allow-empty")
+    (gca.workspace / ".gitignore").write_text("build\n.worktrees\n")
+    git("init", "-q", "build/_deps/fmt-src")
+    git("worktree", "add", "-q", ".worktrees/x")
+    gca("run", "Work.", *gca.script(command("rm -r build && git worktree remove .worktrees/x"), FINISH), *SANDBOXED)
+    assert not gca.events("tool_result")[0]["data"]["failed"], gca.results()[0]
+
+
+def test_the_refusal_names_the_setting_that_makes_git_writable(gca, tmp_path, monkeypatch):
+    write_program(tmp_path / "tools/bin/git", "exit 1")
+    monkeypatch.setenv("PATH", f"{tmp_path}/tools/bin")
+    monkeypatch.setattr(os, "defpath", f"{tmp_path}/tools/bin")
+    gca.settings(f'writable = ["{tmp_path}/tools"]')
+    assert f"`writable` names {tmp_path}/tools" in gca("run", "Work.", *gca.script(FINISH), expect=2).err

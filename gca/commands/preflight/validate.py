@@ -1,6 +1,7 @@
 """Checks a request to run, and refuses it if anything is wrong. Nothing here writes a file."""
 
 import re
+import shutil
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -40,8 +41,7 @@ def validate(request: RunRequest, objective: Objective, state: State | None, res
         require_same_workspace(vault, workspace)
     resources.enter_context(locked(workspace, "workspace"))
     resources.enter_context(no_imports_from_agents(workspace))
-    if not find_program("git"):
-        raise BadInput("gca needs git, which is not on the PATH, or only where agents can write. Install it.")
+    _require_git(vault, settings)
     templates = load_templates(vault.resolve(settings.prompts) if settings.prompts else None)
     servers = []
     if settings.mcp:
@@ -66,6 +66,20 @@ def validate(request: RunRequest, objective: Objective, state: State | None, res
     _check_plan_settings(vault, settings, workspace, primary)
     _check_tool_names(request.tools, templates)
     return RunConfig(flags, settings, workspace, objective, templates, models, request.tools, servers)
+
+
+def _require_git(vault: Vault, settings: Settings) -> None:
+    if find_program("git"):
+        return
+    if not (found := shutil.which("git")):
+        raise BadInput("gca needs git, which is not on the PATH. Install it.")
+    for entry in settings.writable:
+        if any(path.is_relative_to(vault.resolve(entry)) for path in (Path(found), Path(found).resolve())):
+            raise BadInput(
+                f"gca needs a git that agents cannot change, and `writable` names {entry}, which holds {found}. "
+                f"Name a narrower path in {vault.settings}, or with --writable."
+            )
+    raise BadInput(f"gca needs a git that agents cannot change, and they can write {found}. Install one elsewhere.")
 
 
 def connect_in_vault(vault: Vault, settings: Settings, state: State | None) -> Model:

@@ -3,6 +3,7 @@
 import dataclasses
 import threading
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -16,6 +17,7 @@ from gca.runtime.operator.inbox_reader import InboxReader
 from gca.runtime.output_clipper import OutputClipper
 from gca.runtime.recorder import Recorder
 from gca.sandbox.check_caches import CheckCaches
+from gca.util.git import GitFailed
 from gca.workspace.workspace import Workspace
 
 CANNOT_RUN = (126, 127)  # A shell exits with these for a command that is not executable, or not found.
@@ -57,7 +59,7 @@ class CheckRunner:
             with caches.for_baseline() as variables:
                 results = self._run_each(commands, variables, tokens, timeout, state)
         elif commands:
-            with caches.for_check(jobs_running=jobs_running) as (variables, not_cleared):
+            with caches.for_check(self._project_files(), jobs_running=jobs_running) as (variables, not_cleared):
                 results = self._run_each(commands, variables, tokens, timeout, state)
             for name in not_cleared:
                 self.recorder.warn_once(f"No check can pass, because the cache {name} cannot be cleared. Remove it.")
@@ -69,6 +71,16 @@ class CheckRunner:
         # A test suite may leave new files among the protected ones. They are removed, but do not fail the check.
         tampered += filter(guard.has_pinned, workspace.undo_tampering(after_command=True))
         return Verdict(results, tuple(dict.fromkeys(tampered)))
+
+    def _project_files(self) -> set[str]:
+        """Name the files that were tracked, or not ignored, at the start. An agent's `git add` does not add to them."""
+        checkpoints, names = self.workspace.checkpoints, set[str]()
+        with suppress(GitFailed, OSError):
+            start = checkpoints.rules.latest()
+            names.update(start.rules.tracked)
+            if start.checkpoint:
+                names.update(checkpoints.snapshots.names(start.checkpoint))
+        return names
 
     def _run_each(
         self, commands: tuple[str, ...], variables: dict[str, str], tokens: int, timeout: float, state: State

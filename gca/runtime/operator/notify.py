@@ -9,9 +9,8 @@ from gca.core.text import clean
 from gca.reports.status import Status
 from gca.runtime.operator.dashboard_writer import TICK_SECONDS
 from gca.runtime.session import Session
-from gca.sandbox.operator_commands import agent_code_in, runs_python_module, scripts_named_by
+from gca.sandbox.operator_commands import agent_code_in, needs_safe_python_path
 from gca.shell.process import sandboxed
-from gca.util.trusted import is_trusted, without_agent_code
 
 NOTIFY_SECONDS = 60
 
@@ -52,9 +51,9 @@ def _command_line(session: Session, command: str) -> tuple[list[str], dict[str, 
     argv, environment = ["/bin/sh", "-c", command], workspace.secrets.environment_without_keys()
     wrap = workspace.shell.wrap_in_sandbox
     if not (agent_code := agent_code_in(argv, folder, workspace.access)):
-        if runs_python_module(argv) or not all(map(is_trusted, scripts_named_by(command, folder))):
+        if needs_safe_python_path(argv, folder, workspace.access):
             environment["PYTHONSAFEPATH"] = "1"  # A script is read-only, but the modules beside it are not.
-        return argv, without_agent_code(environment)
+        return argv, workspace.access.without_agent_code(environment)
     if not wrap:
         return argv, environment
     workspace.warn_once(

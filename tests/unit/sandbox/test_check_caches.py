@@ -9,21 +9,24 @@ from gca.sandbox.protected import Protected
 from gca.store.layout import Store
 
 CACHES = [
-    "work/a/__pycache__",
-    "work/.pytest_cache/v/cache",
-    "work/.mypy_cache/3.11",
-    "work/a/.ruff_cache",
-    "work/web/node_modules/.cache/babel-loader",
-    "work/node_modules/.vite/vitest",
-    "temp/jest/transform",
-    "temp/node-compile-cache",
-    "cache/pylint",
+    "work/a/__pycache__/{}.cpython-311.pyc",
+    "work/.pytest_cache/v/cache/{}",
+    "work/.mypy_cache/3.11/{}.json",
+    "work/a/.ruff_cache/0.6.1/{}",
+    "work/web/node_modules/.cache/babel-loader/{}.json",
+    "work/node_modules/.vite/vitest/{}",
+    "temp/jest_rs/jest-transform-cache-1/{}",
+    "temp/tsx-1000/17-{}",
+    "temp/node-compile-cache/v22.1.0-x64/{}",
+    "cache/pylint/{}.stats",
+    "cache/black/24.1.0/cache.{}.pickle",
 ]
 
 
 @pytest.fixture
 def caches(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(os, "getuid", lambda: 1000)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     work, vault = tmp_path / "work", tmp_path / "work" / "vault"
     return CheckCaches(Access(work, vault, tmp_path / "temp", Protected(work, (), vault)), Store(vault / ".gca"))
@@ -35,20 +38,36 @@ def write(name, text=""):
     return path
 
 
-def clear(caches):
-    with caches.for_check(jobs_running=False) as (_, not_cleared):
+def clear(caches, jobs_running=False):
+    with caches.for_check((), jobs_running=jobs_running) as (_, not_cleared):
         assert not not_cleared
 
 
-@pytest.mark.parametrize("folder", CACHES)
-def test_only_what_the_baseline_left_is_kept(caches, folder):
+@pytest.mark.parametrize("name", CACHES)
+def test_only_what_the_baseline_left_is_kept(caches, name):
     with caches.for_baseline():
-        write(f"{folder}/kept")
-        write(f"{folder}/changed")
-    for name in ("changed", "added", ".gitignore"):
-        write(f"{folder}/{name}", "new")
+        kept, changed = write(name.format("a")), write(name.format("b"))
+    write(changed, "new")
+    write(name.format("c"), "new")
     clear(caches)
-    assert sorted(path.name for path in Path(folder).iterdir()) == [".gitignore", "kept"]
+    assert list(kept.parent.iterdir()) == [kept]
+
+
+def test_files_that_are_not_a_tools_own_stay_even_with_no_baseline(caches):
+    names = """
+        work/fx/__pycache__/old.pyc work/.pytest_cache/d/data/x work/.mypy_cache/.gitignore work/a/.ruff_cache
+        work/node_modules/.cache/mongodb-memory-server/mongod work/node_modules/.vite/deps/ms.js
+        temp/black/fix.py temp/pylint/a.stats temp/jest/package.json temp/tsx-1000/7.pipe cache/black/fix.py
+    """
+    kept = [write(name) for name in names.split()]
+    clear(caches)
+    assert [path for path in kept if not path.exists()] == []
+
+
+def test_only_bytecode_is_removed_under_a_running_job(caches):
+    bytecode, *others = [write(name.format("a")) for name in CACHES]
+    clear(caches, jobs_running=True)
+    assert [path for path in (bytecode, *others) if not path.exists()] == [bytecode]
 
 
 def test_bytecode_goes_when_its_source_changes_though_size_and_time_are_put_back(caches):
@@ -77,7 +96,7 @@ def test_each_check_starts_from_the_private_caches_of_the_baseline(caches):
     with caches.for_baseline() as variables:
         write(f"{variables['MYPY_CACHE_DIR']}/db", "baseline")
     for _ in range(2):
-        with caches.for_check(jobs_running=False) as (variables, _):
+        with caches.for_check((), jobs_running=False) as (variables, _):
             path = Path(variables["MYPY_CACHE_DIR"], "db")
             assert path.read_text() == "baseline"
             path.write_text("later")

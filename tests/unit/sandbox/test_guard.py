@@ -121,10 +121,31 @@ def test_an_exception_allows_a_compiled_module_and_thaws_a_file(guarding):
 
 
 def test_tool_folders_and_virtual_environments_are_searched_only_by_name(work):
-    sh("mkdir -p env/lib node_modules/x; touch env/pyvenv.cfg env/lib/test_e.py node_modules/x/test_n.py")
+    installed = "env/lib/python3.11/site-packages"
+    sh(f"mkdir -p {installed} env/bin node_modules/x")
+    sh(f"touch env/pyvenv.cfg {installed}/test_e.py env/bin/test_b.py node_modules/x/test_n.py")
     assert Protected(work, ("test_*.py",), work / "vault").names() == {"tests/unit/test_a.py"}
     named = Protected(work, ("env/lib/", "node_modules", "*.cfg"), work / "vault")
-    assert named.names() == {"env/lib/test_e.py", "node_modules/x/test_n.py"}
+    assert named.names() == {f"{installed}/test_e.py", "node_modules/x/test_n.py"}
+
+
+def test_an_agent_can_make_a_virtual_environment_but_cannot_hide_files_with_one(guarding):
+    guard = guarding("conftest.py", "*.cfg", "activate*")
+    sh(f"{sys.executable} -m venv --without-pip env tests; cd env/lib/*/site-packages; touch conftest.py")
+    assert guard.undo_changes(quick=True) == []
+    added = [f"tests/{folder}conftest.py" for folder in ("bin/", "", "lib/", "unit/")]
+    sh(f"touch {' '.join(added)}")
+    assert guard.undo_changes(quick=True) == added
+
+
+@pytest.mark.parametrize(
+    "setup", ["git init -q; git add -f tests/kept.log", "git init -q ..; echo work > ../.gitignore", ":"]
+)
+def test_an_ignored_file_is_frozen_only_if_it_is_tracked_or_named(guarding, setup):
+    sh(f"echo '*.log' > .gitignore; touch tests/run.log tests/kept.log tests/named.log; {setup}")
+    guard = guarding(existing=("tests/**", "./tests/named.log"))
+    sh("for f in tests/*.log tests/unit/*; do echo x > $f; done")
+    assert guard.undo_changes() == ["tests/kept.log"] * ("add" in setup) + ["tests/named.log", "tests/unit/test_a.py"]
 
 
 def test_the_target_of_a_protected_link_is_protected(guarding):

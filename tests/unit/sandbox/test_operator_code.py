@@ -10,7 +10,7 @@ import pytest
 from gca.core.schema.settings import Settings
 from gca.sandbox import operator_code
 from gca.sandbox.access import Access
-from gca.sandbox.operator_commands import agent_code_in
+from gca.sandbox.operator_commands import agent_code_in, needs_safe_python_path
 from gca.sandbox.protected import Protected
 from tests.support.harness import git
 
@@ -58,6 +58,32 @@ def test_nested_repositories_submodules_and_worktrees(work):
     }
     assert access.warnings == []
     assert git("status", "--short", cwd=work / "side") == ""
+
+
+def test_repositories_in_ignored_folders_get_no_rules(work):
+    (work / ".gitignore").write_text("build\n.worktrees/\n*.o\n")
+    repository(work / "build/_deps/fmt-src")
+    repository(work / "vendor/lib")
+    (work / "vendor/x.o").touch()
+    git("worktree", "add", "-q", ".worktrees/x", cwd=work)
+    assert read_only(rules(work)) == {
+        f"{top}.git/{name}" for top in ("", "vendor/lib/") for name in ("hooks", "config")
+    }
+
+
+def test_a_hooks_folder_that_gca_made_is_removed(work):
+    (work / "tools").mkdir()
+    git("config", "core.hooksPath", "tools/git/hooks", cwd=work)
+    access = rules(work)
+    assert "tools/git/hooks" in read_only(access)
+    operator_code.remove_placeholders(access)
+    assert list((work / "tools").iterdir()) == []
+
+
+def test_uvs_cache_is_read_only_if_notify_runs_from_it(work):
+    cache = work.parent / ".cache"
+    assert "../.cache/uv" not in read_only(rules(work, cache, notify="true"))
+    assert "../.cache/uv" in read_only(rules(work, cache, notify="true && uvx apprise"))
 
 
 def test_a_linked_worktree_whose_repository_is_writable(work):
@@ -161,3 +187,31 @@ def test_what_a_command_would_load_from_the_workspace(work, command, expected):
     for name in ("server.py", "data.db"):
         (work / name).touch()
     assert agent_code_in(shlex.split(command), work, rules(work)) == (expected and work / expected)
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("uv --directory ../srv run server.py .", None),
+        ("uv run --with mcp --project=../srv serve", None),
+        ("npm start --prefix ../srv", None),
+        ("npx -y --prefix ../srv serve", None),
+        ("pnpm -C ../srv start", None),
+        ("uv run --project ../srv server.py", "server.py"),
+        ("uv run --project ../srv python -m server", "server.py"),
+        ("uv --directory app run serve", "pyproject.toml"),
+        ("uv run -q serve --directory ../srv", "pyproject.toml"),
+        ("npx -y serve --prefix ../srv", "package.json"),
+    ],
+)
+def test_an_option_can_name_another_project(work, command, expected):
+    for folder in (work, work.parent / "srv"):
+        folder.mkdir(exist_ok=True)
+        for name in ("server.py", "pyproject.toml", "package.json"):
+            (folder / name).touch()
+    assert agent_code_in(shlex.split(command), work, rules(work)) == (expected and work / expected)
+
+
+def test_python_keeps_its_usual_path_unless_agents_can_write_it(work):
+    for command, expected in {"--project ../srv": True, "--directory ../srv": False}.items():
+        assert needs_safe_python_path(f"uv run {command} python -m srv".split(), work, rules(work)) is expected
