@@ -19,6 +19,7 @@ from gca.models.connect import settings_for_role
 from gca.models.endpoint import default_model, resolve_endpoint
 from gca.sandbox.devices import USUAL_DEVICES, present
 from gca.sandbox.mission_rules import mission_access, start_sandbox
+from gca.sandbox.operator_code import remove_placeholders
 from gca.sandbox.protected import Protected
 from gca.shell.runner import Shell
 from gca.shell.secrets import Secrets
@@ -114,7 +115,10 @@ def _check_sandbox(vault: Vault, settings: Settings) -> Iterator[Finding]:
             access = mission_access(vault, store, settings, Protected(workspace, (), vault.root))
             environment = Secrets().environment_without_keys()
             shell = Shell(workspace, environment, lambda name, /, **values: name, str, threading.Event())
-            sandbox = start_sandbox(shell, access, vault, store, settings)
+            try:
+                sandbox = start_sandbox(shell, access, vault, store, settings)
+            finally:
+                remove_placeholders(access)
         finally:
             remove_temp_folder(store)
     if sandbox.is_on:

@@ -35,6 +35,7 @@ from gca.runtime.seen_lines import SeenLines
 from gca.runtime.startup import pin_protected_files, setup_warnings
 from gca.sandbox.guard import Guard
 from gca.sandbox.mission_rules import command_environment, mission_access, start_sandbox
+from gca.sandbox.operator_code import remove_placeholders
 from gca.sandbox.protected import Protected
 from gca.shell.jobs import Jobs
 from gca.shell.runner import Shell
@@ -115,6 +116,7 @@ def open_session(
     journal = Journal(store)
     recorder = Recorder(journal, request.listener)
     workspace = _build_workspace(request, config, recorder, state)
+    resources.callback(remove_placeholders, workspace.access)
     server_tools, server_warnings = _start_mcp_servers(request, config, workspace, resources)
     lifespan = lifespan_of(settings, config.models.primary.info)
     toolbox = Toolbox(builtin_tools(lifespan, config.templates), [*config.tools, *server_tools])

@@ -82,5 +82,9 @@ def _globs_without_files(objective: Objective, protected: Protected) -> Iterator
     for key, globs in (("protect", objective.protect), ("protect-existing", objective.protect_existing)):
         for glob in globs:
             alone = Protected(protected.workspace, (glob,), protected.vault)
-            if not glob.startswith("!") and not any(map(alone.spec.match_file, names)) and not alone.names():
+            if glob.startswith("!") or any(map(alone.spec.match_file, names)):
+                continue
+            if not alone.names():
                 yield f"`{key}` matches no file: {glob}."
+            elif key == "protect-existing":
+                yield f"`{key}` has frozen no file for {glob}. It freezes an ignored file only if you name that file."
