@@ -46,6 +46,7 @@ def mission_access(vault: Vault, store: Store, settings: Settings, protected: Pr
     writable = [vault.resolve(path) for path in settings.writable]
     access.set_rule("write", workspace, access.temp, *shared, *writable)
     access.set_rule("read", vault.root, store.root)
+    access.set_rule("hide", store.protected_copies)  # A protected file may also be a hidden one.
     access.set_rule("read", *(vault.resolve(path) for path in (settings.mcp, settings.prompts) if path))
     if not vault.scratch.is_symlink():
         access.set_rule("write", vault.scratch)

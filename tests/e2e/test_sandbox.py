@@ -203,6 +203,16 @@ def test_a_hidden_workspace_file_stays_hidden(gca, provider):
 
 
 @needs_bubblewrap
+def test_the_copy_of_a_hidden_and_protected_file_is_hidden(gca):
+    Path("prod.env").write_text("private")
+    gca.settings('hidden = ["../prod.env"]')
+    script = gca.script(command("cat GCA_Vault/.gca/protected-copies/*"), FINISH)
+    gca("run", "Work.", *script, "--protect", "prod.env", "--sandbox", "required")
+    assert list(tree(gca.vault / ".gca" / "protected-copies").values()) == [b"private"]
+    assert "private" not in gca.results()[0]
+
+
+@needs_bubblewrap
 def test_a_registry_is_reached_without_its_token(gca):
     files = {
         ".npmrc": "registry=http://company/npm\n//company/:_authToken=private",
