@@ -27,7 +27,7 @@ class InboxReader:
         self._vault, self._stop, self._requested_at = request.vault, request.stop, request.time
         self._workspace, self._recorder, self._render_result = workspace, recorder, render_result
         self._current_state = inbox.CurrentState(request.vault)
-        self._current_state_read_at = 0
+        self._current_state_read_at = self._inbox_listed_at = 0
         # The main thread and the Dashboard's thread each clear their own flag when they look.
         self._should_collect, self._should_look_for_stop = threading.Event(), threading.Event()
         self.mark_changed()
@@ -38,7 +38,9 @@ class InboxReader:
         self._should_look_for_stop.set()
 
     def collect_if_changed(self) -> bool:
-        return self._should_collect.is_set() and self.collect()
+        # The watcher's thread may not yet have reported a note that was sent a moment ago, so the folder is asked too.
+        has_new_file = _changed_at(self._vault.inbox) != self._inbox_listed_at
+        return (has_new_file or self._should_collect.is_set()) and self.collect()
 
     def collect(self, *, at_start: bool = False) -> bool:
         """Record each finished note and edit, and return whether there was one.
@@ -47,6 +49,7 @@ class InboxReader:
         finished, because the person who started the run is no longer typing.
         """
         self._should_collect.clear()
+        self._inbox_listed_at = _changed_at(self._vault.inbox)
         received = [self._collect_note(path, at_start) for path in inbox.waiting(self._vault)]
         return self._collect_state_edit(at_start) or any(received)
 
@@ -91,7 +94,7 @@ class InboxReader:
 
     def _collect_state_edit(self, at_start: bool) -> bool:
         path = self._vault.current_state
-        changed_at = path.stat().st_ctime_ns if path.exists() else 0
+        changed_at = _changed_at(path)
         if changed_at == self._current_state_read_at:
             return False
         # While a handoff is being published, a change to the file may be gca's own.
@@ -129,6 +132,13 @@ class InboxReader:
             kept = rules.removesuffix(f"\n\n{rule.replaces}\n\n").strip()
             write_atomically(path, f"{kept}\n\n{rule.text}\n".lstrip("\n"))
             self._workspace.guard.accept_operator_edits()
+
+
+def _changed_at(path: Path) -> int:
+    try:
+        return path.stat().st_ctime_ns
+    except OSError:
+        return 0
 
 
 def _is_being_typed(path: Path) -> bool:
