@@ -51,6 +51,8 @@ def check_setup(vault: Vault, flags: Mapping[str, object]) -> Iterator[Finding]:
         settings = Settings()
     if find_program("git"):
         yield Finding("git", "ok", "found")
+    elif found := shutil.which("git"):
+        yield Finding("git", "problem", f"{found} is in a folder that agents can write. Make less writable.")
     else:
         yield Finding("git", "problem", "Not found. Install it.")
     for topic, check in (("Model", _check_models), ("Sandbox", _check_sandbox), ("Vault", _check_vault)):
