@@ -15,6 +15,12 @@ settings.register_profile("steady", derandomize=True, deadline=None, database=No
 settings.load_profile("steady")
 
 
+@pytest.fixture(autouse=True)
+def no_waiting_for_the_disk(monkeypatch):
+    """Only a power cut could show whether a file was synced. A gca that a test spawns still syncs."""
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+
+
 @pytest.fixture(scope="session")
 def sdks():
     """Import the SDKs once, and freeze them so that the garbage collector does not keep scanning their classes."""
