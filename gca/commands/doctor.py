@@ -49,17 +49,20 @@ def check_setup(vault: Vault, flags: Mapping[str, object]) -> Iterator[Finding]:
     except GcaError as error:
         yield Finding("Settings", "problem", str(error))
         settings = Settings()
-    if find_program("git"):
-        yield Finding("git", "ok", "found")
-    elif found := shutil.which("git"):
-        yield Finding("git", "problem", f"{found} is in a folder that agents can write. Make less writable.")
-    else:
-        yield Finding("git", "problem", "Not found. Install it.")
     for topic, check in (("Model", _check_models), ("Sandbox", _check_sandbox), ("Vault", _check_vault)):
         try:
             yield from check(vault, settings)
         except GcaError as error:
             yield Finding(topic, "problem", str(error))
+    yield _git_finding()  # This comes last, because the check of the sandbox settles which folders agents can write.
+
+
+def _git_finding() -> Finding:
+    if find_program("git"):
+        return Finding("git", "ok", "found")
+    if found := shutil.which("git"):
+        return Finding("git", "problem", f"{found} is in a folder that agents can write. Make less writable.")
+    return Finding("git", "problem", "Not found. Install it.")
 
 
 def _check_models(vault: Vault, settings: Settings) -> Iterator[Finding]:

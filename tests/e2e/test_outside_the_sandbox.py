@@ -227,3 +227,10 @@ def test_the_refusal_names_the_setting_that_makes_git_writable(gca, tmp_path, mo
     monkeypatch.setattr(os, "defpath", f"{tmp_path}/tools/bin")
     gca.settings(f'writable = ["{tmp_path}/tools"]')
     assert f"`writable` names {tmp_path}/tools" in gca("run", "Work.", *gca.script(FINISH), expect=2).err
+
+
+def test_doctor_reports_a_git_that_agents_could_write(gca):
+    folders = {os.path.realpath(folder) for folder in os.get_exec_path() if shutil.which("git", path=folder)}
+    gca.settings(f"writable = {sorted(folders)}")
+    doctor = gca.spawn("doctor", *gca.script(FINISH))  # A process distrusts a folder for good, so this needs its own.
+    assert "git is in a folder that agents can write" in doctor.communicate()[0]
