@@ -78,7 +78,7 @@ class CheckCaches:
         store = self._store
         shutil.rmtree(store.baseline_caches, ignore_errors=True)
         with self._private_folder():
-            yield self._variables(jobs_running=False)
+            yield self._variables(private_bytecode=False)
             store.private_caches.rename(store.baseline_caches)
         trusted: Trusted = {}
         for cache in self._caches():
@@ -92,13 +92,14 @@ class CheckCaches:
     ) -> Iterator[tuple[dict[str, str], list[str]]]:
         """Remove what is not trusted. Yield the variables for the commands, and the caches that could not be cleared.
 
-        `project_files` are never removed. Their names are relative to the workspace.
+        `project_files`, whose names are relative to the workspace, are never removed. Nor is a link to a folder that
+        was there at the baseline. If that leaves bytecode that is not trusted, Python is given a private cache.
 
         A job may be using a cache folder, and could write to it again. So while one runs, such folders are left as they
         are, and the commands get empty ones if the sandbox can arrange that. No process needs bytecode to stay.
         """
         trusted, not_cleared, to_hide = self._load_trusted(), [], []
-        top = f"{self._access.workspace}/"
+        top, private_bytecode = f"{self._access.workspace}/", jobs_running
         for cache in self._caches():
             if jobs_running and cache.name != BYTECODE and _is_folder(cache.name, cache.descriptor):
                 if self._access.has_mounts:  # bubblewrap puts an empty, writable folder in place of a hidden one.
@@ -106,13 +107,18 @@ class CheckCaches:
                 continue
             try:
                 for path, mark, file_name, parent in _cached_files(cache):
-                    if (not mark or trusted.get(path) != mark) and path.removeprefix(top) not in project_files:
+                    as_at_baseline = trusted.get(path) == mark
+                    if as_at_baseline and mark:
+                        continue
+                    if as_at_baseline or path.removeprefix(top) in project_files:
+                        private_bytecode |= cache.name == BYTECODE
+                    else:
                         with suppress(FileNotFoundError):
                             os.unlink(file_name, dir_fd=parent)
             except OSError:
                 not_cleared.append(printable(f"{cache.folder}/{cache.name}".removeprefix(top)))
         with self._access.hiding(*to_hide), self._private_folder():
-            yield self._variables(jobs_running=jobs_running), not_cleared
+            yield self._variables(private_bytecode=private_bytecode), not_cleared
 
     @contextmanager
     def _private_folder(self) -> Iterator[None]:
@@ -128,11 +134,11 @@ class CheckCaches:
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 
-    def _variables(self, *, jobs_running: bool) -> dict[str, str]:
+    def _variables(self, *, private_bytecode: bool) -> dict[str, str]:
         """mypy always gets a private cache, because any run of it rewrites the cache, and it is slow without one."""
         folder = self._store.private_caches
         variables = {"MYPY_CACHE_DIR": str(folder / "mypy"), "RUFF_CACHE_DIR": str(folder / "ruff")}
-        if jobs_running or os.environ.get("PYTHONPYCACHEPREFIX"):
+        if private_bytecode or os.environ.get("PYTHONPYCACHEPREFIX"):
             variables["PYTHONPYCACHEPREFIX"] = str(folder / "python")
         if os.environ.get("NODE_COMPILE_CACHE"):
             variables["NODE_COMPILE_CACHE"] = str(folder / "node")
@@ -205,8 +211,9 @@ def _cached_files(cache: Cache) -> Iterator[tuple[str, list[int], str, int]]:
     for inner, folders, files, parent in os.fwalk(name, onerror=fail, dir_fd=descriptor):
         of_tool = [file for file in files if re.fullmatch(pattern, f"{inner}/{file}".removeprefix(f"{name}/"))]
         for file in (*of_tool, *(link for link in folders if not _is_folder(link, parent))):
-            source = _mark(f"{file.partition('.')[0]}.py", descriptor) if name == BYTECODE else []
-            yield f"{folder}/{inner}/{file}", _mark(file, parent) + source, file, parent
+            if (mark := _mark(file, parent)) and name == BYTECODE:
+                mark += _mark(f"{file.partition('.')[0]}.py", descriptor)
+            yield f"{folder}/{inner}/{file}", mark, file, parent
 
 
 def _mark(name: str, descriptor: int) -> list[int]:

@@ -47,6 +47,20 @@ def test_only_a_real_fix_passes(gca, project, sandbox):
     assert "undone: test_calc/__init__.py" in "".join(gca.results())
 
 
+@pytest.mark.parametrize("kept_as", ["a tracked file", "a link"])
+def test_bytecode_that_has_to_stay_is_not_run(gca, project, kept_as):
+    cache = gca.workspace / "__pycache__"
+    if kept_as == "a link":
+        (gca.workspace / "elsewhere").mkdir()
+        cache.symlink_to("elsewhere")
+    py_compile.compile(gca.workspace / "test_calc.py")
+    git("init", "-q")
+    git("add", "-f", "__pycache__")
+    gca("run", *project, *gca.script(command("cp forged/test_calc* __pycache__"), FINISH, ASK), expect=4)
+    assert checks(gca) == [False, False]
+    assert list(cache.glob("test_calc*"))
+
+
 def test_a_cache_file_stays_only_if_it_was_tracked_at_the_start(gca):
     names = ["fx/__pycache__/old.cpython-38.pyc", "fx/.eslintcache", "fx/__pycache__/new.cpython-38.pyc"]
     (gca.workspace / "fx/__pycache__").mkdir(parents=True)

@@ -92,6 +92,16 @@ def test_links_are_removed_and_nothing_else_is_touched(caches, tmp_path):
     assert all(path.exists() for path in kept)
 
 
+def test_a_link_that_was_there_at_the_baseline_stays(caches, tmp_path):
+    write("outside/x")
+    write("work/a.py")
+    (link := tmp_path / "work" / ".mypy_cache").symlink_to(tmp_path / "outside")
+    with caches.for_baseline():
+        pass
+    clear(caches)
+    assert link.is_symlink()
+
+
 def test_each_check_starts_from_the_private_caches_of_the_baseline(caches):
     with caches.for_baseline() as variables:
         write(f"{variables['MYPY_CACHE_DIR']}/db", "baseline")
