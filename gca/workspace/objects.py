@@ -33,6 +33,13 @@ class Objects:
             self._trees[tree] = {path: Entry(*fields.split()[::2]) for fields, _, path in parts}
         return self._trees[tree]
 
+    def holds(self, entry: Entry) -> bool:
+        try:
+            self._git("cat-file", "-e", entry.blob)
+        except GitFailed:
+            return False
+        return True
+
     def content(self, entry: Entry) -> bytes:
         return self._git("cat-file", "blob", entry.blob)
 

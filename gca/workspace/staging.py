@@ -55,13 +55,14 @@ class Stager:
     def stage(self) -> Staged:
         self.repository.git("read-tree", self.new.commit or "--empty", index=self.index)
         paths = self._paths_for_this_repository()
+        self._forget_settled_displacements()
         merge_bases = self._separable_merge_bases(paths)
         self._note_displaced(merge_bases)
         changes: Changes = {}
         index_changes: Changes = {}
         for path, entry in self._agents_changes(paths, merge_bases):
             try:
-                index_changes[path] = self._index_entry(path, entry)
+                index_changes[path] = self._index_entry(path, entry, merge_bases[path])
                 changes[path] = entry
             except GitFailed:  # The operator's next commit would revert this change.
                 self.left_out[MIXED].add(path)
@@ -114,12 +115,12 @@ class Stager:
         return {path: base for path, base in merge_bases.items() if path not in unsafe or path in only_operators}
 
     def _origins(self, paths: list[str]) -> list[tuple[str, str]]:
-        """List the source and the target of each move, and of each exact copy."""
-        pairs = []
+        """List the source and the target of each move, and of each exact copy of something that is not committed."""
+        pairs, committed = [], {EMPTY_BLOB, *(entry.blob for entry in self.in_head.values())}
         for start in self.starts:
             pairs += self.checkpoints.renames(start, self.new.checkpoint)
             files = self.checkpoint_objects.files(start)
-            path_by_blob = {entry.blob: path for path, entry in files.items() if entry.blob != EMPTY_BLOB}
+            path_by_blob = {entry.blob: path for path, entry in files.items() if entry.blob not in committed}
             added = (path for path in paths if path in self.in_workspace and path not in files)
             pairs += [(source, path) for path in added if (source := path_by_blob.get(self.in_workspace[path].blob))]
         return pairs
@@ -133,6 +134,14 @@ class Stager:
         ]
         committed_since = self.repository.files_committed_between(self.old.commit, self.new.commit)
         self.log.displaced |= self.merge_bases.committed_at(self.new, paths) - committed_since
+
+    def _forget_settled_displacements(self) -> None:
+        """The operator settles a displaced file by committing it, unless a stash could still bring the work back."""
+        log = self.log
+        if log.displaced and not self.repository.stash():
+            for edit in log.edits:
+                if edit.after.checkpoint in self.starts:
+                    log.displaced -= self.merge_bases.committed_at(edit.after, log.displaced.intersection(edit.paths))
 
     def _staged_submodule_changes(self) -> Changes:
         """List the submodules that an agent has added or removed. They belong in one commit with `.gitmodules`."""
@@ -187,10 +196,13 @@ class Stager:
         entries = self.repository.entries(index)
         return {path: entries[path] for path in present}
 
-    def _index_entry(self, path: str, committed: Entry | None) -> Entry | None:
-        """Choose the file's entry in the repository's own index. What an agent staged is replaced."""
+    def _index_entry(self, path: str, committed: Entry | None, merge_base: MergeBase) -> Entry | None:
+        """Choose the file's entry in the repository's own index. A staged version of the agents' work is replaced."""
         staged = self.in_index.get(path)
         if (path, blob_of(staged)) not in self.log.staged_by_operator:
+            return committed
+        # If the file held nothing of the operator's, then any version that a checkpoint saw is the agents'.
+        if staged and merge_base.is_committed and self.checkpoint_objects.holds(staged):
             return committed
         merged = self.repository.objects.merge(self.in_head.get(path), staged, committed)
         if merged != committed:

@@ -410,3 +410,28 @@ def test_the_agent_can_take_back_its_work_that_the_operator_committed(gca):
     sh("git add a; git commit -qm A")
     gca("run")
     assert last_commit() == ["D a"]
+
+
+def test_the_agents_work_is_committed_after_the_operator_stages_it_to_review_it(gca):
+    make_repository()
+    script = gca.script(command("echo first > README"), PAUSE, command("echo second > README"), FINISH)
+    gca("run", "Work.", "--commit", *script, expect=4)
+    sh("git add -A")
+    gca("run")
+    assert (sh("git show HEAD:README").strip(), sh("git status --short")) == ("second", "")
+
+
+def test_a_copy_of_a_committed_file_is_committed_though_the_operator_has_one_too(gca):
+    make_repository("cp README draft")
+    run(gca, "cp README copy")
+    assert last_commit() == ["A copy"]
+
+
+def test_a_file_that_lost_a_draft_is_committed_again_once_the_operator_has_committed_it(gca):
+    make_repository("echo draft >> README")
+    write_plan(gca, "- [ ] One\n  check: true\n- [ ] Two\n  check: true\n")
+    steps = [command("git checkout README; touch a"), COMPLETE, PAUSE, command("echo 2 >> README"), COMPLETE, FINISH]
+    gca("run", "--commit", *gca.script(*steps), expect=4)
+    sh("echo mine >> README; git commit -qam Mine")
+    assert "your own changes" not in gca("run").err
+    assert (last_commit(), sh("git status --short")) == (["M README"], "")
