@@ -14,13 +14,16 @@ from pathlib import Path
 
 import msgspec
 
+from gca.sandbox.git_code import find_work_trees
 from gca.store.layout import Store
 from gca.util.files import write_atomically
 from gca.util.git import GitFailed, git_path
 from gca.workspace.checkpoints import Checkpoints, in_repository
 from gca.workspace.git_folder_copy import GitFolderCopy
-from gca.workspace.refs import Ref, current_ref, list_refs, lost_refs, put_back_refs
+from gca.workspace.refs import STASH, Ref, current_ref, list_refs, lost_refs, put_back_refs
 from gca.workspace.repository import Repository
+
+MAX_IGNORED_REPOSITORIES = 50
 
 
 class Backup(msgspec.Struct):
@@ -77,8 +80,9 @@ class Backups:
         lines = []
         for backup in self._backups():
             top = self._path(backup.top)
-            if not backup.lost or top.resolve() != top or not top.is_dir():
+            if not backup.lost or top.resolve() != top or top.is_file():
                 continue
+            top.mkdir(parents=True, exist_ok=True)
             self._copy(backup).put_back()
             if backup.git_file and not os.path.lexists(top / ".git"):
                 write_atomically(top / ".git", os.fsencode(backup.git_file))
@@ -95,7 +99,10 @@ class Backups:
         with contextlib.suppress(GitFailed, OSError):
             self.checkpoints.take()
         folders = [workspace] if in_repository(workspace) else []
-        tops = (git_path(folder, "--show-toplevel") for folder in (*folders, *self.checkpoints.nested_repositories))
+        folders += self.checkpoints.nested_repositories
+        ignored = [top for top in find_work_trees(workspace) if top not in folders and (top / ".git").is_dir()]
+        folders += filter(_has_unpushed_work, ignored[:MAX_IGNORED_REPOSITORIES])
+        tops = (git_path(folder, "--show-toplevel") for folder in folders)
         return list(dict.fromkeys(top for top in tops if top))
 
     def _back_up(self, top: Path, git_folder: Path) -> None:
@@ -147,6 +154,12 @@ class Backups:
 
     def _path(self, relative: str) -> Path:
         return Path(os.path.normpath(self.checkpoints.workspace / relative))
+
+
+def _has_unpushed_work(top: Path) -> bool:
+    """Tell a person's repository from a clone that a build made, and that `make clean` may remove."""
+    local = ("--ignore-missing", "--branches", STASH)
+    return bool(Repository(top).try_git("rev-list", "--max-count=1", *local, "--not", "--remotes"))
 
 
 def _where(backup: Backup) -> str:

@@ -103,3 +103,14 @@ def test_nothing_is_written_through_a_link_that_the_agent_left(gca, tmp_path):
     run(gca, f"rm -rf .git; ln -s {tmp_path}/elsewhere .git")
     assert "Its old one is kept in" in gca("restore", "repository").err
     assert not list(Path(tmp_path / "elsewhere").iterdir())
+
+
+def test_an_ignored_repository_comes_back_if_it_held_unpushed_work(gca):
+    make_repository(
+        "echo repos/ > .gitignore; git clone -q . repos/built; git clone -q . repos/mine; "
+        "cd repos/mine; git commit -q --allow-empty -m Unpushed"
+    )
+    warnings = run(gca, "rm -rf repos")
+    assert "in repos/mine has lost" in warnings and "repos/built" not in warnings
+    gca("restore", "repository")
+    assert "Unpushed" in sh("git -C repos/mine log")
