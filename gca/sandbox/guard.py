@@ -14,6 +14,7 @@ from gca.sandbox.frozen import FrozenFiles
 from gca.sandbox.pins import NoCopy, Pins, Signature
 from gca.sandbox.protected import Protected
 from gca.store.blobs import Blobs, ProtectedCopies
+from gca.util.files import write_atomically
 from gca.vault.layout import Vault
 from gca.vault.plan import Plan
 
@@ -57,8 +58,13 @@ class Guard:
     def save_plan(self, plan: Plan, mission: Mission) -> None:
         """Give new items their ids, and save the plan in such a way that the change is not taken for tampering."""
         plan.assign_ids(set(mission.orders_opened))
-        if plan.save():
-            self.accept_operator_edits()
+        plan.save(self.write)
+
+    def write(self, path: Path, data: bytes) -> None:
+        """Write the plan or a file of `System/`, and pin it. A crash in between is not taken for tampering either."""
+        self.system.expect(str(path.relative_to(self.vault.root)), data)
+        write_atomically(path, data)
+        self.accept_operator_edits()
 
     def accept_operator_edits(self) -> None:
         """Pin `System/` and the plan as they are now. The objective is left out, since only `gca amend` changes it."""

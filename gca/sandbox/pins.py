@@ -9,6 +9,7 @@ import os
 import stat
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -46,6 +47,7 @@ class Pins:
     def __init__(self, top: Path, names: Callable[[], Iterable[str]], blobs: Blobs, manifest: Path) -> None:
         self.top, self.names, self.blobs, self.manifest = top, names, blobs, manifest
         self.pins: dict[str, Pin] = {}
+        self._expected = manifest.with_suffix(".next")
         self._cache: dict[str, tuple[Signature, Pin]] = {}
 
     def pin(self, keep: Iterable[str] = ()) -> None:
@@ -60,6 +62,11 @@ class Pins:
         if now != self.pins or not self.manifest.exists():
             write_atomically(self.manifest, json.dumps(msgspec.to_builtins(now)))
         self.pins = now
+        self._expected.unlink(missing_ok=True)
+
+    def expect(self, name: str, data: bytes) -> None:
+        """Record that gca is about to write `data` to a file. If it dies before the next `pin`, `load` accepts that."""
+        write_atomically(self._expected, json.dumps({name: self.blobs.put(data)}), sync=False)
 
     def load(self) -> bool:
         """Load the pins of the last run, and tell whether there were any saved."""
@@ -69,6 +76,10 @@ class Pins:
             return False
         except ValueError as error:
             raise DamagedStore(f"{self.manifest} is damaged. Delete it to accept the files as they stand.") from error
+        with suppress(FileNotFoundError, ValueError):
+            for name, content in json.loads(self._expected.read_text()).items():
+                if (pin := self._current_pin(name)) and pin.content == content:
+                    self.pins[name] = pin
         return True
 
     def changed(self) -> list[str]:

@@ -1,6 +1,7 @@
 """Edits `Runtime/Plan.md` in place. gca only ticks boxes, gives ids and adds items, and leaves all other text alone."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from gca.util.encoding import Decoded, decode
@@ -60,7 +61,7 @@ class Plan:
         self.lines[position:position] = [line for task in tasks for line in _task_lines(task, base_indent, indent_step)]
         self.tasks = parse_tasks("\n".join(self.lines), self.path)
 
-    def save(self) -> bool:
+    def save(self, write: Callable[[Path, bytes], None] = write_atomically) -> bool:
         """Write the plan if it has changed, with the file's own encoding and line ends. Returns whether it wrote."""
         if self.lines == self._saved_lines:
             return False
@@ -72,7 +73,7 @@ class Plan:
             data = original.encode(text)
         except UnicodeEncodeError:
             data = text.encode()  # Windows-1252 lacks a character that was added, so the file becomes UTF-8
-        write_atomically(self.path, data)
+        write(self.path, data)
         self._saved_lines = list(self.lines)
         return True
 

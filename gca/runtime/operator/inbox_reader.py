@@ -11,7 +11,6 @@ from gca.core.templates import RenderResult
 from gca.errors import BadInput
 from gca.runtime.config import RunRequest
 from gca.runtime.recorder import Recorder
-from gca.util.files import write_atomically
 from gca.vault import inbox
 from gca.vault.notes import read_text
 from gca.workspace.workspace import Workspace
@@ -130,8 +129,7 @@ class InboxReader:
         if f"\n\n{rule.text}\n\n" not in rules:
             self._workspace.undo_tampering()
             kept = rules.removesuffix(f"\n\n{rule.replaces}\n\n").strip()
-            write_atomically(path, f"{kept}\n\n{rule.text}\n".lstrip("\n"))
-            self._workspace.guard.accept_operator_edits()
+            self._workspace.guard.write(path, f"{kept}\n\n{rule.text}\n".lstrip("\n").encode())
 
 
 def _changed_at(path: Path) -> int:

@@ -72,7 +72,7 @@ class Project:
     def files(self, folder=None):
         """The text of each file in a workspace that a checkpoint should hold."""
         folder = folder or self.workspace
-        tops = [path for path in folder.iterdir() if path.name not in (".git", "GCA_Vault", "calls.log")]
+        tops = [path for path in folder.iterdir() if path.name not in (".git", "GCA_Vault", "calls.log", "part.log")]
         paths = [path for top in tops for path in (top, *top.rglob("*")) if path.is_file()]
         return {str(path.relative_to(folder)): path.read_text() for path in paths}
 
@@ -84,8 +84,11 @@ class Project:
         self.script.write_text(yaml.dump(used + replies + OTHER_ROLES, Dumper=yaml.CSafeDumper))
 
     def writing(self, files):
-        """A tool call that writes `files`. It logs a number of its own, which shows whether it ran twice."""
-        writes = (f"printf %s {shlex.quote(text)} > {name}" for name, text in files.items())
+        """A tool call that writes `files`. It logs a number of its own, which shows whether it ran twice.
+
+        Each file is renamed into place, because a script cannot mend a file that a kill left half written.
+        """
+        writes = (f"printf %s {shlex.quote(text)} > part.log; mv part.log {name}" for name, text in files.items())
         return command("; ".join([f"echo {self.number()} >> calls.log", "mkdir -p src", *writes]))
 
     def ending(self):

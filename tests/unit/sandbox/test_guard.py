@@ -153,3 +153,15 @@ def test_the_target_of_a_protected_link_is_protected(guarding):
     guard = guarding("tests/**")
     sh("echo x > src/b.py")
     assert guard.undo_changes(quick=True) == ["src/b.py"]
+
+
+@pytest.mark.parametrize(("on_disk", "undone"), [(b"old", []), (b"new", []), (b"forged", ["Runtime/Plan.md"])])
+def test_a_crash_while_gca_writes_the_plan_is_not_taken_for_tampering(guarding, monkeypatch, on_disk, undone):
+    guard = guarding()
+    guard.write(guard.vault.plan, b"old")
+    monkeypatch.setattr(guard, "accept_operator_edits", lambda: None)  # The process dies here.
+    guard.write(guard.vault.plan, b"new")
+    guard.vault.plan.write_bytes(on_disk)
+    resumed = guarding()
+    resumed.system.load()
+    assert resumed.undo_changes() == undone
