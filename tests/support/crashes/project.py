@@ -10,6 +10,7 @@ import yaml
 
 from gca.store.journal import Journal
 from gca.store.layout import Store
+from gca.store.lock import is_locked
 from tests.support.crashes.killing import Kill, run_forked
 from tests.support.harness import FINISH, command, git, long_sleep, running, wait_for
 
@@ -119,6 +120,8 @@ class Project:
 
     def advice(self, vault=None):
         """The commands that `gca status` advises, each as a list of arguments."""
+        # A child that was forked just before a kill shares the lock, for the instant until it starts its program.
+        wait_for(lambda: not is_locked(self.vault), 1)
         status = json.loads(self.gca("status", "--json", "--vault", vault or self.vault).output)
         assert status["state"] != "running"
         return [shlex.split(line.partition(": gca ")[2]) for line in status["advice"].splitlines()]
