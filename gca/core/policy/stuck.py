@@ -1,5 +1,7 @@
 """Notices a generation, or a whole mission, that has stopped making progress."""
 
+import re
+
 from gca.core.policy.handoff_strategies import STRATEGIES
 from gca.core.policy.waste import only_read_again
 from gca.core.schema import records as r
@@ -13,6 +15,8 @@ REPEATS_BETWEEN_DIFFS = 3
 LONGEST_CYCLE = 4  # A loop of up to this many different calls is recognised as repetition.
 MAX_REPLIES_WITHOUT_CALLS = 4
 IDLE_GENERATIONS_BEFORE_WARNING = 2  # The next birth then holds a warning, and one more idle generation pauses the run.
+# The command `sleep`, or a function of that name, and its argument: a number of seconds, or the start of a variable.
+_SLEEP = re.compile(r"""\bsleep(?:\s+["']?|\s*\(\s*)(?:(?P<seconds>\d*\.?\d+)|\$|(?<=\()\w)""")
 
 
 def watch_generation(state: State) -> r.DiffWorkspace | r.StartHandoff | None:
@@ -49,8 +53,13 @@ def idle_generations(state: State) -> int:
 
 def was_waiting(answered: AnsweredCall) -> bool:
     """Whether the call was waiting for a background job. Such a call may repeat without the agent being stuck."""
-    call = answered.call
-    return answered.output.jobs > 0 and (call.name == "job" or "sleep" in str(call.arguments.get("command")))
+    call, output = answered.call, answered.output
+    return output.jobs > 0 and (call.name == "job" or _slept(str(call.arguments.get("command")), output.seconds))
+
+
+def _slept(command: str, seconds: float) -> bool:
+    """Whether the command holds a sleep, and took long enough to have run it. A timeout may have cut it short."""
+    return any(0 < min(float(sleep["seconds"] or 1), 1) <= seconds for sleep in _SLEEP.finditer(command))
 
 
 def call_fingerprint(answered: AnsweredCall) -> str:

@@ -6,7 +6,8 @@ from msgspec.structs import replace
 from gca.core.policy import stuck
 from gca.core.schema import records as r
 from gca.core.schema.mission import Mission
-from gca.core.schema.results import Change, Reading
+from gca.core.schema.results import Change, Output, Reading
+from gca.core.state.parts import AnsweredCall
 from tests.unit.core.support import (
     ASKS_FOR_WORK,
     FINAL_THOUGHT,
@@ -31,7 +32,9 @@ REFUSALS = [reply(text="I will not.", stop="refusal")] * stuck.MAX_REPLIES_WITHO
 def calls(*commands, jobs=0):
     """One step for each command, all with the same output."""
     return [
-        step for command in commands for step in (reply(call("bash", command=command)), ran(jobs=jobs), r.AppendMessage)
+        step
+        for command in commands
+        for step in (reply(call("bash", command=command)), ran(jobs=jobs, seconds=9), r.AppendMessage)
     ]
 
 
@@ -54,6 +57,7 @@ def opens_with(idle_generations):
         "a cycle of calls": (calls(*"ababa"), r.DiffWorkspace()),
         "different calls": (calls(*"abcdef"), ASKS_FOR_WORK),
         "waiting for a job": (calls(*["sleep 9"] * 5, jobs=1), ASKS_FOR_WORK),
+        "a word that holds sleep, while a job runs": (calls(*["grep -c asleep log"] * 4, jobs=1), r.DiffWorkspace()),
         "sleeping with no job": (calls(*["sleep 9"] * 4), r.DiffWorkspace()),
         "one diff proves nothing": ([*calls(*"aaaa"), UNCHANGED], ASKS_FOR_WORK),
         "two equal diffs": ([*calls(*"aaaa"), UNCHANGED, *calls(*"aaa"), UNCHANGED], hands_off("repeating")),
@@ -62,6 +66,28 @@ def opens_with(idle_generations):
 )
 def test_a_generation(steps, expected):
     assert decision_after(*steps) == expected
+
+
+@pytest.mark.parametrize(
+    ("command", "seconds", "waiting"),
+    [
+        ("sleep 30; tail log", 30.1, True),
+        ("cd app && /bin/sleep .2 && cat log", 0.21, True),
+        ("until test -e done; do sleep 5; done", 120, True),
+        ("sleep 10m", 120, True),
+        ('sleep "$DELAY"', 3, True),
+        ("python -c 'import time; time.sleep(20)'", 20, True),
+        ("grep -c asleep /dev/null", 0.01, False),
+        ("grep -rn sleep src", 5, False),
+        ("grep 'sleep 5' run.sh", 0.01, False),
+        ("pytest tests/test_sleep.py", 40, False),
+        ("sleep 0; ls", 0.01, False),
+        ("sleep 60 &", 0.01, False),
+    ],
+)
+def test_a_command_waits_for_a_job_only_if_it_really_slept(command, seconds, waiting):
+    answered = AnsweredCall(call("bash", command=command), "", False, Output(jobs=1, seconds=seconds))
+    assert stuck.was_waiting(answered) == waiting
 
 
 @table(
