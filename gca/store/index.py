@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -22,9 +23,15 @@ SNIPPET_CHARACTERS = 500
 _UNSPACED_CHARACTER = re.compile(
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff]"
 )
-# In the table `file`, `done` and `lines` count the bytes and the lines that have been indexed so far.
+# A call to `recall`, as the note of a generation lists it.
+_LISTED_RECALL = re.compile(r"^\d+\. `+ ?recall .*", re.MULTILINE)
+# The last three columns of `file` are a `_Progress`. `recalled` lists the stored outputs that are results of `recall`.
+# An index with other columns fails its first query, and so is built again.
 _SCHEMA = """
-CREATE TABLE IF NOT EXISTS file (path TEXT PRIMARY KEY, size INTEGER, mtime INTEGER, done INTEGER, lines INTEGER);
+CREATE TABLE IF NOT EXISTS file (
+    path TEXT PRIMARY KEY, size INTEGER, mtime INTEGER, done INTEGER, lines INTEGER, in_recall INTEGER
+);
+CREATE TABLE IF NOT EXISTS recalled (path TEXT PRIMARY KEY, journal TEXT);
 CREATE TABLE IF NOT EXISTS chunk (id INTEGER PRIMARY KEY, path TEXT, line INTEGER, text TEXT);
 CREATE INDEX IF NOT EXISTS chunk_path ON chunk (path);
 CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5 (text, content='', tokenize='porter unicode61 remove_diacritics 2');
@@ -36,6 +43,15 @@ class Hit:
     path: str
     line: int
     text: str
+
+
+class _Progress(NamedTuple):
+    """How much of a file has been indexed."""
+
+    bytes: int = 0
+    lines: int = 0
+    in_recall: bool = False
+    """Whether the last call so far in a journal was to `recall`. A search happens between that call and its result."""
 
 
 class Index:
@@ -78,25 +94,28 @@ class Index:
 
     def _refresh(self, db: sqlite3.Connection) -> None:
         """Index the files that are new or have changed, and remove the files that no longer exist."""
-        not_found = {row[0]: row[1:] for row in db.execute("SELECT path, size, mtime, done, lines FROM file")}
+        not_found = {
+            row[0]: row[1:] for row in db.execute("SELECT path, size, mtime, done, lines, in_recall FROM file")
+        }
         for entry in (entry for folder in self.folders for entry in _searchable_files(str(folder))):
             try:
                 info = entry.stat()
-                size, mtime, bytes_done, lines_done = not_found.pop(entry.path, (0, 0, 0, 0))
+                size, mtime, *done = not_found.pop(entry.path, (0, 0))
                 if (size, mtime) == (info.st_size, info.st_mtime_ns):
                     continue
                 # A journal only grows, so only its new lines are read. Any other file is indexed from its start.
                 is_longer_journal = entry.name.endswith(".jsonl") and info.st_size > size
                 if not is_longer_journal:
                     _remove_from_index(db, entry.path)
-                    bytes_done = lines_done = 0
-                bytes_done, lines_done = _add_to_index(db, entry.path, bytes_done, lines_done)
+                progress = _add_to_index(db, entry.path, _Progress(*done) if is_longer_journal else _Progress())
             except OSError:  # The file may have been removed since it was listed.
                 continue
-            row = (entry.path, info.st_size, info.st_mtime_ns, bytes_done, lines_done)
-            db.execute("REPLACE INTO file VALUES (?, ?, ?, ?, ?)", row)
+            row = (entry.path, info.st_size, info.st_mtime_ns, *progress)
+            db.execute("REPLACE INTO file VALUES (?, ?, ?, ?, ?, ?)", row)
         for path in not_found:
             _remove_from_index(db, path)
+        for (path,) in db.execute("SELECT DISTINCT path FROM recalled CROSS JOIN chunk USING (path)").fetchall():
+            _remove_chunks(db, path)
 
 
 def _searchable_files(folder: str) -> Iterator[os.DirEntry[str]]:
@@ -112,54 +131,69 @@ def _searchable_files(folder: str) -> Iterator[os.DirEntry[str]]:
 
 
 def _remove_from_index(db: sqlite3.Connection, path: str) -> None:
+    _remove_chunks(db, path)
+    db.execute("DELETE FROM recalled WHERE journal = ?", (path,))
+    db.execute("DELETE FROM file WHERE path = ?", (path,))
+
+
+def _remove_chunks(db: sqlite3.Connection, path: str) -> None:
     for number, text in db.execute("SELECT id, text FROM chunk WHERE path = ?", (path,)).fetchall():
         db.execute(
             "INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)", (number, _separate_characters(text))
         )
     db.execute("DELETE FROM chunk WHERE path = ?", (path,))
-    db.execute("DELETE FROM file WHERE path = ?", (path,))
 
 
-def _add_to_index(db: sqlite3.Connection, path: str, bytes_done: int, lines_done: int) -> tuple[int, int]:
-    """Index a file from the byte `bytes_done` on. Return how many of its bytes and lines are now indexed."""
-    is_journal = path.endswith(".jsonl")
+def _add_to_index(db: sqlite3.Connection, path: str, done: _Progress) -> _Progress:
+    """Index the part of a file that follows `done`."""
+    is_journal, in_recall = path.endswith(".jsonl"), False
     with Path(path).open("rb") as file:
-        file.seek(bytes_done)
+        file.seek(done.bytes)
         data = file.read() if is_journal else file.read(MAX_FILE_BYTES)
     if is_journal:
         data = data[: data.rfind(b"\n") + 1]  # An incomplete last line is left for the next time.
-        texts = _transcript_texts(data, lines_done + 1)
+        texts, recall_outputs, in_recall = _read_transcript(data, done)
         chunks = [(line, chunk) for line, text in texts for _, chunk in _split_into_chunks(text)]
+        outputs = Path(path).parent.with_name("outputs")  # The journal may have been moved since it named them.
+        db.executemany("REPLACE INTO recalled VALUES (?, ?)", [(str(outputs / name), path) for name in recall_outputs])
     else:
-        chunks = list(_split_into_chunks(clean(data.decode(errors="replace"))))
+        chunks = list(_split_into_chunks(_LISTED_RECALL.sub("", clean(data.decode(errors="replace")))))
     for line, text in chunks:
         number = db.execute("INSERT INTO chunk (path, line, text) VALUES (?, ?, ?)", (path, line, text)).lastrowid
         db.execute("INSERT INTO words (rowid, text) VALUES (?, ?)", (number, _separate_characters(text)))
-    return bytes_done + len(data), lines_done + data.count(b"\n")
+    return _Progress(done.bytes + len(data), done.lines + data.count(b"\n"), in_recall)
 
 
-def _transcript_texts(data: bytes, first_line: int) -> Iterator[tuple[int, str]]:
-    """Yield the replies, tool outputs and operator's notes in a journal, each with its line number.
+class _Transcript(NamedTuple):
+    texts: list[tuple[int, str]]
+    """The replies, tool outputs and operator's notes, each with its line number."""
+    recall_outputs: list[str]
+    """The names of the files that hold the whole of a clipped result of `recall`."""
+    in_recall: bool
 
-    Calls to `recall` and their results are left out, because otherwise every query would find itself.
-    """
-    last_call_was_recall = False
-    for number, line in enumerate(data.split(b"\n"), first_line):
+
+def _read_transcript(data: bytes, done: _Progress) -> _Transcript:
+    """Calls to `recall` and their results are left out, because otherwise every query would find itself."""
+    texts, recall_outputs, in_recall = [], [], done.in_recall
+    for number, line in enumerate(data.split(b"\n"), done.lines + 1):
         try:
             record = msgspec.json.decode(line)["record"]
             record = record.get("decision") or record.get("event") or record  # A helper's record is wrapped.
             if record["type"] == "run":
-                last_call_was_recall = record["call"]["name"] == "recall"
-            elif record["type"] == "ran" and not last_call_was_recall:
-                yield number, f"{record['output'].get('head', '')}\n{record['output'].get('tail', '')}"
+                in_recall = record["call"]["name"] == "recall"
+            elif record["type"] == "ran" and not in_recall:
+                texts.append((number, f"{record['output'].get('head', '')}\n{record['output'].get('tail', '')}"))
+            elif record["type"] == "ran" and "stored" in record["output"]:
+                recall_outputs.append(Path(record["output"]["stored"]).name)
             elif record["type"] == "steered":
-                yield number, record["note"]["text"]
+                texts.append((number, record["note"]["text"]))
             elif record["type"] == "replied":
                 calls = [call for call in record["reply"].get("calls", []) if call["name"] != "recall"]
                 arguments = (str(value) for call in calls for value in call.get("arguments", {}).values())
-                yield number, "\n".join([record["reply"].get("text", ""), *arguments])
+                texts.append((number, "\n".join([record["reply"].get("text", ""), *arguments])))
         except (ValueError, LookupError, TypeError):  # A damaged line is skipped. `Journal` reports it.
             continue
+    return _Transcript(texts, recall_outputs, in_recall)
 
 
 def _split_into_chunks(text: str) -> Iterator[tuple[int, str]]:
