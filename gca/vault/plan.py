@@ -1,20 +1,22 @@
 """Edits `Runtime/Plan.md` in place. gca only ticks boxes, gives ids and adds items, and leaves all other text alone."""
 
 import re
+from itertools import zip_longest
 from pathlib import Path
 
 from gca.util.encoding import Decoded, decode
 from gca.util.files import write_atomically
-from gca.vault.markdown import code_span, escape_prose
+from gca.vault.markdown import code_block, code_span, escape_prose
 from gca.vault.notes import read_text
-from gca.vault.plan_parser import Task, parse_tasks
+from gca.vault.plan_parser import Task, parse_plan, parse_tasks
 
 __all__ = ["Plan", "parse_tasks"]
 
 # An id of the kind that gca gives. A longer number is a person's own id, and gca does not count on from it.
 _NUMERIC_ID = re.compile("[0-9]{1,9}")
-# A task's box: square brackets around at most one character.
-_BOX = re.compile(r"\[[^\]]?\]")
+# A task's box: square brackets around at most one character, and any spaces.
+_BOX = re.compile(r"\[\s*[^\]\s]?\s*\]")
+_LINE_END = re.compile(r"\r*\n|\r")
 
 
 class Plan:
@@ -24,7 +26,10 @@ class Plan:
         self.path = path
         text = read_text(path) if path.exists() else ""
         self.lines = text.split("\n")
-        self.tasks = parse_tasks(text, path)
+        self.tasks, self.skipped = parse_plan(text, path)
+        self._original = (decode(path.read_bytes()) if path.exists() else None) or Decoded("", "utf-8", bom=b"")
+        self._line_ends = _LINE_END.findall(self._original.text)
+        """What follows each line but the last. A file may mix several kinds."""
         self._saved_lines = list(self.lines)
 
     def find(self, id: str) -> Task | None:
@@ -38,9 +43,11 @@ class Plan:
         for task in self.tasks:
             if not task.id or task.id in seen:
                 highest += 1
-                without_id = self.lines[task.line].rstrip().removesuffix(f"^{task.id}").rstrip()
+                line = self.lines[task.line]
+                text = line.rstrip()
+                before_id = text.removesuffix(f"^{task.id}") if task.id else f"{text} "
                 task.id = str(highest)
-                self.lines[task.line] = f"{without_id} ^{task.id}"
+                self.lines[task.line] = f"{before_id}^{task.id}{line[len(text) :]}"
             seen.add(task.id)
 
     def set_box(self, task: Task, box: str = "[x]") -> None:
@@ -57,17 +64,20 @@ class Plan:
         else:
             base_indent = under.children[0].indent if under.children else under.indent + indent_step
             position = under.last_line + 1
-        self.lines[position:position] = [line for task in tasks for line in _task_lines(task, base_indent, indent_step)]
-        self.tasks = parse_tasks("\n".join(self.lines), self.path)
+        added = [line for task in tasks for line in _task_lines(task, base_indent, indent_step)]
+        self.lines[position:position] = added
+        self._line_ends[position:position] = (self._line_ends[:1] or ["\n"]) * len(added)
+        self.tasks, self.skipped = parse_plan("\n".join(self.lines), self.path)
 
     def save(self) -> bool:
         """Write the plan if it has changed, with the file's own encoding and line ends. Returns whether it wrote."""
         if self.lines == self._saved_lines:
             return False
-        on_disk = decode(self.path.read_bytes()) if self.path.exists() else None
-        original = on_disk or Decoded("", "utf-8", bom=b"")
-        line_end = "\r\n" if "\r" in original.text else "\n"
-        text = line_end.join(self.lines)
+        original = self._original
+        # `read_text` leaves out a second byte order mark at the start, and DOS's end-of-file mark.
+        start = original.text.removesuffix(original.text.lstrip("\ufeff"))
+        end = original.text.removeprefix(original.text.rstrip("\x1a"))
+        text = start + "".join(map("".join, zip_longest(self.lines, self._line_ends, fillvalue=""))) + end
         try:
             data = original.encode(text)
         except UnicodeEncodeError:
@@ -83,5 +93,12 @@ def _task_lines(task: Task, base_indent: str, indent_step: str) -> list[str]:
     title = escape_prose(task.title).replace("^", "\\^")  # a caret in the title could be read back as an id
     below = [f"artifact: {code_span(task.artifact)}"] if task.artifact else []
     below += [f"check: {code_span(check)}" for check in task.checks]
-    below += [escape_prose(detail) for detail in task.details]
-    return [f"{indent}- [ ] {title}", *(indent + indent_step + line for line in below)]
+    below += [line for detail in task.details for line in _escape_detail(detail).split("\n")]
+    return [f"{indent}- [ ] {title}", *(indent + indent_step + line if line else "" for line in below)]
+
+
+def _escape_detail(detail: str) -> str:
+    opening, is_block, rest = detail.partition("\n")
+    if is_block:
+        return code_block(rest.rstrip(opening[0]))
+    return detail.removesuffix(detail.lstrip()) + escape_prose(detail)

@@ -7,11 +7,14 @@ outline. markdown-it parses that outline into nested list items, and its line ma
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from gca.core.schema.plan import Item
 from gca.errors import BadInput
-from gca.vault.markdown import ZERO_WIDTH_SPACE, unescape
+from gca.vault.markdown import unescape
+from gca.vault.plan_blocks import Block, find_blocks
+from gca.vault.plan_fields import read_field
+from gca.vault.plan_warnings import Skipped
 
 if TYPE_CHECKING:
     from markdown_it.rules_block import StateBlock
@@ -24,36 +27,25 @@ _TASK_LINE = re.compile(
     r"""
     (?P<indent>\s*)
     (?:[-*+]|\d+[.)]) \s*               # a bullet or a number
-    \[ (?P<box>[^\]]?) \] (?![(\[])     # a box, unless it is the start of a link such as [x](url)
+    \[ \s*+ (?P<box>[^\]\s]?) \s* \]    # a box,
+    (?: (?<=\[\ \]) | (?![(\[]) )       # unless it is the start of a link such as [x](url)
     \s* (?P<title>.*?)
     (?: \s+ \^(?P<id>[A-Za-z0-9-]+) )?  # an Obsidian block id such as ^3
     \s*
     """,
     re.VERBOSE,
 )
-_FIELD_LINE = re.compile(
+_STRAY_BOX = re.compile(
     r"""
-    \s* (?: (?:[-*+]|\d+[.)]) \s+ )?            # perhaps a bullet or a number
-    (?P<backtick>`?)                            # the whole field may be written as code
-    [*_]* (?P<name>[A-Za-z]+) [*_]* \s* :       # the name, perhaps in bold or italics, and its colon
-    [*_]* (?:\s+|(?<=:))                        # stars after the colon are emphasis only if a space follows them
-    (?P<value>.*?)
-    (?P=backtick) \s*
+    (?<![\w\]]) \[\ \] (?!\() | [☐⬜🔲]  # an open box anywhere, such as in a heading or a table
+    | ^\s* (?:[-*+\#]+|\d+[.)]) \s+ \[ (?:[-~/]|todo|wip|pending|blocked|in.progress) \] (?!\()
     """,
-    re.VERBOSE,
+    re.VERBOSE | re.IGNORECASE,
 )
-# A value that is written as code, with the one space of padding that Markdown allows on each side.
-_CODE_SPAN = re.compile(r"(?P<fence>`+) ?(?P<code>.*?) ?(?P=fence)")
-_BLOCK_OPENER = re.compile(
-    r"""
-    (`{3,}|~{3,}) (?!.*`)   # a code fence
-    | %% (?!.*%%)           # an Obsidian comment that does not end on this line
-    | <!-- (?!.*-->)        # an HTML comment that does not end on this line
-    """,
-    re.VERBOSE,
-)
-# The typos are listed, not matched by similarity, which would also run the text after "Checked:" as a command.
-_CHECK_NAMES = ("check", "checks", "verify", "chek", "chekc", "chcek")
+_HEADING = re.compile(r"(#{1,6})\s")
+_RULE = re.compile(r"[-*_]{3,}")
+# A line such as "Backend:" or "**Backend**", which introduces the items after it.
+_LABEL = re.compile(r".*:[*_]*|\*\*[^*]+\*\*")
 
 
 @dataclass
@@ -72,6 +64,15 @@ class Task:
     checks: list[str] = field(default_factory=list)
     artifact: str = ""
     details: list[str] = field(default_factory=list)
+    """Its other lines. A whole code block is one entry, and no other entry has a line break."""
+    details_indent: int = 0
+    """The indent of its first detail. The others keep whatever indent they have beyond that."""
+    has_criteria: bool = False
+    """Whether its details say in words how to check it."""
+    text_before: tuple[list[str], ...] = ()
+    """For a top-level task, the headings above it with their text, and the line that introduces its list."""
+    text_after: list[str] = field(default_factory=list)
+    """For a top-level task, the unindented text from it to the next task or heading."""
     children: list["Task"] = field(default_factory=list)
 
     @property
@@ -90,7 +91,7 @@ class Task:
             yield from child.descendants()
 
     def item(self) -> Item:
-        """Return the task in the form that the journal records."""
+        """Return the task in the form that the journal records, without its context."""
         return Item(
             id=self.id,
             title=self.title,
@@ -100,55 +101,80 @@ class Task:
             depth=self.depth,
             children=tuple(child.id for child in self.children),
             details="\n".join(self.details),
+            has_criteria=self.has_criteria,
         )
+
+    def context(self) -> str:
+        """Return what the plan says around the task: its headings, the tasks that it is part of, and nearby text."""
+        ancestors: list[str] = []
+        top = self
+        while top.parent:
+            top = top.parent
+            ancestors[:0] = [f"- {top.title}", *top.details]
+        return "\n".join([*(line for lines in top.text_before for line in lines), *ancestors, *top.text_after])
+
+
+class ParsedPlan(NamedTuple):
+    tasks: list[Task]
+    """Every task, in the order in which they are written."""
+    skipped: list[Skipped]
 
 
 def parse_tasks(text: str, place: object) -> list[Task]:
-    """Return every task, in the order in which they are written. `place` names the text in an error."""
-    lines = text.split("\n")
-    for block in _code_blocks_and_comments(text, place):
-        for index in block:
-            lines[index] = ""
-    tasks: list[Task] = []
+    return parse_plan(text, place).tasks
+
+
+def parse_plan(text: str, place: object) -> ParsedPlan:
+    """`place` names the text in an error."""
+    lines, code_after = _take_out_blocks(text.split("\n"), place)
+    plan = ParsedPlan([], [])
+    top_level: list[Task | str] = [block.code for block, _ in code_after.get(-1, ())]
     current: Task | None = None  # the innermost task whose list item is still open
     for token in _parse_outline(_strict_outline(lines)):
         if token.type == "list_item_close" and current:
             if current.parent:
-                current.parent.last_line = current.last_line
+                current.parent.last_line = max(current.parent.last_line, current.last_line)
             current = current.parent
         elif token.type == "line" and token.map:
             index = token.map[0]
-            where = f"{place}, line {index + 1}"
-            if found := _match_task(lines[index]):
+            line, where = lines[index], f"{place}, line {index + 1}"
+            if found := _match_task(line):
                 current = _add_task(found, index, parent=current)
-                tasks.append(current)
-                if current.depth >= MAX_DEPTH or len(tasks) > MAX_ITEMS:
+                plan.tasks.append(current)
+                if current.depth >= MAX_DEPTH or len(plan.tasks) > MAX_ITEMS:
                     raise BadInput(f"{where}: this is over {MAX_DEPTH} deep or {MAX_ITEMS:,} items. Cut it down.")
-                continue
-            _refuse_if_ignored(lines[index], current, where)
-            if current:
-                _add_field_or_detail(current, lines[index], where)
-                current.last_line = index
-    return tasks
+                if not current.parent:
+                    top_level.append(current)
+                if found["box"] == "-":
+                    plan.skipped.append(Skipped("cancelled", current.title, index))
+            else:
+                _refuse_if_ignored(line, current, where)
+                plan.skipped.extend(_skipped_in(line, index, current))
+                if current:
+                    _add_field_or_detail(current, line)
+                    current.last_line = index
+                else:
+                    top_level.append(unescape(line.rstrip()))
+            for block, indent_width in code_after.get(index, ()):
+                if current:
+                    _add_code(current, block, indent_width)
+                else:
+                    top_level.append(block.code)
+    _share_out_text(top_level)
+    return plan
 
 
-def _code_blocks_and_comments(text: str, place: object) -> Iterator[range]:
-    """Yield the line indexes of each fenced code block, and of each comment that runs over several lines.
-
-    markdown-it cannot find these. Unlike in CommonMark, such a block may have any indent without ending the task
-    above it, and it ends at the first line that holds its closing mark anywhere.
-    """
-    closer, start = "", 0
-    for index, line in enumerate(text.split("\n")):
-        if closer:
-            if closer in line:
-                yield range(start, index + 1)
-                closer = ""
-        elif opener := _BLOCK_OPENER.match(line.strip()):
-            closer = "-->" if opener[0] == "<!--" else opener[0]
-            start = index
-    if closer:
-        raise BadInput(f"{place}, line {start + 1}: this is never closed, and would hide the rest. Add {closer}.")
+def _take_out_blocks(lines: list[str], place: object) -> tuple[list[str], dict[int, list[tuple[Block, int]]]]:
+    """Blank each block's lines. Also return the code blocks and their indents, by the index of the line they follow."""
+    remaining = list(lines)
+    code_after: dict[int, list[tuple[Block, int]]] = {}
+    for block in find_blocks(lines, place):
+        start = block.lines.start
+        remaining[start : block.lines.stop] = [""] * len(block.lines)
+        if block.code:
+            follows = next((index for index in reversed(range(start)) if remaining[index].strip()), -1)
+            code_after.setdefault(follows, []).append((block, _indent_width(lines[start])))
+    return remaining, code_after
 
 
 def _strict_outline(lines: list[str]) -> str:
@@ -160,7 +186,7 @@ def _strict_outline(lines: list[str]) -> str:
             outline.append("")
             continue
         width, is_task = _indent_width(line), bool(_match_task(line))
-        if width == top_task_width and _is_check(line):
+        if width == top_task_width and read_field(line).is_check:
             width += 1  # a check belongs to a top-level task even if it is not indented under it
         elif top_task_width is None or width <= top_task_width:
             top_task_width = width if is_task else None
@@ -208,38 +234,75 @@ def _add_task(found: re.Match[str], index: int, parent: Task | None) -> Task:
 
 
 def _refuse_if_ignored(line: str, task: Task | None, where: str) -> None:
-    """Refuse a line that was meant as a task or a check, but would have no effect where it is."""
+    """Refuse a line that was meant as a task or as a check for gca, but would have no effect as it is."""
     if line.lstrip().startswith(">") and _TASK_LINE.fullmatch(line.lstrip("> \t")):
         raise BadInput(f"{where}: an item in a quote would be ignored. Remove the >.")
-    if task is None and _is_check(line):
+    found = read_field(line)
+    if found.is_own_check and task is None and (found.is_command or not found.value):
         raise BadInput(f"{where}: this check belongs to no item. Indent it under a `- [ ]` line.")
+    if found.is_own_check and not found.value:
+        raise BadInput(f"{where}: this check has no command. Put it on the same line.")
 
 
-def _add_field_or_detail(task: Task, line: str, where: str) -> None:
-    name, value = _read_field(line)
-    if name in _CHECK_NAMES:
-        if not value:
-            raise BadInput(f"{where}: this check has no command. Put it on the same line.")
-        task.checks.append(value)
-    elif name == "artifact":
-        task.artifact = value
+def _skipped_in(line: str, index: int, task: Task | None) -> Iterator[Skipped]:
+    found = read_field(line)
+    if found.is_command:
+        if task is None:
+            yield Skipped("stray_check", line, index)
+    elif found.is_check and task and not task.done:
+        yield Skipped("not_a_command", line, index)
+    elif _STRAY_BOX.search(re.sub("`[^`]*`", "", line)):
+        yield Skipped("stray_box", line, index)
+
+
+def _add_field_or_detail(task: Task, line: str) -> None:
+    found = read_field(line)
+    if found.is_command:
+        task.checks.append(found.value)
+    elif found.name.lower() == "artifact":
+        task.artifact = found.value
     else:
-        task.details.append(unescape(line.strip()))
+        if not task.details:
+            task.details_indent = _indent_width(line)
+        task.details.append(" " * (_indent_width(line) - task.details_indent) + unescape(line.strip()))
+        task.has_criteria |= found.is_check
 
 
-def _read_field(line: str) -> tuple[str, str]:
-    """Return the lower-case name and the value of a `name: value` line. Both are empty for any other line."""
-    found = _FIELD_LINE.fullmatch(line)
-    if found is None:
-        return "", ""
-    span = _CODE_SPAN.fullmatch(found["value"])
-    value = span["code"].replace(ZERO_WIDTH_SPACE, "") if span else found["value"]
-    return found["name"].lower(), value
+def _add_code(task: Task, block: Block, indent_width: int) -> None:
+    """Give the block to the innermost open task that it is indented under, or else to the top-level one."""
+    while task.parent and indent_width <= _indent_width(task.indent):
+        task = task.parent
+    if not task.details:
+        task.details_indent = indent_width
+    task.details.append(block.code)
+    task.last_line = block.lines[-1]
 
 
-def _is_check(line: str) -> bool:
-    name, _ = _read_field(line)
-    return name in _CHECK_NAMES
+def _share_out_text(top_level: list[Task | str]) -> None:
+    """Give each top-level task the text around it. `top_level` holds those tasks and the text between them."""
+    sections: dict[int, list[str]] = {0: []}  # the heading and first text of each open section, by the heading's level
+    introduction: list[str] = []
+    text, previous = sections[0], None  # the list that takes the next text, and the task that it follows
+    for part in top_level:
+        if isinstance(part, Task):
+            if previous and text and _LABEL.fullmatch(text[-1]):
+                introduction = [text.pop()]
+            part.text_before = (*list(sections.values())[-2:], introduction)
+            text, previous = part.text_after, part
+        elif heading := _HEADING.match(part):
+            text, previous, introduction = [part], None, []
+            sections = {level: lines for level, lines in sections.items() if level < len(heading[1])}
+            sections[len(heading[1])] = text
+        elif _RULE.fullmatch(part):
+            text = introduction = []
+            previous = None
+        else:
+            text.append(part)
+    for part in top_level:
+        # Some tools put a step's code below it with no indent. That text is the work itself, and not its context.
+        if isinstance(part, Task) and any("\n" in entry for entry in part.text_after):
+            part.details += part.text_after
+            part.text_after = []
 
 
 def _match_task(line: str) -> re.Match[str] | None:

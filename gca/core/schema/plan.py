@@ -3,8 +3,11 @@
 from typing import Literal
 
 from msgspec import field
+from msgspec.structs import replace
 
 from gca.core.schema.value import Value
+
+MAX_CAVEATS = 20  # The summary gives the caveats of this many items. The notes of the orders hold them all.
 
 OrderOutcome = Literal[
     "passed",  # Its check or its reviewer accepted the work.
@@ -27,6 +30,14 @@ class Item(Value):
     depth: int = 0
     children: tuple[str, ...] = ()
     details: str = ""
+    has_criteria: bool = False
+    """Whether the details say in words how to check the work."""
+    context: str = ""
+    """What the plan says around the item: its headings, the items that it is part of, and nearby text."""
+
+    def is_same_work(self, other: "Item | None") -> bool:
+        """Whether the two differ at most in their context, which may be edited while an order is open."""
+        return other is not None and replace(other, context=self.context) == self
 
 
 class Order(Value):
@@ -55,6 +66,15 @@ class Order(Value):
         return bool(self.item.children) and not self.feedback
 
 
+class Caveat(Value):
+    """What the summary says about an item that a reviewer let through with doubts, or with no verdict."""
+
+    item: str
+    """The item's id."""
+    title: str
+    text: str
+
+
 class OrderResult(Value):
     order: Order
     outcome: OrderOutcome
@@ -63,6 +83,8 @@ class OrderResult(Value):
     """What the agent handed in with `complete`."""
     feedback: str = field(default="", name="prints")
     """What the check printed, or the reviewer said."""
+    caveats: str = ""
+    """The doubts of a reviewer that let the work through, or the fact that it reached no verdict."""
 
     @property
     def met(self) -> bool:

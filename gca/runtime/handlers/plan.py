@@ -1,33 +1,38 @@
 """Reads `Plan.md` for the core, and writes down the result of each order."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from msgspec.structs import replace
 
 from gca.core.schema import records as r
-from gca.core.schema.plan import Order, OrderResult
+from gca.core.schema.plan import Item, Order, OrderResult
 from gca.core.schema.results import SetAside
 from gca.core.state.generation import State
+from gca.core.text import clip
 from gca.util.files import write_atomically
 from gca.util.git import GitFailed
 from gca.vault.layout import Vault
 from gca.vault.orders import order_note
 from gca.vault.plan import Plan
 from gca.vault.plan_parser import Task
+from gca.vault.plan_warnings import describe_skipped
 from gca.workspace.commit_log import Commit
 from gca.workspace.commit_message import commit_message
 from gca.workspace.set_aside import set_aside_changes
 from gca.workspace.workspace import Workspace
 
 MAX_ITEMS_SHOWN = 40
+LISTED_DETAILS_TOKENS = 200  # Every reading of the plan is recorded, so only the next item has its whole details.
 
 
 @dataclass(frozen=True)
 class PlanKeeper:
     vault: Vault
     workspace: Workspace
+    _warned_of: set[tuple[str, str]] = field(default_factory=set)
+    """The kind and text of each skipped line that this run has warned of. Its number changes as the plan grows."""
 
     def read(self, decision: r.ReadPlan, state: State) -> r.PlanRead:
         """The current item stays the next one for as long as it is ready, even if another is added above it."""
@@ -37,8 +42,12 @@ class PlanKeeper:
         ready = [task for task in plan.tasks if task.is_ready]
         following = next((task for task in ready if task.id == decision.current_item), ready[0] if ready else None)
         open_tasks = [task for task in plan.tasks if not task.done]
-        items = tuple(task.item() for task in open_tasks[:MAX_ITEMS_SHOWN])
-        read = r.PlanRead(following.item() if following else None, items, len(open_tasks), len(plan.tasks))
+        items = tuple(_listed(task) for task in open_tasks[:MAX_ITEMS_SHOWN])
+        next_item = replace(following.item(), context=following.context()) if following else None
+        read = r.PlanRead(next_item, items, len(open_tasks), len(plan.tasks))
+        self._warn_of_skipped(plan)
+        if plan.tasks and not open_tasks and not state.mission.orders_opened:
+            self.workspace.warn_once(f"{plan.path} has no open items, so it gives no orders. Start each with `- [ ] `.")
         if not state.setup.settings.commit or state.mission.order:
             return read
         if (last := state.mission.last_order) and not last.met:
@@ -53,7 +62,7 @@ class PlanKeeper:
         if not (note := self.vault.order(order.id)).exists():
             write_atomically(note, order_note(result, state.mission.orders_opened, commit.id if commit else None))
         plan = Plan(self.vault.plan)
-        if result.met and (task := plan.find(order.item.id)) and task.item() == order.item:
+        if result.met and (task := plan.find(order.item.id)) and order.item.is_same_work(task.item()):
             plan.set_box(task)
             workspace.guard.save_plan(plan, state.mission)
         return r.OrderClosed(commit.moment.checkpoint if commit else None)
@@ -79,9 +88,20 @@ class PlanKeeper:
         workspace.warn_once(f"The changes for order {order.id} were undone and kept in {patch}, for `git apply`.")
         return r.ItemLeft(set_aside=SetAside(order.item.title, str(patch), tuple(files[:MAX_ITEMS_SHOWN])))
 
+    def _warn_of_skipped(self, plan: Plan) -> None:
+        new = [each for each in plan.skipped if (each.kind, each.text) not in self._warned_of]
+        self._warned_of.update((each.kind, each.text) for each in new)
+        for warning in describe_skipped(new, plan.path):
+            self.workspace.warn_once(warning)
+
     def _commit(self, state: State, order: Order, evidence: str, checks: Sequence[str]) -> Commit | None:
         message = commit_message(order.item.title, evidence, checks, order.id)
         return self.workspace.committer.commit(state, message, f"order {order.id}")
+
+
+def _listed(task: Task) -> Item:
+    item = task.item()
+    return replace(item, details=clip(item.details, LISTED_DETAILS_TOKENS))
 
 
 def _what_became_of(task: Task | None, following: Task | None) -> Literal["continues", "ticked", "left"]:

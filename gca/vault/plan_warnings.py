@@ -1,0 +1,36 @@
+"""Tells the operator of each part of a plan that looks like work or a check, and that gca will not treat as one."""
+
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
+
+from gca.core.text import one_line
+
+MAX_LINES_QUOTED = 3
+
+Kind = Literal["cancelled", "stray_box", "not_a_command", "stray_check"]
+_EXPLANATIONS: dict[Kind, str] = {
+    "cancelled": "`[-]` cancels an item and its open sub-items, so none of them will be done. "
+    "If it means in progress, as it does in Kiro, change it to `[ ]`",
+    "stray_box": "an open box that is not an item gets no order. To make it one, start its line with `- [ ] `",
+    "not_a_command": "a check that is not just a command is given to the agent as text, and is not run. "
+    "To run one, put only the command after the colon, in backticks",
+    "stray_check": "a check that belongs to no item is not run. To run it, indent it under an item",
+}
+
+
+class Skipped(NamedTuple):
+    kind: Kind
+    text: str
+    line: int
+    """The line's index, counted from 0."""
+
+
+def describe_skipped(skipped: Iterable[Skipped], place: object) -> Iterator[str]:
+    """Yield one warning for each kind, however many lines it covers."""
+    by_kind: dict[Kind, list[Skipped]] = {}
+    for each in skipped:
+        by_kind.setdefault(each.kind, []).append(each)
+    for kind, found in by_kind.items():
+        quoted = ", ".join(f'line {each.line + 1} ("{one_line(each.text, 50)}")' for each in found[:MAX_LINES_QUOTED])
+        more = f" and {len(found) - MAX_LINES_QUOTED:,} more" if len(found) > MAX_LINES_QUOTED else ""
+        yield f"{place}, {quoted}{more}: {_EXPLANATIONS[kind]}."

@@ -1,0 +1,91 @@
+"""Which `check:` and `Verify:` lines run."""
+
+import pytest
+
+from gca.vault.plan_parser import parse_plan
+
+COMMANDS = r"""
+cargo test lexer
+npm run build
+mytool selftest
+./check.sh the input
+scripts/check
+Tools/check all
+Rscript tests/run.R
+CI=1 pytest -q
+pytest -k "parser and not slow"
+go test ./...
+ruff check .
+! grep -r TODO src
+[ -e out ] && (cd out && make)
+test "$(cat n)" = 3
+test `wc -l < rows` -gt 3
+grep -q passes report.txt
+grep -q 'it works, really.' report.txt
+test -e works
+echo 2 of 3 is done; test -e it
+for f in a b; do test -e $f; done
+if (exit 1); then false; fi
+cut -d, -f1 rows.csv | sort -c
+make test # all of it must pass
+cargo test parser::tests
+"""
+SENTENCES = """
+`grep -c hello note.txt` returns >= 1
+`make` and `make test`
+`grep TODO src` → no results
+`docs/guide.md`
+`src/main.rs:10-20`
+`close_all()` is called
+`close_all()`
+`retries: 3`
+https://localhost/health
+All tests pass
+all tests pass
+tests pass
+each command exits 0
+make sure that nothing leaks
+npm test passes
+pytest -q should be green
+curl localhost/health returns 200
+login redirects to dashboard
+input colours, sheet colours
+stage2 == stage3 (they converge)
+build finishes cleanly.
+3 rows in the table
+manual
+Die Datei existiert
+测试全部通过
+"""
+
+
+def only_task(line):
+    (task,), skipped = parse_plan(f"- [ ] a\n  {line}", "plan")
+    return task.checks, task.details, [each.kind for each in skipped]
+
+
+@pytest.mark.parametrize("name", ["check:", "- **Verify**:"])
+def test_a_command_runs(name):
+    for command in COMMANDS.strip().split("\n"):
+        assert only_task(f"{name} {command}") == ([command], [], [])
+
+
+@pytest.mark.parametrize("name", ["check:", "- Check:", "- **Verify**:"])
+def test_words_reach_the_agent_with_a_warning_and_never_run(name):
+    for words in SENTENCES.strip().split("\n"):
+        assert only_task(f"{name} {words}") == ([], [f"{name} {words}"], ["not_a_command"])
+
+
+@pytest.mark.parametrize(
+    ("line", "checks"),
+    [
+        ("check: `Build it, and see that it works.`", ["Build it, and see that it works."]),
+        ("Verify: `make`.", ["make"]),
+        ("check: `` test `cat n` = 3 ``", ["test `cat n` = 3"]),
+        ("check: mytool selftest quick", ["mytool selftest quick"]),
+        ("Verify: planner model differs", []),
+        ("- **Verify**:\n    - It starts", []),
+    ],
+)
+def test_backticks_and_the_name_settle_a_doubt(line, checks):
+    assert only_task(line)[0] == checks
