@@ -1,12 +1,12 @@
 """Helpers: the delegates and reviewers that work beside the Primary, each in a fresh context of its own."""
 
-import re
 from typing import Literal, NamedTuple
 
 import msgspec
 
 from gca.core.policy import budget
 from gca.core.policy.ledger import summarise_call
+from gca.core.policy.review_words import verdict_in
 from gca.core.policy.wording import render, tool_result
 from gca.core.schema import records as r
 from gca.core.schema.messages import Message, ToolCall
@@ -18,8 +18,6 @@ REPORT_TOKENS = 500
 BACKGROUND_SHARE = 0.15  # The Primary's turns may take this share of a delegate's lifespan.
 RECENT_TURNS = 5
 MAX_PARALLEL_DELEGATES = 4
-# These words show that a reviewer which never called `reject` meant to reject.
-_REJECTING_WORDS = re.compile(r"(?i)\breject|\bmissing\b|\bnot (met|done|complete)")
 
 
 class Delegation(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -62,13 +60,50 @@ def review(state: State, assignment: r.StartHelper) -> r.StartHelper | r.AwaitHe
         return assignment
     if not (reviewer := state.helpers[assignment.helper]).run.end:
         return r.AwaitHelper()
+    return review_report(state, reviewer)
+
+
+def review_report(state: State, reviewer: State) -> Report:
+    """The report of a reviewer that has ended. If it called neither `finish` nor `reject`, its last words decide."""
     report = _report(state, reviewer)
     if report.complete:
         return report
-    last_words = next((reply.text for reply in reversed(reviewer.replies["work"]) if reply.text.strip()), "")
-    if _REJECTING_WORDS.search(last_words):
-        return Report(clip(last_words, REPORT_TOKENS), rejected=True)
-    return Report(render(state, "results.no_verdict"), complete=False)
+    words = _last_words(reviewer)
+    if end := _verdict_of(words):
+        return Report(clip(end.detail, REPORT_TOKENS), rejected=end.reason == "disapproved")
+    text = " ".join([render(state, "results.no_verdict"), *words[:1]])
+    return Report(clip(text, REPORT_TOKENS), complete=False)
+
+
+def report_in_words(state: State) -> r.EndRun | None:
+    """End a helper whose reply has no tool call, if its words will do as the report that a call would have given."""
+    reply = state.primary.reply
+    if not reply or reply.stop != "end" or reply.calls:
+        return None
+    if state.helper_role == "delegate" and reply.text.strip():
+        return r.EndRun("finished", reply.text.strip())
+    # Words can be misread, so a reviewer is first asked once to call a tool.
+    if state.helper_role == "review" and len(words := _last_words(state)) > 1:
+        return _verdict_of(words)
+    return None
+
+
+def _last_words(helper: State) -> list[str]:
+    """The texts of the helper's replies since its last tool call, newest first."""
+    words = []
+    for reply in reversed(helper.replies["work"]):
+        if reply.calls:
+            break
+        if reply.text.strip():
+            words.append(reply.text.strip())
+    return words
+
+
+def _verdict_of(words: list[str]) -> r.EndRun | None:
+    """The newest verdict. All the words go with it, because the reasons may have come in an earlier reply."""
+    if not (verdict := next(filter(None, map(verdict_in, words)), None)):
+        return None
+    return r.EndRun("finished" if verdict == "approves" else "disapproved", "\n".join(dict.fromkeys(reversed(words))))
 
 
 def _parse_delegation(call: ToolCall) -> Delegation | str:

@@ -5,10 +5,13 @@ check, or failing that a reviewer, then judges the work without seeing the Prima
 An order that was not met is followed by another for the same item.
 """
 
+from typing import Any
+
 from msgspec.structs import replace
 
 from gca.core.policy import budget, helpers
 from gca.core.policy.modes import mode_rules
+from gca.core.policy.review_words import caveats_in
 from gca.core.policy.wording import render, render_output, tool_result, user_message
 from gca.core.schema import records as r
 from gca.core.schema.plan import Item, Order, OrderOutcome, OrderResult
@@ -18,6 +21,10 @@ from gca.core.text import clip
 MAX_FOLLOW_UPS = 3
 CHECK_OUTPUT_TOKENS = 600
 EVIDENCE_TOKENS = 1_000
+CAVEATS_TOKENS = 100
+# A birth cannot trim its order, so an item's text may take only these shares of the lifespan.
+DETAILS_SHARE = 0.15
+CONTEXT_SHARE = 0.04
 
 
 def advance_plan(state: State) -> r.Decision | None:
@@ -34,7 +41,7 @@ def advance_plan(state: State) -> r.Decision | None:
         if last and not last.met and fate != "continues":
             return r.LeaveItem(last.order, ticked=fate == "ticked")
         return _open(state, progress.plan.next) if progress.plan.next else None
-    if progress.plan.next != order.item:
+    if not order.item.is_same_work(progress.plan.next):
         return _close(state, order, "superseded")
     if order.done_by_children or progress.attempt.evidence is not None:
         return _judge(state, order)
@@ -55,7 +62,15 @@ def announce_order(state: State) -> r.AppendMessage | r.StartHandoff | None:
     past_soft_mark = state.size >= state.setup.settings.soft_at * state.lifespan
     if not can_complete or (progress.just_closed and past_soft_mark):
         return r.StartHandoff("order", state.size)
-    return replace(user_message(state, "order", order=order), announces_order=order.id)
+    return replace(user_message(state, "order", **order_values(state, order)), announces_order=order.id)
+
+
+def order_values(state: State, order: Order) -> dict[str, Any]:
+    """The variables of a template that shows an order. Its text is clipped if the lifespan has no room for it."""
+    details = clip(order.item.details, budget.share_of_lifespan(state, DETAILS_SHARE))
+    context = clip(order.item.context, budget.share_of_lifespan(state, CONTEXT_SHARE))
+    item = replace(order.item, details=details, context=context)
+    return {"order": replace(order, item=item), "clipped": item != order.item, "vault": state.setup.vault}
 
 
 def accept_evidence(state: State, evidence: str) -> r.AppendMessage:
@@ -87,16 +102,20 @@ def _judge(state: State, order: Order) -> r.Decision:
     if order.item.check:
         tokens = min(CHECK_OUTPUT_TOKENS, state.lifespan // 20)
         return budget.out_of_time(state) or r.RunChecks(tokens, order_commands=order.item.check)
-    # A parent that only groups its children passes with them. It needs a review if it names an artifact, or if it had
-    # an order of its own before it was broken down. Otherwise an agent could avoid a review by adding an easy child.
-    if order.done_by_children and not order.item.artifact and state.mission.orders_opened[order.item.id] == 1:
+    # A parent that only groups its children passes with them. It needs a review if it asks for something itself, or if
+    # it had an order before it was broken down. Otherwise an agent could avoid a review by adding an easy child.
+    asks_for_more = order.item.artifact or order.item.has_criteria
+    if order.done_by_children and not asks_for_more and state.mission.orders_opened[order.item.id] == 1:
         return _close(state, order, "passed")
-    review = helpers.review(state, r.StartHelper(order.reviewer, "review", render(state, "review", order=order)))
+    task = render(state, "review", **order_values(state, order))
+    review = helpers.review(state, r.StartHelper(order.reviewer, "review", task))
     if not isinstance(review, helpers.Report):
         return review
     if review.rejected:
         return _close(state, order, "unmet", review.text)
-    return _close(state, order, "passed" if review.complete else "unreviewed", review.text)
+    result = _close(state, order, "passed" if review.complete else "unreviewed", review.text).result
+    caveats = caveats_in(review.text) if review.complete else review.text
+    return r.CloseOrder(replace(result, caveats=clip(caveats, CAVEATS_TOKENS)))
 
 
 def _close(state: State, order: Order, outcome: OrderOutcome, feedback: str = "") -> r.CloseOrder:

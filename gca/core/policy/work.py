@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from gca.core.policy import budget, notice, orders, shadow, stuck
+from gca.core.policy import budget, helpers, notice, orders, shadow, stuck
 from gca.core.policy.model_calls import call_model, retry_or_pause
 from gca.core.policy.modes import mode_rules
 from gca.core.policy.supervisor_tools import SUPERVISOR_TOOLS
@@ -31,8 +31,8 @@ def next_step(state: State) -> r.Decision:
         return retry_or_pause(state, "primary")
     if message := _news(state):
         return message
-    if report := _delegate_report_in_words(state):
-        return r.EndRun("finished", report)
+    if end := helpers.report_in_words(state):
+        return end
     if decision := orders.announce_order(state) or stuck.watch_generation(state) or shadow.look_if_due(state):
         return decision
     if primary.reply and not primary.reply.calls:
@@ -125,11 +125,3 @@ def _after_overflow(state: State) -> r.StartHandoff | r.WaitToRetry | r.EndRun:
         return r.StartHandoff("overflow", size)
     detail = primary.fault.message if primary.fault else f"it silently cuts prompts to {window:,} tokens"
     return r.EndRun("overflow", detail)
-
-
-def _delegate_report_in_words(state: State) -> str:
-    """The text of a delegate's reply that calls no tool. It counts as the report that `finish` would have given."""
-    reply = state.primary.reply
-    if state.helper_role == "delegate" and reply and reply.stop == "end" and not reply.calls:
-        return reply.text.strip()
-    return ""

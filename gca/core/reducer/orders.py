@@ -3,7 +3,7 @@
 from gca.core.reducer.mission import update_mission
 from gca.core.schema import records as r
 from gca.core.schema.messages import ToolCall
-from gca.core.schema.plan import Order, OrderResult
+from gca.core.schema.plan import MAX_CAVEATS, Caveat, Order, OrderResult
 from gca.core.state.generation import State
 from gca.core.state.parts import Attempt
 
@@ -29,11 +29,18 @@ def order_closed(state: State, closed: r.OrderClosed) -> None:
     unmet, item = dict(state.mission.orders_unmet), result.order.item.id
     if result.met:
         unmet.pop(item, None)
-        update_mission(state, item_checkpoint=None)
+        update_mission(state, item_checkpoint=None, caveats=_caveats_after(state.mission.caveats, result))
     elif result.outcome == "unmet":
         unmet[item] = unmet.get(item, 0) + 1
     committed = closed.committed_checkpoint or state.mission.committed_checkpoint
     update_mission(state, order=None, last_order=result, orders_unmet=unmet, committed_checkpoint=committed)
+
+
+def _caveats_after(caveats: tuple[Caveat, ...], result: OrderResult) -> tuple[Caveat, ...]:
+    """An item that is done again loses its earlier caveats."""
+    item = result.order.item
+    others = tuple(caveat for caveat in caveats if caveat.item != item.id)
+    return (*others, Caveat(item.id, item.title, result.caveats))[-MAX_CAVEATS:] if result.caveats else others
 
 
 def item_left(state: State, left: r.ItemLeft) -> None:

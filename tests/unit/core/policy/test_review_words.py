@@ -1,0 +1,67 @@
+"""A reviewer's verdict and caveats, when they are given in words."""
+
+import pytest
+
+from gca.core.policy.review_words import caveats_in, states_rejection, verdict_in
+
+VERDICTS = {
+    "approves": [
+        "I approve. The page is there, and nothing is missing.",
+        "**Approved.** A docstring is missing, but it was not asked for.",
+        "Verdict: PASS",
+        "LGTM",
+        "The objective is met. The parser rejects bad rows and reports missing files.",
+        "Nothing is missing, and I see no reason to reject.",
+        "Everything that was asked for is there.\nMissing: none",
+        "Looks good. It raises an error when the key is missing.",
+    ],
+    "rejects": [
+        "The report is missing.",
+        "I can\N{RIGHT SINGLE QUOTATION MARK}t approve this.",
+        "Not approved: there are two rows.",
+        "REJECTED",
+        "Verdict: fail",
+        "The code looks good, but the tests are missing.",
+        "Nothing is missing from a.py. b.py does not exist.",
+        "I would approve, but the objective is not met.",
+        "I approve once it has tests. They are still missing.",
+        "Missing: the third chapter.",
+        "No tests were added, so the order is not complete.",
+        "I found two files missing.",
+    ],
+    None: [
+        "Let me see whether anything is missing.",
+        "I will check if the objective is met.",
+        "Looks good so far, but there is no README.",
+        "Not everything is there.",
+        "Not all the files are there.",
+        "",
+    ],
+}
+
+
+@pytest.mark.parametrize(("verdict", "texts"), VERDICTS.items())
+def test_a_verdict_in_words(verdict, texts):
+    assert {text: verdict_in(text) for text in texts} == dict.fromkeys(texts, verdict)
+
+
+@pytest.mark.parametrize(
+    "summary",
+    ["Rejected rows are logged.", "It exits 1 on a miss. Failed: 0.", "It warns when the task is not complete."],
+)
+def test_an_approval_that_describes_failures_is_no_rejection(summary):
+    assert not states_rejection(summary)
+
+
+@pytest.mark.parametrize(
+    ("approval", "caveats"),
+    [
+        ("It is there.", ""),
+        ("It is there. Caveats: none.", ""),
+        ("It is there, with no caveats.", ""),
+        ("It is there.\nCaveats:\n- March looks low.", "Caveats: - March looks low."),
+        ("It is there. I could not run it. It may be slow.", "I could not run it. It may be slow."),
+    ],
+)
+def test_caveats(approval, caveats):
+    assert caveats_in(approval) == caveats
