@@ -32,6 +32,7 @@ from gca.vault.layout import Vault
 from gca.vault.memory import Memory
 from gca.vault.notes import read_text
 from gca.vault.plan import Plan
+from gca.vault.plan_warnings import describe_skipped
 from gca.vault.settings import read_settings, with_absolute_paths
 from gca.vault.skills import Skills
 from gca.workspace.location import find_workspace
@@ -145,8 +146,7 @@ def _check_vault(vault: Vault, settings: Settings) -> Iterator[Finding]:
     for generation in range(1, max(journal.generations(), default=0) + 1):
         state = journal.load(generation)
     objective = require_objective(choose_objective(vault, given_objective(None, (), ()), state), vault)
-    Plan(vault.plan)  # This raises an error if the plan cannot be read.
-    warnings = list(_missing_mcp_commands(vault, settings))
+    warnings = [*describe_skipped(Plan(vault.plan).skipped, vault.plan), *_missing_mcp_commands(vault, settings)]
     facts = Memory(vault, warnings.append).facts()
     skills = Skills(vault, None, warnings.append).list_all()
     if not objective.verify:

@@ -114,7 +114,7 @@ def _observed_by_supervisor(ledger: Ledger) -> Iterator[str]:
     if ledger.excerpts:
         yield "### Shown once"
         yield from (f"{code_span(excerpt.call)}\n\n{code_block(excerpt.text)}" for excerpt in ledger.excerpts)
-    if ledger.last_steps:
+    if ledger.last_steps and ledger.last_steps[-1].call.name != "recall":  # `recall` searches this note.
         yield "### Last result"
         yield code_block(ledger.last_steps[-1].result)
 

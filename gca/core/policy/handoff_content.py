@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from gca.core.policy import budget, notice
 from gca.core.policy.handoff_strategies import STRATEGIES, HandoffStrategy
+from gca.core.policy.helpers import review_report
 from gca.core.policy.ledger import accepted_replies, birth_was_blocked, build_ledger
 from gca.core.policy.operator_notes import notes_in_hand, notes_to_carry
 from gca.core.policy.reply_parser import (
@@ -20,6 +21,7 @@ from gca.core.policy.wording import render
 from gca.core.schema.handoff import FinalThought, Handoff, Ledger
 from gca.core.schema.memory import Fact
 from gca.core.schema.messages import Reply
+from gca.core.schema.plan import MAX_CAVEATS
 from gca.core.state.generation import State
 from gca.core.text import clip, estimate
 
@@ -120,9 +122,12 @@ def _report_text(handoff: Handoff) -> str:
 def _finish_summary(state: State) -> str:
     finish = state.primary.open_calls[0]
     summary, reviewer = str(finish.arguments["summary"]), state.helpers.get(finish.id)
-    if reviewer and reviewer.run.end and reviewer.run.end.reason != "finished":
-        return f"{summary}\n{render(state, 'results.no_verdict')}"
-    return summary
+    review = review_report(state, reviewer) if reviewer and reviewer.run.end else None
+    caveats = state.mission.caveats
+    if not review and not caveats:
+        return summary
+    more = len(caveats) == MAX_CAVEATS
+    return f"{summary}\n{render(state, 'lines.reviews', review=review, caveats=caveats, maybe_more=more)}"
 
 
 def _facts(state: State) -> tuple[Fact, ...]:
