@@ -1,8 +1,10 @@
 """Makes a tool from a typed function. The function's signature gives the tool's schema."""
 
 import inspect
+import json
 import typing
 from collections.abc import Callable, Collection
+from types import NoneType, UnionType
 from typing import Any, NamedTuple
 
 import msgspec
@@ -53,8 +55,10 @@ class Parameters(NamedTuple):
         if self.types[name] is str and isinstance(value, int) and not isinstance(value, bool):
             return str(value)
         try:
+            if _schema_of(self.types[name]).get("type") == "array":
+                value = _as_list(value)
             return msgspec.convert(value, self.types[name], strict=False)
-        except msgspec.ValidationError as error:
+        except msgspec.DecodeError as error:
             raise ToolError("bad_argument", name=name, problem=error) from error
 
 
@@ -73,8 +77,23 @@ def as_output(returned: object) -> RawOutput:
     return returned if isinstance(returned, RawOutput) else RawOutput("" if returned is None else str(returned))
 
 
+def _as_list(value: object) -> object:
+    """Accept what small models send for a list: its JSON in a string, or one object alone."""
+    if isinstance(value, str):
+        try:
+            value = json.loads(value, strict=False)  # This allows a line break inside a string.
+        except ValueError as error:
+            raise msgspec.DecodeError(f"Expected `array`, got `str` that is not JSON: {error}") from error
+    return [value] if isinstance(value, dict) else value
+
+
 def _schema_of(kind: Any) -> Json:
     """The plainest schema for a type, because every request pays for its tokens and some providers refuse unions."""
+    inner = [each for each in typing.get_args(kind) if each is not NoneType]
+    if isinstance(kind, UnionType) and len(inner) == 1:
+        return _schema_of(inner[0])
+    if typing.get_origin(kind) is list and inner and type(inner[0]) is type(msgspec.Struct):
+        return {"type": "array", "items": Parameters.of_struct(inner[0]).schema()}
     if "$defs" in (schema := msgspec.json.schema(kind)):
         raise TypeError(f"{kind} is not a plain JSON type")
     options = [option for option in schema.get("anyOf", [schema]) if option != {"type": "null"}]

@@ -1,8 +1,10 @@
 """Writes, copies and removes files safely, and finds free names for them."""
 
+import errno
 import os
 import shutil
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 
 # Changes to these count neither as work nor as tampering, because tools create them as a side effect.
@@ -20,7 +22,7 @@ def write_atomically(path: Path, data: bytes | str, mode: int | None = None, *, 
     An existing file keeps its mode, unless `mode` is given.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(TEMPORARY_NAMES.replace("*", os.urandom(6).hex()))
+    temporary = _temporary_beside(path)
     try:
         with temporary.open("xb") as file:
             file.write(data.encode() if isinstance(data, str) else data)
@@ -34,6 +36,64 @@ def write_atomically(path: Path, data: bytes | str, mode: int | None = None, *, 
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def overwrite_files(contents: Mapping[Path, bytes]) -> None:
+    """Give each file its new content, and keep its links, owner and mode. If one write fails, the others are undone.
+
+    The paths must be resolved. A file is replaced atomically, unless only a write in place can keep what it has.
+    """
+    with ExitStack() as cleanup, ExitStack() as undo:
+        replacements = {}
+        for path, data in contents.items():  # A full disk shows here, before any file is changed.
+            cleanup.callback((temporary := _temporary_beside(path)).unlink, missing_ok=True)
+            if _write_replacement(path, temporary, data):
+                replacements[path] = temporary
+        for path, data in contents.items():
+            if not path.exists():
+                undo.callback(path.unlink, missing_ok=True)
+            elif len(contents) > 1 or path not in replacements:
+                undo.callback(_write_in_place, path, path.read_bytes())
+            if path in replacements:
+                replacements[path].replace(path)
+            else:
+                _write_in_place(path, data)
+        undo.pop_all()
+
+
+def _temporary_beside(path: Path) -> Path:
+    return path.with_name(TEMPORARY_NAMES.replace("*", os.urandom(6).hex()))
+
+
+def _write_replacement(path: Path, temporary: Path, data: bytes) -> bool:
+    """Write a file that can take the place of `path`. Return False if it would lose a hard link or the owner."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    old = path.stat() if path.exists() else None
+    if old and old.st_nlink > 1:
+        return False
+    try:
+        with temporary.open("xb") as file:
+            if old:
+                os.fchown(file.fileno(), old.st_uid, old.st_gid)
+                shutil.copystat(path, temporary)  # This copies extended attributes too, which hold access lists.
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if old:
+            temporary.chmod(old.st_mode & 0o7777)  # A write clears the set-user-ID bit.
+            os.utime(temporary)
+    except OSError as error:
+        if old and error.errno in (errno.EPERM, errno.EACCES, errno.EINVAL):  # EINVAL means an unmapped owner.
+            return False
+        raise
+    return True
+
+
+def _write_in_place(path: Path, data: bytes) -> None:
+    with path.open("r+b") as file:  # The file is not emptied first, so its old content still fits on a full disk.
+        file.write(data)
+        file.truncate()
+        os.fsync(file.fileno())
 
 
 def describe_file_error(error: OSError) -> str:

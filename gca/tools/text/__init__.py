@@ -1,0 +1,1 @@
+"""What the file tools do with text: decode it, find definitions in it, page through it and edit it."""
