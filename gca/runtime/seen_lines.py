@@ -10,8 +10,9 @@ from gca.store.journal import Journal
 
 GENERATIONS_REMEMBERED = 5  # Older ones are forgotten, so that a long mission takes no more memory than a short one.
 MIN_LINE_CHARACTERS = 25  # A shorter line, such as `return None`, often recurs without being read again.
-# A path and a line number, as `grep -rn` and `cat -n` print them, do not make a line a different one.
-_LINE_NUMBER = re.compile(r"^\s*(?:\d+[:\t-]|[\w./-]{1,200}\.[a-z]{1,5}([:-])\d+\1)")
+# A path and a line number, as `read_file`, `grep -rn` and `cat -n` print them, do not make a line a different one.
+# A line's own start, such as a year, can look like grep's number. So that is removed after a number and a tab too.
+_LINE_NUMBER = re.compile(r"^\s*(?:\d+\t\s*)?(?:\d+[:-]|[\w./-]{1,200}\.[a-z]{1,5}([:-])\d+\1)?")
 
 
 class SeenLines:

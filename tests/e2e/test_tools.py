@@ -66,11 +66,11 @@ def test_read_file_gives_ranges_and_pages(gca, use):
     ranged, last, beyond, paged = use(
         *({"read_file": {"path": "f", **read}} for read in reads), flags=["--lifespan", "8k"]
     )
-    assert ranged == "[Lines 3-4 of 5000.]\nline 3\nline 4"
-    assert last.endswith("]\nline 5000")
+    assert ranged == "[Lines 3-4 of 5000.]\n3\tline 3\n4\tline 4"
+    assert last.endswith("]\n5000\tline 5000")
     assert "5000 lines" in beyond
     end, following = re.match(r"\[Lines 1-(\d+) of 5000. Read on with start=(\d+).\]", paged).groups()
-    assert paged.splitlines()[1:] == [f"line {n}" for n in range(1, int(following))]
+    assert paged.splitlines()[1:] == [f"{n}\tline {n}" for n in range(1, int(following))]
     assert int(end) > 50
 
 

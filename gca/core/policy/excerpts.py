@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from gca.core.schema.handoff import Excerpt
+from gca.core.schema.messages import ToolCall
 from gca.core.text import clip, estimate, take, those_that_fit
 
 SHORT_RESULT_TOKENS = 60  # A result up to this size, such as a server's reply, is kept whole.
@@ -36,6 +37,12 @@ _CREDENTIAL = re.compile(
 )
 _MAY_HOLD_ID = re.compile(r"\d|://")
 _VARIABLE_PART = re.compile(r"\S*\d\S*")
+_LINE_NUMBER = re.compile(r"^\d+\t", re.MULTILINE)
+
+
+def without_line_numbers(call: ToolCall, result: str) -> str:
+    """A result without the numbers that `read_file` adds, which would make equal lines differ or look like ids."""
+    return _LINE_NUMBER.sub("", result) if call.name == "read_file" else result
 
 
 def excerpt_of(result: str, *, with_tail: bool) -> list[str]:

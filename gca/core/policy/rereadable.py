@@ -8,6 +8,8 @@ import shlex
 from collections.abc import Collection
 from fnmatch import fnmatchcase
 
+import msgspec
+
 from gca.core.schema.messages import ToolCall
 
 MAX_SCRIPT_CHARACTERS = 2_000
@@ -48,8 +50,21 @@ def names_removed_by(call: ToolCall) -> set[str]:
 
 def paths_in(call: ToolCall) -> list[str]:
     """The words of a call's path or command that look like files."""
-    text = str(call.arguments.get("path") or call.arguments.get("command") or "")
+    text = " ".join(edited_paths(call)) or str(call.arguments.get("path") or call.arguments.get("command") or "")
     return list(dict.fromkeys(_PATH.findall(text[:MAX_SCRIPT_CHARACTERS])))
+
+
+def edited_paths(call: ToolCall) -> list[str]:
+    """The files that an `edit_file` call names. Its list of edits may be malformed, or be JSON in a string."""
+    if call.name != "edit_file":
+        return []
+    edits = call.arguments.get("edits")
+    try:
+        edits = msgspec.json.decode(edits) if isinstance(edits, str) else edits
+    except (msgspec.DecodeError, UnicodeError):
+        edits = None
+    holders = [call.arguments, *(edits if isinstance(edits, list) else [edits])]
+    return list(dict.fromkeys(str(each["path"]) for each in holders if isinstance(each, dict) and each.get("path")))
 
 
 def _split(script: str) -> list[list[str]]:

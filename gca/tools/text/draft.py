@@ -15,6 +15,7 @@ from gca.tools.text.outline import outline_of
 from gca.tools.text.text_file import LINE_ENDS, Format, LineEnds, line_at, read_whole, text_format_of, with_line_ends
 
 MAX_PLACES_SHOWN = 20
+MIN_TELLING_CHARACTERS = 8  # A shorter `new` may be in the file by chance.
 
 
 class Place(NamedTuple):
@@ -58,7 +59,7 @@ class Draft:
         try:
             splices = splices_for(edit, self.name, self.text)
         except (NotFound, ToolError) as error:
-            raise self._failure(edit, mask_secrets) from error
+            raise self._failure(edit, error, mask_secrets) from error
         self._splice(splices)
 
     def set_line_ends(self, line_ends: LineEnds) -> None:
@@ -83,7 +84,14 @@ class Draft:
         if error_line and (before := outline_of(self.name, self.original)) and before.error_line:
             error_line = None  # The grammar could not parse the file before the edits either.
         line = places[0].first if places else 1
-        return {"path": self.name, "count": len(self._changes), "line": line, "places": places, "broken": error_line}
+        return {
+            "path": self.name,
+            "count": len(self._changes),
+            "line": line,
+            "places": places,
+            "broken": error_line,
+            "is_same": self.encoded() == self.saved,
+        }
 
     def _splice(self, splices: list[Splice]) -> None:
         self._move_changes(splices)
@@ -112,23 +120,27 @@ class Draft:
             for each in self._changes
         ]
 
-    def _failure(self, edit: Edit, mask_secrets: Callable[[str], str]) -> ToolError:
+    def _failure(self, edit: Edit, in_draft: Exception, mask_secrets: Callable[[str], str]) -> ToolError:
         """Explain a failure by the file as it is saved, because the edits before this one will not be written."""
         try:
             splices_for(edit, self.name, self.original)
         except ToolError as error:
             return error
         except NotFound as missing:
+            if isinstance(in_draft, ToolError):  # The edit aims at text that an earlier one wrote.
+                return in_draft
             # Secrets are masked first, because the part of a long line that is shown could hold half of one.
             return _miss(edit, missing, self.name, mask_secrets(clean(self.original)))
         return ToolError("edits_collide", path=self.name)
 
 
 def _miss(edit: Edit, missing: NotFound, path: str, text: str) -> ToolError:
-    elsewhere = pattern_for(missing.wanted).search(text)  # It is outside the named definition, or before `old`.
+    # It may be outside the named definition or before `old`, or match only what stands for a secret or a bad byte.
+    elsewhere = pattern_for(missing.wanted).search(text)
     near = None if elsewhere else nearest(text, missing.wanted)
     has_cause = elsewhere or (near and near.cause)
-    copies = [] if has_cause or not edit.new.strip() else list(pattern_for(edit.new).finditer(text))
+    is_telling = len(edit.new.strip()) >= MIN_TELLING_CHARACTERS
+    copies = [] if has_cause or not is_telling else list(pattern_for(edit.new).finditer(text))
     return ToolError(
         "no_match",
         path=path,

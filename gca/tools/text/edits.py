@@ -121,8 +121,9 @@ def _one_definition(name: str, path: str, text: str) -> Definition:
     definition, *others = found = outline.find(name)
     if others:
         raise ToolError("many_definitions", path=path, name=name, definitions=found[:MAX_PLACES_LISTED])
-    if outline.error_line or definition.shares_a_line:
-        raise ToolError("unsure_extent", path=path, name=name, error_line=outline.error_line)
+    if definition.shares_a_line or not definition.is_certain:
+        error_line = None if definition.shares_a_line else outline.error_line
+        raise ToolError("unsure_extent", path=path, name=name, error_line=error_line)
     return definition
 
 

@@ -1,15 +1,13 @@
-"""Lists the languages whose definitions can be found. Each grammar is a package that is imported on first use."""
+"""Lists the languages whose definitions can be found."""
 
-from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
-
-if TYPE_CHECKING:
-    from tree_sitter import Language, Query
+from typing import NamedTuple
 
 
 class Grammar(NamedTuple):
-    language: "Language"
-    query: "Query"
+    package: str
+    function: str
+    """The package's function that returns the language."""
+    query: str
     """It captures each definition as `@definition` or `@variable`, with its `@name` and sometimes its `@owner`."""
 
 
@@ -59,52 +57,15 @@ _C = """
 """
 _CPP = f"{_C} (class_specifier name: (_) @name body: (_)) @definition {_named('namespace_definition')}"
 
-
-@cache
-def grammar_for(suffix: str) -> Grammar | None:
-    """Return the grammar for files whose names end in `suffix`, if there is one."""
-    match suffix.lower():
-        case ".py" | ".pyi":
-            import tree_sitter_python
-
-            return _load(tree_sitter_python.language(), _PYTHON)
-        case ".js" | ".jsx" | ".mjs" | ".cjs":
-            import tree_sitter_javascript
-
-            return _load(tree_sitter_javascript.language(), _JAVASCRIPT)
-        case ".ts" | ".mts" | ".cts":
-            import tree_sitter_typescript
-
-            return _load(tree_sitter_typescript.language_typescript(), _TYPESCRIPT)
-        case ".tsx":
-            import tree_sitter_typescript
-
-            return _load(tree_sitter_typescript.language_tsx(), _TYPESCRIPT)
-        case ".go":
-            import tree_sitter_go
-
-            return _load(tree_sitter_go.language(), _GO)
-        case ".rs":
-            import tree_sitter_rust
-
-            return _load(tree_sitter_rust.language(), _RUST)
-        case ".java":
-            import tree_sitter_java
-
-            return _load(tree_sitter_java.language(), _JAVA)
-        case ".c":
-            import tree_sitter_c
-
-            return _load(tree_sitter_c.language(), _C)
-        case ".h" | ".cc" | ".cpp" | ".cxx" | ".hh" | ".hpp":
-            import tree_sitter_cpp
-
-            return _load(tree_sitter_cpp.language(), _CPP)
-    return None
-
-
-def _load(handle: object, query: str) -> Grammar:
-    from tree_sitter import Language, Query
-
-    language = Language(handle)
-    return Grammar(language, Query(language, query))
+_BY_SUFFIXES = {
+    ".py .pyi": Grammar("tree_sitter_python", "language", _PYTHON),
+    ".js .jsx .mjs .cjs": Grammar("tree_sitter_javascript", "language", _JAVASCRIPT),
+    ".ts .mts .cts": Grammar("tree_sitter_typescript", "language_typescript", _TYPESCRIPT),
+    ".tsx": Grammar("tree_sitter_typescript", "language_tsx", _TYPESCRIPT),
+    ".go": Grammar("tree_sitter_go", "language", _GO),
+    ".rs": Grammar("tree_sitter_rust", "language", _RUST),
+    ".java": Grammar("tree_sitter_java", "language", _JAVA),
+    ".c": Grammar("tree_sitter_c", "language", _C),
+    ".h .cc .cpp .cxx .hh .hpp": Grammar("tree_sitter_cpp", "language", _CPP),
+}
+GRAMMARS = {suffix: grammar for suffixes, grammar in _BY_SUFFIXES.items() for suffix in suffixes.split()}

@@ -1,30 +1,26 @@
 """Finds the definitions in a source file, or the sections of a Markdown file, and looks them up by name."""
 
-import ast
+import inspect
+import json
 import re
-import warnings
-from bisect import bisect_right
+import subprocess
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from functools import lru_cache
 from pathlib import PurePath
-from typing import TYPE_CHECKING
 
 from gca.core.text import clean
 from gca.errors import ToolError
-from gca.tools.text.grammars import Grammar, grammar_for
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
+from gca.tools.text import parser_process
+from gca.tools.text.grammars import GRAMMARS, Grammar
+from gca.util.trusted import plain_environment
 
 MAX_CHARACTERS = 2_000_000
-# A node of one of these types belongs to the definition that it holds, if it holds only one.
-_WRAPPERS = """
-    decorated_definition export_statement ambient_declaration expression_statement lexical_declaration
-    variable_declaration type_declaration var_declaration const_declaration template_declaration
-""".split()  # noqa: SIM905
-_ATTRIBUTES = ("attribute_item", "decorator")  # These belong to the definition that follows them.
-_END_OF_LINE = re.compile(rb"[ \t;,]*(?:(?://|#).*|/\*(?:(?!\*/).)*\*/\s*)?\r?$", re.MULTILINE)
+MAX_PARSE_SECONDS = 10
+_MARKDOWN = (".md", ".markdown")
+_PARSER_SOURCE = inspect.getsource(parser_process)  # It is read now, before any agent has run.
 _FRONTMATTER = re.compile(r"\A---\r?\n.*?\n---(?=\r?\n)", re.DOTALL)
 
 
@@ -41,6 +37,8 @@ class Definition:
     last: int
     shares_a_line: bool = False
     is_variable: bool = False
+    is_certain: bool = True
+    """This is false if a syntax error may have misled the parser about its extent."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +47,7 @@ class Outline:
     definitions: list[Definition]
     """They are in the order of the file, so each comes before those inside it."""
     error_line: int | None = None
-    """The first line that could not be parsed. If there is one, any extent may be wrong."""
+    """The first line that could not be parsed."""
 
     def find(self, wanted: str) -> list[Definition]:
         """Return the definitions with this full name, or else those whose names end with it. `f#2` is the second f."""
@@ -69,89 +67,37 @@ class Outline:
 
 
 def outline_of(path: str, text: str) -> Outline | None:
-    """Return None if the file is too long, or its language is not known."""
+    """Return None if the file's language is not known, or the file is too much for the parser."""
     suffix = PurePath(path).suffix.lower()
     if len(text) > MAX_CHARACTERS:
         return None
-    if suffix in (".md", ".markdown"):
+    if suffix in _MARKDOWN:
         return Outline(path, _qualified(list(_sections(text))))
-    if not (grammar := grammar_for(suffix)):
-        return None
-    definitions, error_line = _Source(text).parse(grammar)
-    if suffix in (".py", ".pyi"):
-        error_line = error_line or _python_indentation_error(text)
-    return Outline(path, definitions, error_line)
+    return _parse(path, text, GRAMMARS[suffix]) if suffix in GRAMMARS else None
 
 
 def required_outline(path: str, text: str) -> Outline:
     if outline := outline_of(path, text):
         return outline
-    raise ToolError("no_outline", path=path, is_too_long=len(text) > MAX_CHARACTERS)
+    raise ToolError("no_outline", path=path, is_known=PurePath(path).suffix.lower() in (*GRAMMARS, *_MARKDOWN))
 
 
-class _Source:
-    def __init__(self, text: str) -> None:
-        self._data = clean(text).encode()
-        self._line_starts = [0, *(match.end() for match in re.finditer(b"\n", self._data))]
-
-    def parse(self, grammar: Grammar) -> tuple[list[Definition], int | None]:
-        from tree_sitter import Parser, QueryCursor
-
-        root = Parser(grammar.language).parse(self._data).root_node
-        by_name: dict[int, tuple[Definition, range]] = {}
-        for _, captures in QueryCursor(grammar.query).matches(root):
-            nodes = {label: found[0] for label, found in captures.items()}
-            node, name = nodes.get("definition") or nodes["variable"], _declared_name(nodes["name"])
-            if "definition" in nodes or name.start_byte not in by_name:  # A function in a variable matches twice.
-                full_name = ".".join(self._name(each) for each in (nodes.get("owner"), name) if each)
-                definition = self._definition(node, full_name, self._line(name.start_byte))
-                by_name[name.start_byte] = replace(definition, is_variable="variable" in nodes), range(*node.byte_range)
-        return _qualified(list(by_name.values())), self._error_line(root)
-
-    def _definition(self, node: "Node", name: str, heading: int) -> Definition:
-        while (parent := node.parent) and parent.type in _WRAPPERS and _is_only_one_in(parent, node):
-            node = parent
-        first = top = node
-        while (above := top.prev_named_sibling) and (above.type in _ATTRIBUTES or self._is_comment_on(above, top)):
-            top = above
-            first = above if above.type in _ATTRIBUTES else first
-        has_own_lines = self._starts_line(first) and _END_OF_LINE.match(self._data, node.end_byte)
-        lines = self._line(top.start_byte), self._line(first.start_byte), heading, self._line(node.end_byte - 1)
-        return Definition(name, *lines, shares_a_line=not has_own_lines)
-
-    def _is_comment_on(self, comment: "Node", node: "Node") -> bool:
-        is_about_the_file = self._data.startswith((b"#!", b"//!"), comment.start_byte)
-        is_adjacent = self._line(comment.end_byte - 1) + 1 == self._line(node.start_byte)
-        return comment.type.endswith("comment") and is_adjacent and self._starts_line(comment) and not is_about_the_file
-
-    def _starts_line(self, node: "Node") -> bool:
-        return not self._data[self._line_starts[self._line(node.start_byte) - 1] : node.start_byte].strip()
-
-    def _name(self, node: "Node") -> str:
-        """The node's text, without the marks of a pointer or type parameters: `*List[T]` gives `List`."""
-        text = self._data[node.start_byte : node.end_byte].decode()
-        return re.sub(r"^[*&]+|<[^<>]+>|\[[^][]+\]", "", text).replace("::", ".")
-
-    def _error_line(self, node: "Node") -> int | None:
-        if not node.has_error:
-            return None
-        while inner := next((child for child in node.children if child.has_error), None):
-            node = inner
-        return self._line(node.start_byte)
-
-    def _line(self, offset: int) -> int:
-        return bisect_right(self._line_starts, offset)
-
-
-def _is_only_one_in(parent: "Node", node: "Node") -> bool:
-    return sum(child.type == node.type for child in parent.named_children) == 1
-
-
-def _declared_name(node: "Node") -> "Node":
-    """In C and C++ the name is inside its declarators, as in `*name(void)`."""
-    while node.type.endswith("declarator") and node.named_children:
-        node = node.child_by_field_name("declarator") or node.named_children[-1]
-    return node
+@lru_cache(maxsize=8)  # An edit by name usually follows a read of the same text.
+def _parse(path: str, text: str, grammar: Grammar) -> Outline | None:
+    try:
+        answer = subprocess.run(
+            [sys.executable, "-I", "-S", "-c", _PARSER_SOURCE],
+            input=json.dumps([list(map(str, sys.path)), clean(text), grammar]).encode(),
+            env=plain_environment(),
+            capture_output=True,
+            timeout=MAX_PARSE_SECONDS,
+            check=True,
+        )
+    except (subprocess.SubprocessError, OSError):
+        return None
+    found, error_line = json.loads(answer.stdout)
+    placed = [(Definition(**fields), range(start, end)) for fields, start, end in found]
+    return Outline(path, _qualified(placed), error_line)
 
 
 def _qualified(found: list[tuple[Definition, range]]) -> list[Definition]:
@@ -181,16 +127,6 @@ def _sections(text: str) -> Iterator[tuple[Definition, range]]:
         while not lines[last - 1].strip():
             last -= 1
         yield Definition(title, first, first, first, last), range(first, last + 1)
-
-
-def _python_indentation_error(text: str) -> int | None:
-    """The grammar accepts wrong indentation. Python's other complaints may be about syntax that is newer than it."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            ast.parse(text)
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        return error.lineno if isinstance(error, IndentationError) else None
-    return None
 
 
 def _key(name: str) -> str:

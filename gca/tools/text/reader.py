@@ -36,7 +36,8 @@ class Reader:
         """Show each range or definition in a comma-separated list. One that is not there does not stop the others."""
         names = [name for part in parts.split(",") if (name := part.strip(" \n\"'[]"))]
         tokens -= estimate(parts)  # The last notice may have to list them all.
-        results, shown = [], 0
+        results: list[str] = []
+        shown = 0
         for index, name in enumerate(names):
             try:
                 for span in self._spans(name):
@@ -74,6 +75,8 @@ class Reader:
         start, total, lines = span.first, page.lines_in_file, page.lines
         if total and not lines:
             raise ToolError("no_such_lines", path=self.name, total=total)
+        if span.column > 1 and lines[:1] == [""]:
+            raise ToolError("no_such_column", path=self.name, line=start)
         if self.with_numbers:
             lines = [numbered(number, line) for number, line in enumerate(lines, start)]
         if page.next_column:

@@ -61,3 +61,10 @@ def test_after_a_restart_the_lines_come_from_the_journal_unless_it_is_damaged(jo
     assert SeenLines(journal).measure(Output(LINE), 2) == REREAD
     journal.path(1).write_text("damaged\n")
     assert SeenLines(journal).measure(Output(LINE), 2) == NEW
+
+
+@pytest.mark.parametrize("line", [LINE, f"    {LINE}", f"2024-05-01 {LINE}", f"src/parser.py:12:{LINE}"])
+def test_a_line_is_the_same_with_the_number_that_read_file_gives_it(journal, line):
+    seen = SeenLines(journal)
+    size = seen.measure(Output(line), 1).size
+    assert seen.measure(Output(f"7\t{line}"), 2) == Reading(size, size)
