@@ -11,7 +11,9 @@ from gca.tools.text.text_file import LineEnds
 from gca.util.files import overwrite_files
 
 
-@builtin(ToolRule(WRITERS), large_lifespan_arguments=("edits", "line_ends"))
+@builtin(
+    ToolRule(WRITERS), large_lifespan_arguments=("edits", "line_ends"), small_lifespan_required=("path", "old", "new")
+)
 def edit_file(
     context: ToolContext,
     path: str = "",
