@@ -48,10 +48,15 @@ def _scripted_replies(recording: Recording) -> Iterator[ScriptedReply]:
 
 def _arguments_with_relative_path(call: ToolCall, workspace: str) -> Json:
     """Make the call's `path` relative to the workspace, so that the script can be played in another folder."""
-    path = call.arguments.get("path")
-    if not isinstance(path, str):
-        return call.arguments
-    return call.arguments | {"path": path.removeprefix(f"{workspace}/")}
+
+    def relative(holder: Json) -> Json:
+        path = holder.get("path")
+        return holder | {"path": path.removeprefix(f"{workspace}/")} if isinstance(path, str) else holder
+
+    arguments = relative(call.arguments)
+    if isinstance(edits := arguments.get("edits"), list):
+        return arguments | {"edits": [relative(edit) if isinstance(edit, dict) else edit for edit in edits]}
+    return arguments
 
 
 class _Dumper(yaml.SafeDumper):

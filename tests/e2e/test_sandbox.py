@@ -100,7 +100,7 @@ def test_the_temp_folder_is_private_and_lasts_for_the_mission(gca, provider):
     gca("run", "Work.", *provider.flags(), "--sandbox", "required", expect=4)
     assert not Path(name).exists()
     gca("run")
-    assert gca.results()[-1] == "kept"
+    assert gca.results()[-1] == "1\tkept"
     assert not Path(gca.results()[0]).exists()
 
 
@@ -185,7 +185,7 @@ def test_keys_reach_no_tool_and_are_masked(gca, provider, monkeypatch, sandbox):
     gca("run", "Work.", *provider.flags(), "--api-key-env", "MINE", "--verify", "cat .env", *sandbox)
 
     assert gca.results()[0].strip() == "[no output]"
-    assert gca.results()[3] == "[ANTHROPIC_API_KEY]\n[MINE]\nBearer [ANTHROPIC_API_KEY]"
+    assert gca.results()[3] == "1\t[ANTHROPIC_API_KEY]\n2\t[MINE]\n3\tBearer [ANTHROPIC_API_KEY]"
     assert not any(b"0123456789" in data for data in tree(gca.vault).values())
     assert not any("0123456789" in seen.text for seen in provider.seen)
 

@@ -26,7 +26,7 @@ def test_the_reread_share_and_the_handoffs_cost_are_shown(gca, provider):
     assert status["reread_share"] == pytest.approx(0.25, abs=0.01)
     assert (status["handoff_tokens"], status["handoff_cost"]) == (tokens, pytest.approx(second["handoff_cost"]))
     dashboard = (gca.vault / "Dashboard.md").read_text()
-    assert all(figure in dashboard for figure in ("25%", "50%", f"{tokens:,}", f"{second['handoff_cost']:.2f}"))
+    assert all(figure in dashboard for figure in ("25%", "50%", f"{tokens:,}", f"{second['handoff_cost']:.3g}"))
 
 
 @pytest.mark.parametrize(("reads_on", "code", "reason"), [(False, 4, "stuck"), (True, 0, "finished")])

@@ -75,6 +75,7 @@ MAY_IMPORT_DYNAMICALLY = {
         "importlib.machinery.PathFinder.find_spec",
     ],
     "gca.tools.builtin": ["pkgutil.iter_modules", "importlib.import_module"],  # It loads its own modules.
+    "gca.tools.text.parser_process": ["importlib.import_module"],  # It loads the grammar for one language.
     "gca.tools.mcp_config": ["importlib.util.find_spec"],  # It asks whether the `mcp` extra is installed.
 }
 

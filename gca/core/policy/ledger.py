@@ -1,14 +1,22 @@
 """Builds the ledger: the part of a handoff that the supervisor observed, and no model wrote."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from gca.core.policy import budget
-from gca.core.policy.excerpts import choose_excerpts, excerpt_of, holds_id, lines_with_ids, shorten_result
+from gca.core.policy.excerpts import (
+    choose_excerpts,
+    excerpt_of,
+    holds_id,
+    lines_with_ids,
+    shorten_result,
+    without_line_numbers,
+)
 from gca.core.policy.handoff_strategies import STRATEGIES
-from gca.core.policy.rereadable import is_rereadable, names_removed_by, paths_in
+from gca.core.policy.rereadable import edited_paths, is_rereadable, names_removed_by, paths_in
 from gca.core.policy.stuck import call_fingerprint, was_waiting
 from gca.core.schema.fingerprints import fingerprint
 from gca.core.schema.handoff import Action, Excerpt, Ledger
@@ -74,14 +82,28 @@ def birth_was_blocked(state: State) -> bool:
 def summarise_call(call: ToolCall, width: int = 200) -> str:
     """The tool's name and its main argument, on one line."""
     subject = next((call.arguments[key] for key in _MAIN_ARGUMENTS if key in call.arguments), None)
-    if subject is None:
+    if paths := edited_paths(call):
+        subject = " ".join(paths)
+    elif subject is None:
         subject = msgspec.json.encode(call.arguments).decode() if call.arguments else ""
     return one_line(f"{call.name} {subject}", width)
 
 
 def clip_arguments(call: ToolCall, tokens: int) -> ToolCall:
-    arguments = {key: clip(value, tokens) if isinstance(value, str) else value for key, value in call.arguments.items()}
-    return ToolCall(call.name, arguments)
+    return ToolCall(call.name, {key: _clip_value(value, tokens) for key, value in call.arguments.items()})
+
+
+def _clip_value(value: Any, tokens: int) -> Any:
+    """The items of a list, such as the edits of one call, share the room."""
+    if isinstance(value, list):
+        return [_clip_value(item, tokens // len(value)) for item in value]
+    if isinstance(value, dict):
+        return {key: item if key == "path" else _clip_value(item, tokens) for key, item in value.items()}
+    return clip(value, tokens) if isinstance(value, str) else value
+
+
+def _content(answered: AnsweredCall) -> str:
+    return without_line_numbers(answered.call, answered.result)
 
 
 def _termination_was_blocked(state: State) -> bool:
@@ -91,7 +113,7 @@ def _termination_was_blocked(state: State) -> bool:
 def _ids_in_withheld(state: State, withheld: list[AnsweredCall]) -> Iterator[Excerpt]:
     """A blocked Termination Prompt may itself be the cause, so the results before it still give their ids."""
     for each in reversed(withheld if _termination_was_blocked(state) else []):
-        if lines := lines_with_ids(each.result):
+        if lines := lines_with_ids(_content(each)):
             yield Excerpt(_name_without_content(each.call), "\n".join(lines))
 
 
@@ -150,7 +172,7 @@ def _last_steps_shown_once(state: State, calls: list[AnsweredCall], shown_once: 
     for each in reversed(calls[-batch_size:]):
         was_seen = shown[each.call.id] == each.result
         if each in shown_once and (room >= EARLIER_RESULT_TOKENS or not was_seen):
-            result = shorten_result(each.result, room) if was_seen else each.result
+            result = shorten_result(_content(each), room) if was_seen else _content(each)
             steps.append(replace(_as_step(each), result=result))
             room -= estimate(result)
     return tuple(reversed(steps))
@@ -167,9 +189,9 @@ def _excerpts(shown_once: list[AnsweredCall]) -> Iterator[Excerpt]:
         call = fingerprint(each.call.name, each.call.arguments)
         printed_nothing = each.output.exit_code is not None and not each.output.head.strip()
         if call in made_later or printed_nothing:
-            lines = list(lines_with_ids(each.result))
+            lines = list(lines_with_ids(_content(each)))
         else:
-            lines = excerpt_of(each.result, with_tail=each is last_failure)
+            lines = excerpt_of(_content(each), with_tail=each is last_failure)
         made_later.add(call)
         if lines:
             yield Excerpt(summarise_call(each.call, EXCERPT_CALL_WIDTH), "\n".join(lines))
@@ -185,6 +207,6 @@ def _inherited_excerpts(state: State) -> Iterator[Excerpt]:
 
 
 def _as_step(answered: AnsweredCall) -> Step:
-    call, result, failed, output = answered
+    call, _, failed, output = answered
     call = clip_arguments(call, ARGUMENT_TOKENS)
-    return Step(call, result, output.exit_code, failed, call_fingerprint(answered), was_waiting(answered))
+    return Step(call, _content(answered), output.exit_code, failed, call_fingerprint(answered), was_waiting(answered))

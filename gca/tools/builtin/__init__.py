@@ -29,12 +29,15 @@ class BuiltinTool:
     function: Function
     rule: ToolRule
     large_lifespan_arguments: tuple[str, ...]
+    small_lifespan_required: tuple[str, ...]
     in_small_lifespan: bool = False
 
     @cached_property
     def parameters(self) -> Parameters:
-        left_out = self.large_lifespan_arguments if self.in_small_lifespan else ()
-        return Parameters.of_function(self.function, ("context", *left_out))
+        if not self.in_small_lifespan:
+            return Parameters.of_function(self.function, ("context",))
+        types, required = Parameters.of_function(self.function, ("context", *self.large_lifespan_arguments))
+        return Parameters(types, [*required, *self.small_lifespan_required])
 
     @cached_property
     def spec(self) -> ToolSpec:
@@ -47,14 +50,17 @@ class BuiltinTool:
 _DECLARED: dict[str, BuiltinTool] = {}
 
 
-def builtin(rule: ToolRule, *, large_lifespan_arguments: tuple[str, ...] = ()) -> Callable[[Function], Function]:
+def builtin(
+    rule: ToolRule, *, large_lifespan_arguments: tuple[str, ...] = (), small_lifespan_required: tuple[str, ...] = ()
+) -> Callable[[Function], Function]:
     """Declare a function as a tool. Its first parameter is `context: ToolContext`, and the rest are the model's.
 
     `rule` says which agents get the tool. `large_lifespan_arguments` are left out below `MIN_LIFESPAN_ALL_TOOLS`.
+    `small_lifespan_required` are the optional arguments that a call needs once those are left out.
     """
 
     def declare(function: Function) -> Function:
-        _DECLARED[function.__name__] = BuiltinTool(function, rule, large_lifespan_arguments)
+        _DECLARED[function.__name__] = BuiltinTool(function, rule, large_lifespan_arguments, small_lifespan_required)
         return function
 
     return declare
