@@ -1,0 +1,134 @@
+"""Finds the definitions in a source file, or the sections of a Markdown file, and looks them up by name."""
+
+import inspect
+import json
+import re
+import subprocess
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from functools import lru_cache
+from pathlib import PurePath
+
+from gca.core.text import clean
+from gca.errors import ToolError
+from gca.tools.text import parser_process
+from gca.tools.text.grammars import GRAMMARS, Grammar
+from gca.util.trusted import plain_environment
+
+MAX_CHARACTERS = 2_000_000
+MAX_PARSE_SECONDS = 10
+_MARKDOWN = (".md", ".markdown")
+_PARSER_SOURCE = inspect.getsource(parser_process)  # It is read now, before any agent has run.
+_FRONTMATTER = re.compile(r"\A---\r?\n.*?\n---(?=\r?\n)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Definition:
+    name: str
+    """The name after those of the definitions around it, such as `Parser.parse`."""
+    top: int
+    """The first line of the comments directly above it, or else `first`."""
+    first: int
+    """Its first line, which may hold a decorator."""
+    heading: int
+    """The line that holds its name."""
+    last: int
+    shares_a_line: bool = False
+    is_variable: bool = False
+    is_certain: bool = True
+    """This is false if a syntax error may have misled the parser about its extent."""
+
+
+@dataclass(frozen=True)
+class Outline:
+    path: str
+    definitions: list[Definition]
+    """They are in the order of the file, so each comes before those inside it."""
+    error_line: int | None = None
+    """The first line that could not be parsed."""
+
+    def find(self, wanted: str) -> list[Definition]:
+        """Return the definitions with this full name, or else those whose names end with it. `f#2` is the second f."""
+        name, number = re.findall(r"(?s)\A(.*?)(?:#([1-9]\d*))?\Z", wanted.strip())[0]
+        key = _key(name)
+        found = [each for each in self.definitions if _key(each.name) == key]
+        found = found or [each for each in self.definitions if _key(each.name).endswith(f".{key}")]
+        if found := found[int(number) - 1 : int(number)] if number else found:
+            return found
+        names = {each.name.rpartition(".")[2]: each.name for each in self.definitions}
+        similar = [names[each] for each in get_close_matches(key.rpartition(".")[2], names)]
+        raise ToolError("no_definition", path=self.path, name=wanted, similar=similar, error_line=self.error_line)
+
+    def around(self, first: int, last: int) -> str:
+        """Return the name of the innermost definition that holds these lines, or an empty string."""
+        return next((each.name for each in reversed(self.definitions) if each.top <= first and last <= each.last), "")
+
+
+def outline_of(path: str, text: str) -> Outline | None:
+    """Return None if the file's language is not known, or the file is too much for the parser."""
+    suffix = PurePath(path).suffix.lower()
+    if len(text) > MAX_CHARACTERS:
+        return None
+    if suffix in _MARKDOWN:
+        return Outline(path, _qualified(list(_sections(text))))
+    return _parse(path, text, GRAMMARS[suffix]) if suffix in GRAMMARS else None
+
+
+def required_outline(path: str, text: str) -> Outline:
+    if outline := outline_of(path, text):
+        return outline
+    raise ToolError("no_outline", path=path, is_known=PurePath(path).suffix.lower() in (*GRAMMARS, *_MARKDOWN))
+
+
+@lru_cache(maxsize=8)  # An edit by name usually follows a read of the same text.
+def _parse(path: str, text: str, grammar: Grammar) -> Outline | None:
+    try:
+        answer = subprocess.run(
+            [sys.executable, "-I", "-S", "-c", _PARSER_SOURCE],
+            input=json.dumps([list(map(str, sys.path)), clean(text), grammar]).encode(),
+            env=plain_environment(),
+            capture_output=True,
+            timeout=MAX_PARSE_SECONDS,
+            check=True,
+        )
+    except (subprocess.SubprocessError, OSError):
+        return None
+    found, error_line = json.loads(answer.stdout)
+    placed = [(Definition(**fields), range(start, end)) for fields, start, end in found]
+    return Outline(path, _qualified(placed), error_line)
+
+
+def _qualified(found: list[tuple[Definition, range]]) -> list[Definition]:
+    """Sort definitions by the positions beside them, and put the name of the enclosing one before each name."""
+    definitions: list[Definition] = []
+    enclosing: list[tuple[str, range]] = []
+    for definition, span in sorted(found, key=lambda pair: (pair[1].start, -pair[1].stop)):
+        enclosing = [(name, outer) for name, outer in enclosing if span.start in outer and span != outer]
+        definitions.append(replace(definition, name=".".join([*(name for name, _ in enclosing), definition.name])))
+        enclosing.append((definition.name, span))
+    return definitions
+
+
+def _sections(text: str) -> Iterator[tuple[Definition, range]]:
+    from markdown_it import MarkdownIt
+
+    # The parser would take properties for a heading, and a lone CR for the end of a line.
+    text = _FRONTMATTER.sub(lambda block: "\n" * block[0].count("\n"), text).replace("\r", "")
+    tokens, lines = MarkdownIt().disable("inline").parse(text), text.split("\n")
+    headings = [
+        (token.tag, token.map[0] + 1, tokens[index + 1].content)
+        for index, token in enumerate(tokens)
+        if token.type == "heading_open" and token.level == 0 and token.map
+    ]
+    for index, (tag, first, title) in enumerate(headings):
+        last = next((line - 1 for later, line, _ in headings[index + 1 :] if later <= tag), len(lines))
+        while not lines[last - 1].strip():
+            last -= 1
+        yield Definition(title, first, first, first, last), range(first, last + 1)
+
+
+def _key(name: str) -> str:
+    """A name without what an agent may add to it, as in `def parse()`, `Parser::parse` or `## Usage`."""
+    return re.sub(r"^(?:#+|def|class|func|fn|function) |\(\)$|,", "", name).replace("::", ".")
