@@ -14,7 +14,7 @@ from gca.sandbox.ignored import ignored_names
 from gca.util.encoding import decode
 
 MAX_BYTES = 100_000_000
-SAMPLE_BYTES = 65_536
+SAMPLE_BYTES = 8192
 # Each name is opened within its open folder, and no link is followed. A job that swaps a file or a folder for a link
 # during the walk therefore cannot lead it to a hidden path.
 _OPEN_FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
@@ -106,12 +106,11 @@ class Walk:
 
     def _read(self, descriptor: int, name: str) -> str | None:
         size = os.fstat(descriptor).st_size
-        text, is_known = _as_text(os.read(descriptor, min(size, SAMPLE_BYTES)))
-        if (is_binary := _is_binary(text)) or size > MAX_BYTES:
+        sample = os.read(descriptor, min(size, SAMPLE_BYTES))
+        if (is_binary := _is_binary(sample)) or size > MAX_BYTES:
             self.skipped["binary" if is_binary else "large"].append(name)
             return None
-        if size > SAMPLE_BYTES:
-            text, is_known = _as_text(os.pread(descriptor, size, 0))
+        text, is_known = _as_text(os.pread(descriptor, size, 0) if size > len(sample) else sample)
         if not is_known:
             self.skipped["other_encoding"].append(name)
         return text
@@ -140,10 +139,15 @@ def _leads_to_folder(link: os.DirEntry[str]) -> bool:
 
 def _as_text(data: bytes) -> tuple[str, bool]:
     """Return the text, and whether its encoding is known. In any other encoding, the ASCII can still be searched."""
+    if data.isascii() and 0 not in data:  # The library gives the same text, but would double the time of a search.
+        return data.decode(), True
     decoded = decode(data)
     return (decoded.text, True) if decoded else (data.decode(errors="replace"), False)
 
 
-def _is_binary(sample: str) -> bool:
+def _is_binary(sample: bytes) -> bool:
     """Tell whether `sample` has a NUL, and more characters that are not text than a few stray ones."""
-    return "\0" in sample and sample.count("\0") + sample.count("\ufffd") > 2 + len(sample) // 20
+    if 0 not in sample:
+        return False
+    text, _ = _as_text(sample)
+    return text.count("\0") + text.count("\ufffd") > 2 + len(text) // 20

@@ -1,11 +1,13 @@
 """Turns an HTML page into Markdown."""
 
+from functools import partial
 from typing import NamedTuple
+from urllib.parse import urljoin
 
 import turbohtml
 from turbohtml import Markdown
 
-_NOT_CONTENT = "script, style, template, svg"
+_NOT_CONTENT = "script, style, template, svg, pre button"
 # A cell of a Markdown table holds one line. A table with any of these in it is written as ordinary blocks instead.
 _LAYOUT_TABLES = "table:has(table, pre, h1, h2, h3)"
 _CELLS = ":scope > * > tr, :scope > * > tr > *, :scope > :is(thead, tbody, tfoot, caption)"
@@ -40,9 +42,16 @@ def to_markdown(html: bytes, charset: str | None, url: str) -> Converted:
         del element.attrs["title"]
     for image in document.select('img[src^="data:" i]'):
         image.replace_with(turbohtml.Text(str(image.attrs.get("alt") or "")))
-    document.resolve_links(document.base_url(url))
+    document.rewrite_links(partial(_absolute, document.base_url(url)))
     return Converted(
         document.to_markdown(_OPTIONS),
         " ".join(title.text.split()) if title else "",
         refresh[1] if refresh and refresh[1] != url else "",
     )
+
+
+def _absolute(base: str, link: str) -> str:
+    try:
+        return urljoin(base, link)
+    except ValueError:  # One malformed link should not cost the whole page.
+        return link

@@ -22,9 +22,7 @@ MAX_NAMES = 6
 
 
 @builtin(ToolRule(EVERY_AGENT))
-def search(
-    context: ToolContext, pattern: str = "", path: str = ".", glob: str = "", context_lines: int = 0
-) -> RawOutput:
+def search(context: ToolContext, pattern: str, path: str = ".", glob: str = "", context_lines: int = 0) -> RawOutput:
     from gca.search.files import Walk  # These are imported on first use, because `regex` is slow to load.
     from gca.search.patterns import compile_expression, compile_glob
     from gca.search.run import Search
