@@ -1,14 +1,12 @@
 """`fetch` in whole missions, against a server on loopback."""
 
-import re
 import threading
-from pathlib import Path
 
 import pytest
 
 import gca as api
 from gca.core.schema.records import ToolRan
-from tests.support.harness import FINISH, needs_bubblewrap
+from tests.support.harness import FINISH, command, needs_bubblewrap
 from tests.support.site import Site, slow_drip
 
 
@@ -28,24 +26,25 @@ def setup_of(gca):
 
 @needs_bubblewrap
 def test_research_in_the_sandbox(gca, site):
-    lines = [f"<p>Paragraph {number} says little." for number in range(4000)]
-    lines[2000] = "<p>The wombat limit is 7431."
+    lines = [f"<p>Paragraph {number} says little." for number in range(2000)]
+    lines[1000] = "<p>The wombat limit is 7431."
     page, pdf = site.add("/long", "<title>Limits</title>" + "".join(lines)), site.add("/paper", b"%PDF-1.4\0")
     missing = site.add("/gone", "<h1>No such page</h1>", status=404)
     script = gca.script(
         *map(fetch, (page, pdf, missing)),
         {"recall": {"query": "wombat"}},
         {"search": {"pattern": "wombat", "path": str(gca.vault / ".gca/outputs/0001-1.txt")}},
+        command('grep -l PDF-1.4 "$TMPDIR"/fetch-*/*'),
         FINISH,
     )
     gca("run", "Work.", "--verify", "true", "--sandbox", "required", *script)
-    long, saved, error, recalled, found = gca.results()[:5]
+    long, saved, error, recalled, found, path = gca.results()
 
     assert long.startswith(f"[{page}: Limits]\nParagraph 0")
     assert "7431" not in long
     assert "7431" in recalled
-    assert found == "0001-1.txt:4002:The wombat limit is 7431."
-    assert Path(re.search(r"as (\S+) \(application/pdf, 9 bytes", saved)[1]).read_bytes() == b"%PDF-1.4\0"
+    assert found == "0001-1.txt:2002:The wombat limit is 7431."
+    assert saved == f"[{pdf}]\nSaved for read_file as {path} (application/pdf, 9 bytes)."
     assert error == f"[HTTP 404 from {missing}]\n# No such page"
     assert "read_only_delegate" in setup_of(gca).tool_rules["fetch"].users
 
