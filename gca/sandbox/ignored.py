@@ -13,11 +13,12 @@ _LISTING = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--
 
 def ignore_test(workspace: Path) -> Callable[[str], bool]:
     """Return a function that tells whether a name, which is relative to the workspace, is ignored."""
-    ignored = set(map(PurePosixPath, _ignored_names(workspace)))
+    ignored = set(map(PurePosixPath, ignored_names(workspace)))
     return lambda name: not ignored.isdisjoint((path := PurePosixPath(name), *path.parents))
 
 
-def _ignored_names(workspace: Path) -> list[str]:
+def ignored_names(workspace: Path) -> list[str]:
+    """List the ignored paths, relative to `workspace`. An ignored folder stands for all that is in it."""
     with suppress(GitFailed):
         if "./" not in (names := split_names(git(*_LISTING, cwd=workspace))):
             return names

@@ -1,6 +1,6 @@
 """All the tools of one run."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from gca.core.policy.supervisor_tools import SUPERVISOR_TOOLS
 from gca.core.schema.messages import ToolCall, ToolSpec
@@ -13,7 +13,9 @@ from gca.tools.function import Parameters
 
 
 class Toolbox:
-    def __init__(self, builtin: list[BuiltinTool], others: Iterable[Tool]) -> None:
+    def __init__(self, builtin: list[BuiltinTool], others: Sequence[Tool]) -> None:
+        """One of the `others` replaces a built-in tool of the same name."""
+        builtin = [tool for tool in builtin if all(other.spec.name != tool.spec.name for other in others)]
         self._tools: dict[str, Tool] = {tool.spec.name: tool for tool in (*builtin, *others)}
         self.specs = (
             *(tool.spec for tool in self._tools.values()),

@@ -134,7 +134,10 @@ def test_the_reviewer_is_cold_and_decides_a_finish_with_no_verify(gca, provider,
     assert gca.results()[0] == "Not finished. A reviewer finds this:\nThere is no file a."
     assert not any("Trust me" in seen.text for seen in provider.requests("review"))
     assert names(provider.seen[-1]) == {"read_file", "search", "finish", "reject"}
-    assert "No lines match." in provider.seen[-1].text
+    assert (
+        "No lines match in what was searched.\n[Hidden from agents, so not searched: GCA_Vault/]"
+        in provider.seen[-1].text
+    )
     assert gca.status().items() >= {"state": "done", "verified": False}.items()
 
 

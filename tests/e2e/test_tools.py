@@ -138,7 +138,8 @@ def test_search(gca, use, repository):
         ["build/d.py"],
         ["a.py"],
     ]
-    assert none == "No lines match."
+    skipped = ".git/, GCA_Vault/" if repository else "GCA_Vault/"
+    assert none == f"No lines match in what was searched.\n[Not searched unless given as path: build/, {skipped}]"
     assert "parenthesis" in wrong
 
 

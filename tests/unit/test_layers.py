@@ -31,7 +31,9 @@ MAY_IMPORT = {
     "shell": {"core", "models.providers", *SHARED},  # It needs the names of the variables that hold keys.
     "sandbox": {"core", "shell", "store", "vault", *SHARED},
     "workspace": {"core", "sandbox", "shell", "store", "vault", *SHARED},
-    "tools": {"core", "sandbox", "shell", "vault", "workspace", *SHARED},
+    "search": {"sandbox", *SHARED},
+    "web": SHARED,
+    "tools": {"core", "sandbox", "search", "shell", "vault", "web", "workspace", *SHARED},
     "reports": {"core", "store", "vault", "workspace", *SHARED},
     "runtime": BELOW_RUNTIME,
     "commands": {"runtime", *BELOW_RUNTIME},

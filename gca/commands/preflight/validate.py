@@ -136,6 +136,7 @@ def _check_plan_settings(vault: Vault, settings: Settings, workspace: Path, mode
 def _check_tool_names(tools: tuple[Tool, ...], templates: dict[str, str]) -> None:
     names = [tool.spec.name for tool in tools]
     for name in names:
-        is_taken = f"tools.{name}" in templates or names.count(name) > 1
+        # A user's own `fetch` replaces the built-in one, since the first release left that name free.
+        is_taken = (f"tools.{name}" in templates and name != "fetch") or names.count(name) > 1
         if is_taken or not re.fullmatch(r"[\w-]{1,64}", name, re.ASCII):
             raise BadInput(f"A tool cannot be named {name!r}: the name is taken, or is not plain ASCII. Rename it.")

@@ -29,6 +29,7 @@ class BuiltinTool:
     function: Function
     rule: ToolRule
     large_lifespan_arguments: tuple[str, ...]
+    needs_network: bool = False
     in_small_lifespan: bool = False
 
     @cached_property
@@ -47,20 +48,22 @@ class BuiltinTool:
 _DECLARED: dict[str, BuiltinTool] = {}
 
 
-def builtin(rule: ToolRule, *, large_lifespan_arguments: tuple[str, ...] = ()) -> Callable[[Function], Function]:
+def builtin(
+    rule: ToolRule, *, large_lifespan_arguments: tuple[str, ...] = (), needs_network: bool = False
+) -> Callable[[Function], Function]:
     """Declare a function as a tool. Its first parameter is `context: ToolContext`, and the rest are the model's.
 
     `rule` says which agents get the tool. `large_lifespan_arguments` are left out below `MIN_LIFESPAN_ALL_TOOLS`.
     """
 
     def declare(function: Function) -> Function:
-        _DECLARED[function.__name__] = BuiltinTool(function, rule, large_lifespan_arguments)
+        _DECLARED[function.__name__] = BuiltinTool(function, rule, large_lifespan_arguments, needs_network)
         return function
 
     return declare
 
 
-def builtin_tools(lifespan: int, template_names: Iterable[str]) -> list[BuiltinTool]:
+def builtin_tools(lifespan: int, template_names: Iterable[str], *, network: bool = True) -> list[BuiltinTool]:
     """The tools for a run with this lifespan, in the order of their descriptions in `prompts/tools.toml`."""
     for module in pkgutil.iter_modules(__path__):
         importlib.import_module(f"{__name__}.{module.name}")
@@ -68,6 +71,7 @@ def builtin_tools(lifespan: int, template_names: Iterable[str]) -> list[BuiltinT
     undescribed = _DECLARED.keys() - described
     assert not undescribed, f"describe {', '.join(undescribed)} in prompts/tools.toml"
     tools = [_DECLARED[name] for name in described if name in _DECLARED]
+    tools = [tool for tool in tools if network or not tool.needs_network]
     if lifespan >= MIN_LIFESPAN_ALL_TOOLS:
         return tools
     return [replace(tool, in_small_lifespan=True) for tool in tools if tool.rule.in_small_lifespan != "withheld"]
