@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 import click
 
 from gca.cli import display
+from gca.cli.objective_input import file_option, objective_from
 from gca.cli.options import (
     Texts,
     json_option,
@@ -34,26 +35,37 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("objective", required=False)
+@file_option
 @objective_options
 @settings_options
 @vault_option
 def init(
-    objective: str | None, verify: Texts, protect: Texts, protect_existing: Texts, vault: Vault, **flags: object
+    objective: str | None,
+    file: str | None,
+    verify: Texts,
+    protect: Texts,
+    protect_existing: Texts,
+    vault: Vault,
+    **flags: object,
 ) -> None:
-    """Make a vault, without running it."""
-    from gca.commands.preflight.objective import given_objective
+    """Make a vault, without running it.
+
+    If OBJECTIVE is -, it is read from standard input.
+    """
     from gca.commands.run import init_vault
     from gca.reports.status import status_of
     from gca.runtime.config import RunRequest
 
-    init_vault(RunRequest(vault, given_objective(objective, verify, protect, protect_existing), only_given(flags)))
-    reminder = "" if objective else " Write the objective in System/Objective.md."
+    given = objective_from(objective, file, verify, protect, protect_existing)
+    init_vault(RunRequest(vault, given, only_given(flags)))
+    reminder = "" if given.text else " Write the objective in System/Objective.md."
     display.echo(f"Made {vault.root}.{reminder}")
     display.echo(status_of(vault, None).advice)
 
 
 @click.command()
 @click.argument("objective", required=False)
+@file_option
 @objective_options
 @settings_options
 @click.option(
@@ -68,6 +80,7 @@ def init(
 @json_option
 def run(
     objective: str | None,
+    file: str | None,
     verify: Texts,
     protect: Texts,
     protect_existing: Texts,
@@ -79,17 +92,13 @@ def run(
 ) -> int:
     """Start a mission, or resume the one in the vault.
 
-    Flags that describe the mission are remembered in System/gca.toml. To clear one, give it the value `none`.
+    If OBJECTIVE is -, it is read from standard input. Flags that describe the mission are remembered in
+    System/gca.toml. To clear one, give it the value `none`.
     """
-    from gca.commands.preflight.objective import given_objective
     from gca.runtime.config import RunRequest
 
-    return _run_and_show(
-        RunRequest(
-            vault, given_objective(objective, verify, protect, protect_existing), only_given(flags), new, wait=wait
-        ),
-        as_json,
-    )
+    given = objective_from(objective, file, verify, protect, protect_existing)
+    return _run_and_show(RunRequest(vault, given, only_given(flags), new, wait=wait), as_json)
 
 
 @click.command()

@@ -1,12 +1,14 @@
 """Chooses a run's objective: the one on the command line, the one in the file, or the one the mission began with."""
 
+from pathlib import Path
+
 from gca.core.schema.mission import Objective
 from gca.core.state.generation import State
 from gca.core.text import clean
 from gca.errors import BadInput
 from gca.util.files import write_atomically
 from gca.vault.layout import Vault
-from gca.vault.notes import read_text
+from gca.vault.notes import read_text, text_of
 from gca.vault.objective import check_globs, describe_change, format_objective, parse_objective, with_changes
 
 FOLLOW_UP_HEADING = "\n\n## Follow-up"
@@ -25,6 +27,19 @@ def given_objective(
     check_globs(protect_existing, "--protect-existing")
     text = clean(text or "").replace("\r\n", "\n").strip("\n").rstrip()
     return Objective(text, _tidied(verify), _tidied(protect), _tidied(protect_existing))
+
+
+def objective_in_file(data: bytes, path: Path, flags: Objective) -> Objective:
+    """Read `data` as Objective.md is read, and add the checks and globs of `flags`. `path` names it in an error."""
+    written = parse_objective(text_of(data, path), path)
+    if not written.text.strip():
+        raise BadInput(f"{path} holds no text. Say there what is to be done.")
+    return Objective(
+        written.text,
+        tuple(dict.fromkeys(written.verify + flags.verify)),
+        tuple(dict.fromkeys(written.protect + flags.protect)),
+        tuple(dict.fromkeys(written.protect_existing + flags.protect_existing)),
+    )
 
 
 def _tidied(values: tuple[str, ...]) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import msgspec
 from msgspec.structs import replace
 
-from gca.core.policy import budget
+from gca.core.policy import briefing, budget
 from gca.core.policy.excerpts import shorten_result
 from gca.core.policy.facts import needed_facts
 from gca.core.policy.handoff_strategies import STRATEGIES
@@ -39,11 +39,14 @@ TRIM_ORDER = (
     "changes",
     "skills",
     "plan",
+    "linked_notes",
     "guide",
+    "orientation",
     "last_step",
     "excerpts",
     "fact_names",
     "older_facts",
+    "link_paths",
     "scratch",  # This goes late, because agents are told that it is passed on and so do not repeat its contents.
     "shadow_notes",
     "last_words",
@@ -148,7 +151,10 @@ def _sections(state: State, loaded: r.VaultLoaded) -> dict[str, Section]:
     items = [render(state, "lines.item", item=item) for item in plan.items]
     return {
         **{name: Section([]) for name in TRIM_ORDER},
-        "guide": _text(loaded.guide),
+        "orientation": Section([briefing.render_orientation(state, loaded.orientation)] if loaded.orientation else []),
+        "guide": Section([guide.text for guide in briefing.guides_at_birth(loaded)], shorten=clip),
+        "linked_notes": Section([note.text for note in loaded.linked_notes if note.text], shorten=clip),
+        "link_paths": Section([render(state, "lines.link", note=note) for note in loaded.linked_notes]),
         "needed_facts": Section([render(state, "lines.fact", fact=fact) for fact in needed]),
         "older_facts": Section([render(state, "lines.fact", fact=fact) for fact in older]),
         "fact_names": Section(list(loaded.fact_names)),
@@ -175,6 +181,18 @@ def _fact_sections(state: State, loaded: r.VaultLoaded, sections: dict[str, Sect
     return {"facts": Section(facts), "fact_names": Section(names, max(0, loaded.fact_count - len(facts) - len(names)))}
 
 
+def _briefing_values(state: State, loaded: r.VaultLoaded, sections: dict[str, Section]) -> dict[str, object]:
+    """The guides and the linked notes as the templates get them, each as one text."""
+    guides, guide, paths = briefing.guides_at_birth(loaded), sections["guide"], sections["link_paths"]
+    texts = zip((note for note in loaded.linked_notes if note.text), sections["linked_notes"].items, strict=False)
+    return {
+        "guide": Section([briefing.render_guides(state, guides, guide.items)] if guide.items else [], guide.missing),
+        "guide_name": guides[0].path if guides else loaded.guide_name,
+        "guide_paths": [each.path for each in guides],
+        "links": render(state, "links", paths=paths, texts=list(texts)) if paths.items else "",
+    }
+
+
 def _render_birth(state: State, loaded: r.VaultLoaded, sections: dict[str, Section]) -> r.StartContext:
     mission, setup = state.mission, state.setup
     tools = tuple(_with_description(state, tool) for tool in offered_tools(state))
@@ -185,6 +203,7 @@ def _render_birth(state: State, loaded: r.VaultLoaded, sections: dict[str, Secti
         "tools": [tool.name for tool in tools],
         **sections,
         **_fact_sections(state, loaded, sections),
+        **_briefing_values(state, loaded, sections),
     }
     if "excerpts" not in setup.templates["birth"]:  # A user's older template shows them among the earlier results.
         shared["earlier_steps"] = Section(sections["earlier_steps"].items + sections["excerpts"].items)
@@ -193,7 +212,6 @@ def _render_birth(state: State, loaded: r.VaultLoaded, sections: dict[str, Secti
         SYSTEM_TEMPLATES[state.helper_role],
         workspace=setup.workspace,
         sandboxed=setup.sandboxed,
-        guide_name=loaded.guide_name,
         rules=loaded.rules,
         **shared,
     )

@@ -8,6 +8,7 @@ from typing import Literal
 
 from msgspec import field
 
+from gca.core.schema.briefing import Guide, LinkedNote, Orientation
 from gca.core.schema.handoff import Cause, FinalThought, Handoff, OperatorNote
 from gca.core.schema.memory import Fact, MemoryEdit, Skill
 from gca.core.schema.messages import Fault, Message, Reply, Role, ToolCall, ToolSpec
@@ -133,6 +134,8 @@ class AppendMessage(Tagged, tag="tell"):
     """Whether the message is the notice that a handoff is near."""
     reports_changes: bool = False
     """Whether the message says what was changed in the workspace by others."""
+    gives_guides: bool = False
+    """Whether the message holds the guides of the folders that the latest calls touched."""
 
 
 class CallModel(Tagged, tag="ask"):
@@ -294,8 +297,12 @@ class RunStarted(Tagged, tag="resumed"):
 class VaultLoaded(Tagged, tag="gathered"):
     rules: str = ""
     guide: str = ""
-    """The text of the workspace's AGENTS.md or CLAUDE.md."""
+    """The text of the workspace's one guide, in journals from before `guides`."""
     guide_name: str = "AGENTS.md"
+    guides: tuple[Guide, ...] = ()
+    """The guides of the workspace and of the folders above it, nearest first. Each is followed by its imports."""
+    linked_notes: tuple[LinkedNote, ...] = ()
+    orientation: Orientation | None = None
     facts: tuple[Fact, ...] = ()
     fact_names: tuple[str, ...] = ()
     """The names of facts that are too long, or too many, to be given whole."""
@@ -338,6 +345,8 @@ class PredecessorAnswered(Tagged, tag="predecessor_answered"):
 
 class ToolRan(Tagged, tag="ran"):
     output: Output
+    guides: tuple[Guide, ...] = ()
+    """The guides of the folders that the call touched, apart from those that this context already has."""
 
 
 class ChecksRan(Tagged, tag="checked"):

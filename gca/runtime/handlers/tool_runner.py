@@ -4,19 +4,24 @@ import dataclasses
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from gca.core.policy.budget import max_step_seconds
 from gca.core.schema import records as r
+from gca.core.schema.briefing import Guide
+from gca.core.schema.messages import ToolCall
 from gca.core.state.generation import State
 from gca.core.templates import RenderResult
 from gca.runtime.output_clipper import OutputClipper
 from gca.runtime.seen_lines import SeenLines
+from gca.shell.command_paths import paths_named_by
 from gca.tools.context import ToolContext
 from gca.tools.toolbox import Toolbox
 from gca.vault.knowledge import Knowledge
 from gca.vault.layout import Vault
+from gca.workspace.guides import nested_guides
 from gca.workspace.workspace import Workspace
 
 
@@ -44,14 +49,22 @@ class ToolRunner:
         changed = [] if workspace.sandbox.is_on else workspace.undo_tampering(quick=True)
         # A reviewer judges the work alone, so it cannot see the vault, which holds what the agents said about it.
         hidden = (vault.root, vault.scratch, vault.store.root) if state.helper_role == "review" else ()
-        with workspace.access.hiding(*hidden):
+        with workspace.access.hiding(*hidden), workspace.access.noting_paths() as touched:
             raw = self.toolbox.run(decision.call, context)
         if changed := changed + workspace.undo_tampering(after_command=True, quick=True):
             raw = dataclasses.replace(raw, text="\n".join([raw.text, *self._describe(changed)]))
         output = self.clipper.clip(raw, decision.tokens, started, state.mission.generation)
         if not state.assignment:
             output = replace(output, reading=self.seen_lines.measure(output, state.mission.generation))
-        return r.ToolRan(output)
+        return r.ToolRan(output, self._new_guides(decision.call, touched, state))
+
+    def _new_guides(self, call: ToolCall, touched: set[Path], state: State) -> tuple[Guide, ...]:
+        if state.helper_role == "review":  # A reviewer gets no guide, because an agent may have written it.
+            return ()
+        if call.name == "bash":
+            touched = touched | paths_named_by(str(call.arguments.get("command", "")), self.workspace.root)
+        given = (*(state.loaded.guides if state.loaded else ()), *state.work.nested_guides)
+        return nested_guides(self.workspace, touched, (guide.path for guide in given))
 
     def _describe(self, changed: list[str]) -> Iterator[str]:
         """Tell the agent which of the changed files were put back, and which could not be."""

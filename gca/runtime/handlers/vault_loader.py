@@ -1,41 +1,51 @@
 """Reads what a birth needs from the vault and the workspace."""
 
+import time
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from gca.core.schema import records as r
+from gca.core.schema.briefing import Orientation
 from gca.core.schema.handoff import FinalThought
 from gca.core.state.generation import State
-from gca.core.text import clip
-from gca.errors import BadInput, ToolError
 from gca.runtime.recorder import Recorder
 from gca.store.snapshots import NoteSnapshots
 from gca.util.git import GitFailed
 from gca.vault.knowledge import Knowledge
 from gca.vault.layout import Vault
 from gca.vault.notes import read_text
+from gca.workspace.guides import workspace_guides
+from gca.workspace.linked_notes import linked_notes
+from gca.workspace.orientation import look_around
 from gca.workspace.workspace import Workspace
 
-GUIDE_NAMES = ("AGENTS.md", "CLAUDE.md")  # The first of these that exists in the workspace is read.
-MAX_GUIDE_TOKENS = 30_000
+PREVIEW_SECONDS = 300  # A provider's cache lasts about this long.
 
 
-@dataclass(frozen=True)
+class _Previewed(NamedTuple):
+    orientation: Orientation
+    at: float
+
+
+@dataclass
 class VaultLoader:
     vault: Vault
     workspace: Workspace
     knowledge: Knowledge
     note_snapshots: NoteSnapshots
     recorder: Recorder
+    _previewed: _Previewed | None = None
 
     def load(self, decision: r.LoadVault, state: State) -> r.VaultLoaded:
         workspace, handoff = self.workspace, state.mission.handoff
         workspace.undo_tampering()
         self.vault.create_missing_files()
         thought, facts = (handoff.thought, handoff.facts) if handoff else (FinalThought(), ())
+        memory = self.knowledge.load_for_birth(decision.tokens, thought, facts)
         loaded = replace(
-            self._with_rules_and_guide(self.knowledge.load_for_birth(decision.tokens, thought, facts)),
+            self._with_briefing(memory, self._orientation(), state),
             checkpoint=workspace.try_checkpoint(),
             ignored_fingerprint=workspace.checkpoints.ignored_fingerprint,
             notes_snapshot=self._snapshot_notes(),
@@ -44,24 +54,33 @@ class VaultLoader:
             workspace.packing.start_if_due(state)
         return loaded
 
-    def preview(self, decision: r.PreviewVault) -> r.VaultPreviewed:
+    def preview(self, decision: r.PreviewVault, state: State) -> r.VaultPreviewed:
         self.vault.create_missing_files()
         memory = self.knowledge.load_for_birth(decision.tokens, decision.thought, decision.facts, unsaved=True)
-        return r.VaultPreviewed(self._with_rules_and_guide(memory))
+        orientation = look_around(self.workspace)
+        self._previewed = _Previewed(orientation, time.time())
+        return r.VaultPreviewed(self._with_briefing(memory, orientation, state))
 
-    def _with_rules_and_guide(self, loaded: r.VaultLoaded) -> r.VaultLoaded:
+    def _orientation(self) -> Orientation:
+        """Use the one that the Shadow has just audited, if there is one.
+
+        A background job may have made a file since, or midnight may have passed. The birth would then differ from the
+        audited one, and could not be read from the provider's cache.
+        """
+        previewed, self._previewed = self._previewed, None
+        if previewed and time.time() - previewed.at < PREVIEW_SECONDS:
+            return previewed.orientation
+        return look_around(self.workspace)
+
+    def _with_briefing(self, memory: r.VaultLoaded, orientation: Orientation, state: State) -> r.VaultLoaded:
         workspace = self.workspace
-        guide_name = next((name for name in GUIDE_NAMES if (workspace.root / name).exists()), GUIDE_NAMES[0])
-        rules = workspace.secrets.mask(read_text(self.vault.rules).strip())
-        return replace(loaded, rules=rules, guide=self._read_guide(guide_name), guide_name=guide_name)
-
-    def _read_guide(self, name: str) -> str:
-        try:
-            path = self.workspace.access.for_reading(name)
-            return self.workspace.secrets.mask(clip(read_text(path), MAX_GUIDE_TOKENS)) if path.exists() else ""
-        except (BadInput, ToolError) as error:
-            self.recorder.warn_once(f"{name} is left out: {error}")
-            return ""
+        return replace(
+            memory,
+            rules=workspace.secrets.mask(read_text(self.vault.rules).strip()),
+            guides=workspace_guides(workspace),
+            linked_notes=linked_notes(state.mission.objective.text, self.vault, workspace),
+            orientation=orientation,
+        )
 
     def _snapshot_notes(self) -> str | None:
         try:
