@@ -1,5 +1,6 @@
 """Reads the notes that the objective links to."""
 
+import re
 from pathlib import Path
 
 from gca.core.schema.briefing import LinkedNote
@@ -13,12 +14,13 @@ from gca.workspace.workspace import Workspace
 MAX_NOTES = 50
 MAX_LINK_TOKENS = 2_000  # A longer note is given by its path alone, unless it is embedded.
 MAX_TOKENS = 30_000  # This limit is for all the notes together.
+_MEDIA_NAME = re.compile(r"\.(png|jpe?g|gif|webp|bmp|tiff?|avif|ico|heic|pdf)$", re.IGNORECASE)
 
 
 def linked_notes(objective: str, vault: Vault, workspace: Workspace) -> tuple[LinkedNote, ...]:
     """Resolve the objective's links, and the embeds in the notes that they bring in. Warn of any that fail."""
     resolver = LinkResolver(vault.obsidian_vault_around() or vault.root)
-    waiting = [(link, vault.objective) for link in wikilinks_in(objective)]
+    waiting = [(link, vault.objective) for link in wikilinks_in(objective) if not _is_shown_as_media(link)]
     notes: dict[tuple[Path, str], LinkedNote] = {}
     room = MAX_TOKENS
     while waiting:
@@ -40,6 +42,11 @@ def linked_notes(objective: str, vault: Vault, workspace: Workspace) -> tuple[Li
         notes[path, link.part] = LinkedNote(workspace.secrets.mask(link.written), clean(str(path)), text)
         waiting += [(inner, found) for inner in wikilinks_in(text) if inner.is_embed]
     return tuple(notes.values())
+
+
+def _is_shown_as_media(link: Wikilink) -> bool:
+    """The objective's embeds of images and PDFs are loaded apart from its notes, and may be in the workspace too."""
+    return link.is_embed and bool(_MEDIA_NAME.search(link.name))
 
 
 def _is_fixed_note(path: Path, vault: Vault, workspace: Workspace) -> bool:

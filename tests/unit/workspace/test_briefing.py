@@ -190,6 +190,7 @@ NOTES = {
         ("[[Long]] [[data.csv]] ![[Plan]]", [("A/Long.md", ""), ("A/data.csv", ""), ("gca/Runtime/Plan.md", "")], ""),
         ("[[Long]] ![[Long]]", [("A/Long.md", NOTES["A/Long.md"])], ""),
         ("`[[Top]]` [[#Here]] if [[ -f x ]] [[1, 2], [3]] \\[[Top]]\n```\n[[Top]]\n```", [], ""),
+        ("![[shot.PNG|200]] ![[paper.pdf#page=2]]", [], ""),
         ("[[Old]]", [], "[[Old]] in Objective.md is not resolved: there is no such file"),
         ("[[../../../repo/web/Own]]", [], "no such file"),
         ("[[Monday]]", [], "is hidden"),
