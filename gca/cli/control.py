@@ -6,6 +6,7 @@ import time
 import click
 
 from gca.cli import display
+from gca.cli.objective_input import file_option, objective_from
 from gca.cli.options import Texts, json_option, model_options, objective_options, only_given, vault_option
 from gca.errors import BadInput, NeedsPerson
 from gca.store.lock import is_locked
@@ -65,19 +66,21 @@ def stop(vault: Vault) -> None:
 
 @click.command()
 @click.argument("text", required=False)
+@file_option
 @objective_options
 @vault_option
-def amend(text: str | None, verify: Texts, protect: Texts, protect_existing: Texts, vault: Vault) -> None:
+def amend(
+    text: str | None, file: str | None, verify: Texts, protect: Texts, protect_existing: Texts, vault: Vault
+) -> None:
     """Add a follow-up to the objective, with a fresh budget.
 
     This reopens a finished mission. With or without TEXT, it also accepts any edits that you have made to
-    Objective.md and to protected files.
+    Objective.md and to protected files. If TEXT is -, it is read from standard input.
     """
     from gca.commands.amend import amend
-    from gca.commands.preflight.objective import given_objective
     from gca.reports.status import read_status
 
-    display.echo(amend(vault, given_objective(text, verify, protect, protect_existing), _warn))
+    display.echo(amend(vault, objective_from(text, file, verify, protect, protect_existing), _warn))
     display.echo(read_status(vault).advice)
 
 

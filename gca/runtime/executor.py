@@ -52,7 +52,7 @@ class Executor:
             case r.LoadVault():
                 return self.vault_loader.load(decision, state)
             case r.PreviewVault():
-                return self.vault_loader.preview(decision)
+                return self.vault_loader.preview(decision, state)
             case r.DiffWorkspace():
                 return self.handoffs.diff_workspace(state)
             case r.PublishHandoff():

@@ -61,6 +61,7 @@ class Access:
     """These say where the rules get in an agent's way, or cannot hold."""
     renew_temp: Callable[[Path], Path] = lambda folder: folder
     """This makes the temp folder again if it is gone, and returns its path."""
+    _noted: set[Path] | None = None
 
     @property
     def temp(self) -> Path:
@@ -89,6 +90,15 @@ class Access:
 
     def hiding(self, *paths: Path) -> AbstractContextManager[None]:
         return self.temporarily("hide", *paths)
+
+    @contextmanager
+    def noting_paths(self) -> Iterator[set[Path]]:
+        """Yield a set that gains each path which `for_reading` allows meanwhile, as it does for every write too."""
+        self._noted = set()
+        try:
+            yield self._noted
+        finally:
+            self._noted = None
 
     @property
     def hidden(self) -> list[Path]:
@@ -129,6 +139,8 @@ class Access:
             path = real_path(temp / path.relative_to(SYSTEM_TEMP))
         if self.rule(path) == "hide":
             raise ToolError("hidden", path=name)
+        if self._noted is not None:
+            self._noted.add(path)
         return path
 
     def for_writing(self, name: str) -> Path:

@@ -86,5 +86,12 @@ def refusal(folder: Path) -> str:
     return ""
 
 
+def folders_up_to_repository(folder: Path) -> list[Path]:
+    """List `folder` and those above it, up to the top of its repository. Outside a repository, list it alone."""
+    folders = [folder, *folder.parents]
+    top = next((index for index, each in enumerate(folders) if os.path.lexists(each / ".git")), 0)
+    return folders[: top + 1]
+
+
 def _has_git_entry(folder: Path) -> bool:
     return any(os.path.lexists(above / ".git") for above in (folder, *folder.parents))

@@ -51,7 +51,13 @@ def is_note(name: str) -> bool:
 
 def read_text(path: Path) -> str:
     """Read a text file in any supported encoding, and return its text with LF line ends."""
-    data = _read_bytes(path)
+    return text_of(_read_bytes(path), path)
+
+
+def text_of(data: bytes, path: Path) -> str:
+    """Do as `read_text` does, with bytes that are already read. `path` is used only to name the file in an error."""
+    if len(data) > MAX_BYTES:
+        raise BadInput(f"{path} is over {MAX_BYTES:,} bytes. Shorten it, and keep long material in the workspace.")
     decoded = decode(data)
     # A file that also holds UTF-8 characters is damaged UTF-8. Reading it as Windows-1252 would garble every accent.
     if decoded is None or (decoded.encoding == "cp1252" and not data.decode(errors="ignore").isascii()):
@@ -103,12 +109,9 @@ def _read_bytes(path: Path) -> bytes:
         if not path.is_file():
             raise BadInput(f"{path} is missing, or is not a file. Create it.")
         with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+            return file.read(MAX_BYTES + 1)
     except OSError as error:
         raise BadInput(f"{path} cannot be read: {error.strerror}. Check its permissions.") from error
-    if len(data) > MAX_BYTES:
-        raise BadInput(f"{path} is over {MAX_BYTES:,} bytes. Shorten it, and keep long material in the workspace.")
-    return data
 
 
 def _first_line_with(character: str, text: str) -> int:

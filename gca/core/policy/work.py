@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from gca.core.policy import budget, notice, orders, shadow, stuck
+from gca.core.policy import briefing, budget, notice, orders, shadow, stuck
 from gca.core.policy.model_calls import call_model, retry_or_pause
 from gca.core.policy.modes import mode_rules
 from gca.core.policy.supervisor_tools import SUPERVISOR_TOOLS
@@ -29,7 +29,7 @@ def next_step(state: State) -> r.Decision:
         return r.StartHandoff(cause, state.size)
     if primary.fault:
         return retry_or_pause(state, "primary")
-    if message := _news(state):
+    if message := briefing.give_nested_guides(state) or _news(state):
         return message
     if report := _delegate_report_in_words(state):
         return r.EndRun("finished", report)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gca.core.schema import records as r
+from gca.core.schema.briefing import Guide
 from gca.core.schema.handoff import Cause, Handoff, OperatorNote
 from gca.core.schema.messages import Fault, ToolCall
 from gca.core.schema.plan import OrderResult
@@ -51,6 +52,10 @@ class Work:
     """The operator's notes that the Primary has had a turn to act on, apart from rules."""
     changes_reported: bool = False
     """Whether the context already holds the mission's `pause_changes` and `set_aside`."""
+    nested_guides: list[Guide] = field(default_factory=list)
+    """The guides of the folders that the Primary's calls have touched."""
+    nested_guides_given: int = 0
+    """How many of those the context holds."""
     objective_amended: bool = False
     handoff_requested: bool = False
     replies_before_notice: int | None = None
