@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from gca.core.schema.messages import Image
+
 
 @dataclass(frozen=True)
 class RawOutput:
@@ -12,3 +14,4 @@ class RawOutput:
     exit_code: int | None = None
     stopped: Literal["timeout", "interrupted"] | None = None
     failed: bool = False
+    images: tuple[Image, ...] = ()

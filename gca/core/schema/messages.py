@@ -1,5 +1,6 @@
 """What passes between the supervisor and a model, in terms that belong to no vendor."""
 
+import math
 from typing import Literal
 
 from gca.core.schema.value import Json as Json
@@ -10,6 +11,8 @@ Role = Literal["primary", "handoff", "shadow", "delegate", "review", "curate", "
 
 `handoff` is the Primary once it is asked to hand off, and `predecessor` is a past Primary that is asked a question.
 """
+
+PATCH_PIXELS = 28  # Claude counts a token for each square of this side in an image. Most other models count fewer.
 
 
 class ToolSpec(Value):
@@ -38,6 +41,28 @@ class Native(Value):
     items: list[Json]
 
 
+class Image(Value):
+    """An image as it is sent to a model. The journal holds this description, and the store holds the bytes."""
+
+    name: str
+    """What the agent calls it, such as `shot.png` or `spec.pdf#page=3`."""
+    media_type: str
+    width: int
+    height: int
+    size: int
+    """The number of bytes."""
+    blob: str = ""
+    """The hash under which the bytes are stored."""
+    stored: str = ""
+    """The path of the file that holds them."""
+    data: bytes = b""
+    """The bytes. A tool's raw output and the request that a model gets have them, but no record does."""
+
+    @property
+    def tokens(self) -> int:
+        return math.ceil(self.width / PATCH_PIXELS) * math.ceil(self.height / PATCH_PIXELS)
+
+
 class Message(Value):
     sender: Literal["user", "assistant", "tool"]
     text: str = ""
@@ -46,6 +71,8 @@ class Message(Value):
     """For a tool's result, the id of the call that it answers."""
     failed: bool = False
     native: Native | None = None
+    images: tuple[Image, ...] = ()
+    """They come after the text of a tool's result, and before the text of a user message."""
 
 
 class Usage(Value):

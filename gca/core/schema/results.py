@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from gca.core.schema.messages import ToolCall
+from gca.core.schema.messages import Image, ToolCall
 from gca.core.schema.value import Value
 
 
@@ -37,6 +37,19 @@ class Output(Value):
     """How many background jobs were running afterwards."""
     reading: Reading | None = None
     """It is measured only for the Primary's own tool calls."""
+    images: tuple[Image, ...] = ()
+    """`tokens` does not count them."""
+
+
+class Embed(Value):
+    """An image or a PDF that the objective embeds."""
+
+    target: str
+    """The link as the objective has it, such as `spec.pdf#page=3`."""
+    path: str = ""
+    """The file that the link leads to. It is empty if there is none that an agent may read."""
+    text: str = ""
+    images: tuple[Image, ...] = ()
 
 
 class Step(Value):

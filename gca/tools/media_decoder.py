@@ -1,0 +1,161 @@
+"""Decodes an image or some pages of a PDF. `media.py` runs this file's source as a program of its own.
+
+The program reads the file from standard input, and prints JSON. A file that crashes a decoder, or that needs too much
+time or memory, ends only this process. The source imports nothing from gca, because gca may not be on its path.
+"""
+
+import base64
+import contextlib
+import io
+import json
+import math
+import resource
+import sys
+from typing import Any, BinaryIO
+
+Json = dict[str, Any]
+
+# Pillow knows more formats, and reads some of them by running other programs.
+FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF", "AVIF", "ICO")
+MAX_MEMORY_BYTES = 3 << 30
+MAX_EDGE = 1_568  # Every provider takes this many pixels on a side.
+MAX_PNG_BYTES = 400_000  # An image that is larger than this as a PNG is sent as a JPEG.
+MAX_PAGE_SCALE = 3  # This is in pixels for each point, so a small page is not enlarged beyond 216 dpi.
+MAX_PAGE_CHARACTERS = 200_000
+MIN_PAGE_CHARACTERS = 100  # A page with less text than this is shown as an image, if anything else is on it.
+MIN_FIGURE_SHARE = 0.05  # A page is shown as an image if pictures cover this share of it.
+MIN_DRAWING_PATHS = 5  # Fewer lines and shapes than this are taken for decoration.
+
+
+def decode_image(file: BinaryIO, first: int, patch: int, patches: int) -> Json:
+    """Return frame number `first`, upright and scaled to cover at most `patches` squares of `patch` pixels."""
+    from PIL import Image, ImageOps
+
+    try:
+        source = Image.open(file, formats=FORMATS)
+    except Image.UnidentifiedImageError:
+        return {"problem": "unknown_format"}
+    except Image.DecompressionBombError:
+        return {"problem": "too_large"}
+    # The further frames of a camera's MPO file are previews and depth maps.
+    total = 1 if source.format == "MPO" else getattr(source, "n_frames", 1)
+    if first > total > 1:
+        return {"total": total}
+    if total > 1:
+        source.seek(first - 1)
+    is_photo = source.format in ("JPEG", "MPO")
+    ImageOps.exif_transpose(source, in_place=True)
+    image = _as_rgb(source)
+    image = image.resize(_fitted(*image.size, patch, patches, max_scale=1), Image.Resampling.LANCZOS, reducing_gap=3)
+    page = {"number": min(first, total), "original": source.size, "picture": _encode(image, as_jpeg=is_photo)}
+    return {"total": total, "pages": [page]}
+
+
+def decode_pdf(file: BinaryIO, first: int, last: int, patch: int, patches: int, tokens: int) -> Json:
+    """Return the pages from `first` to `last`. It stops once they are sure to take more than `tokens`."""
+    import pypdfium2
+
+    try:
+        document = pypdfium2.PdfDocument(file)
+    except pypdfium2.PdfiumError as error:
+        if error.err_code in (pypdfium2.raw.FPDF_ERR_PASSWORD, pypdfium2.raw.FPDF_ERR_SECURITY):
+            return {"problem": "encrypted"}
+        raise
+    document.init_forms()
+    numbers, pages = range(first, min(last, len(document)) + 1), []
+    for number in numbers:
+        try:
+            page = _decode_page(document[number - 1], patch, patches, is_alone=len(numbers) == 1)
+        except pypdfium2.PdfiumError:
+            page = {"damaged": True}
+        pages.append({"number": number, **page})
+        tokens -= 1 + len(page.get("text", "")) // 4 + (patches // 2 if "picture" in page else 0)
+        if tokens < 0:
+            break
+    return {"total": len(document), "pages": pages}
+
+
+def _decode_page(page: Any, patch: int, patches: int, *, is_alone: bool) -> Json:
+    from pypdfium2 import raw
+
+    width, height = page.get_size()
+    # PDFium puts one of these two characters where a word was hyphenated at the end of a line.
+    text = page.get_textpage().get_text_range()[:MAX_PAGE_CHARACTERS].replace("\x02", "-").replace("\ufffe", "-")
+    text = text.replace("\r\n", "\n").strip()
+    drawn = list(page.get_objects(filter=(raw.FPDF_PAGEOBJ_IMAGE, raw.FPDF_PAGEOBJ_PATH)))
+    pictures = [each.get_bounds() for each in drawn if each.type == raw.FPDF_PAGEOBJ_IMAGE]
+    covered = sum((right - left) * (top - bottom) for left, bottom, right, top in pictures)
+    has_form = bool(page.formenv and raw.FPDFPage_GetAnnotCount(page))
+    lacks_text = len(text) < MIN_PAGE_CHARACTERS and bool(drawn)
+    if not (is_alone or lacks_text or has_form or covered >= MIN_FIGURE_SHARE * width * height):
+        return {"text": text, "has_drawings": bool(pictures) or len(drawn) >= MIN_DRAWING_PATHS}
+    size = _fitted(width, height, patch, patches, MAX_PAGE_SCALE)
+    # The renderer rounds each side up, so the scale is set just under the one that gives `size`.
+    scale = min(size[0] / width, size[1] / height) * 0.9999
+    return {"text": text, "picture": _encode(page.render(scale=scale).to_pil().convert("RGB"), as_jpeg=False)}
+
+
+def _as_rgb(image: Any) -> Any:
+    """Convert to 8-bit RGB. What is transparent becomes white, or dark grey if the rest is nearly white."""
+    from PIL import Image, ImageStat
+
+    if image.mode.startswith(("I", "F")):  # A plain conversion would turn every value above 255 into white.
+        image = image.convert("F")
+        low, high = image.getextrema()
+        low = min(low, 0)
+        image = image.point(lambda value: (value - low) * (255 / ((high - low) or 1)))
+    if not image.has_transparency_data:
+        return image.convert("RGB")
+    image = image.convert("RGBA")
+    visible = ImageStat.Stat(image.convert("L"), image.getchannel("A"))
+    is_light = visible.count[0] and visible.extrema[0][0] > 200
+    return Image.alpha_composite(Image.new("RGBA", image.size, "#333" if is_light else "white"), image).convert("RGB")
+
+
+def _fitted(width: float, height: float, patch: int, patches: int, max_scale: float) -> tuple[int, int]:
+    """The largest size of the same shape that is within the limits."""
+    scale = min(max_scale, MAX_EDGE / max(width, height))
+    while math.ceil(width * scale / patch) * math.ceil(height * scale / patch) > max(patches, 1):
+        scale *= 0.99
+    return max(1, int(width * scale)), max(1, int(height * scale))
+
+
+def _encode(image: Any, *, as_jpeg: bool) -> Json:
+    image.info.clear()  # This drops metadata, such as where a photo was taken.
+    buffer = io.BytesIO()
+    image.save(buffer, "JPEG" if as_jpeg else "PNG", quality=85)
+    if not as_jpeg and buffer.tell() > MAX_PNG_BYTES:
+        return _encode(image, as_jpeg=True)
+    return {
+        "media_type": "image/jpeg" if as_jpeg else "image/png",
+        "width": image.width,
+        "height": image.height,
+        "data": base64.b64encode(buffer.getvalue()).decode(),
+    }
+
+
+def main() -> None:
+    job = json.loads(sys.argv[1])
+    sys.path[:] = job["path"]
+    # The limit on processor time ends this process even if the supervisor has died.
+    limits = {resource.RLIMIT_AS: MAX_MEMORY_BYTES, resource.RLIMIT_CPU: job["seconds"] + 1, resource.RLIMIT_CORE: 0}
+    for kind, limit in limits.items():
+        with contextlib.suppress(ValueError, OSError):  # macOS refuses some limits.
+            resource.setrlimit(kind, (limit, limit))
+    file, first, patch, patches = sys.stdin.buffer, job["first"], job["patch"], job["patches"]
+    try:
+        if job["kind"] == "pdf":
+            result = decode_pdf(file, first, job["last"], patch, patches, job["tokens"])
+        else:
+            result = decode_image(file, first, patch, patches)
+    except MemoryError:
+        result = {"problem": "too_large"}
+    except ImportError as error:
+        result = {"problem": "no_decoder", "detail": str(error)}
+    except Exception as error:  # Decoders raise many kinds of error for a damaged file.
+        result = {"problem": "damaged", "detail": str(error)[:200]}
+    json.dump(result, sys.stdout)
+
+
+if __name__ == "__main__":
+    main()
