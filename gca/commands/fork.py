@@ -1,5 +1,6 @@
 """Copies a workspace and its vault, as they were at one generation's birth, into a new folder."""
 
+import os
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from gca.store.lock import locked, waiting_for_git
 from gca.store.snapshots import NoteSnapshots
 from gca.store.unfinished import Amending, Forking, Restoring, describe, recorded, unfinished_command
 from gca.util.files import copy_file, empty_folder, is_temporary, write_atomically
+from gca.vault.embeds import files_named
 from gca.vault.handoffs import current_state
 from gca.vault.inbox import CurrentState
 from gca.vault.layout import DEFAULT_NAME, Vault
@@ -106,6 +108,7 @@ def _copy(original: _Original, new: Vault, command: Forking) -> None:
             Checkpoints(store, new.root.parent, new.root).restore(original.checkpoint)
         NoteSnapshots(store, new.root).check_out(original.notes_snapshot)
         _write_notes(history.vault, new, state)
+        _copy_embeds(history.generation(command.generation), new)
         _write_settings(history.vault, new, history.checkpoints.workspace)
 
 
@@ -155,6 +158,21 @@ def _write_notes(old: Vault, new: Vault, state: State) -> None:
             copy_file(order.path, new.history / order.path.name)
     if state.mission.handoff:
         CurrentState(new).write(current_state(state.mission.handoff))
+
+
+def _copy_embeds(past: State, new: Vault) -> None:
+    """Copy into the new vault each file that the objective embeds, unless its link already leads to one.
+
+    The copy is of the file as it is now, because no checkpoint holds the vault's attachments.
+    """
+    for embed in past.loaded.embeds if past.loaded else ():
+        name = embed.target.partition("#")[0]
+        if Path(embed.path).is_file() and not any(files_named(name, new.objective, (new.root, new.root.parent))):
+            copy = Path(os.path.normpath(new.root / name))
+            if not copy.is_relative_to(new.root):  # A link with ".." counts from the objective's folder.
+                copy = Path(os.path.normpath(new.objective.parent / name))
+            if copy.is_relative_to(new.root.parent):
+                write_atomically(copy, Path(embed.path).read_bytes())
 
 
 def _write_settings(old: Vault, new: Vault, old_workspace: Path) -> None:

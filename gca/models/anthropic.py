@@ -7,7 +7,7 @@ from typing import Any
 
 from gca.core.schema.messages import Fault, Json, Message, Reply, Request, Usage
 from gca.models.adapter import ENDED_EARLY, Adapter
-from gca.models.parsing import Stop, int_field, read_call, repair_surrogates
+from gca.models.parsing import Stop, as_base64, int_field, read_call, repair_surrogates
 
 # The default cache lasts five minutes, of which one is allowed for the reply. Longer waits need the one-hour cache.
 SHORT_CACHE_SECONDS = 240
@@ -110,25 +110,40 @@ def _add_cache_markers(system: list[Json], turns: list[Json], *, long_lived: boo
 
     The API looks for a cached prefix only within the 20 blocks before a marker. The marker on the earlier user turn
     finds the previous request's prefix even when many tool calls and results have been added since.
+
+    The images with which a birth begins get a marker too, because they are the same in every generation.
     """
     marker = {"type": "ephemeral", "ttl": "1h"} if long_lived else {"type": "ephemeral"}
     recent_user_blocks = [turn["content"] for turn in turns[-3:] if turn["role"] == "user"]
     for blocks in (system, *recent_user_blocks):
         blocks[-1] = {**blocks[-1], "cache_control": marker}
+    if birth_images := [block for block in turns[0]["content"] if block["type"] == "image"]:
+        birth_images[-1]["cache_control"] = marker
 
 
 def _to_blocks(message: Message) -> list[Json]:
     """Convert a message into the API's content blocks."""
     if message.sender == "tool":
         result: Json = {"type": "tool_result", "tool_use_id": _legal_call_id(message.call_id), "content": message.text}
+        if message.images:
+            result["content"] = [{"type": "text", "text": message.text}, *_image_blocks(message)]
         if message.failed:
             result["is_error"] = True
         return [result]
-    blocks: list[Json] = []
+    blocks = _image_blocks(message)
     if message.text.strip():
         blocks.append({"type": "text", "text": message.text})
     for call in message.calls:
         blocks.append({"type": "tool_use", "id": _legal_call_id(call.id), "name": call.name, "input": call.arguments})
+    return blocks
+
+
+def _image_blocks(message: Message) -> list[Json]:
+    """Return each of the message's images, after its name."""
+    blocks: list[Json] = []
+    for image in message.images:
+        source = {"type": "base64", "media_type": image.media_type, "data": as_base64(image)}
+        blocks += [{"type": "text", "text": image.name}, {"type": "image", "source": source}]
     return blocks
 
 

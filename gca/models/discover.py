@@ -35,6 +35,7 @@ def discover(adapter: Adapter, price: tuple[float, ...] | None, max_output: int 
         max_output=max_output or _default_max_output(endpoint, server),
         rates=rates,
         price_estimated=price_estimated,
+        vision=server.vision,
     )
 
 

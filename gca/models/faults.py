@@ -35,6 +35,8 @@ _UNKNOWN_MODEL = re.compile(r"model_not_found|not a valid model")
 _STALE_THINKING = re.compile(
     r"invalid_encrypted_content|bound to a different conversation|invalid .?signature.? in .?thinking"
 )
+# The model cannot take images. llama.cpp and Ollama report that with status 500, as if it might pass.
+_NO_IMAGE_INPUT = re.compile(r"image input|multi-?modal (model|support)|mmproj")
 # An error inside a stream blames the request, so sending the request again would not help.
 _INVALID_REQUEST = re.compile(r"invalid_request|data_residency")
 # This captures the token limit that an overflow error states. Each comment shows a wording whose limit is N.
@@ -90,6 +92,8 @@ def _fault_kind(status: int, text: str) -> FaultKind:
         return "not_found"
     if _STALE_THINKING.search(text):
         return "stale"
+    if _NO_IMAGE_INPUT.search(text):
+        return "rejected"
     if status in (408, 409, 499) or status >= 500:  # These are a timeout, a conflict and a cancelled request.
         return "broken"
     if status == 200 and not _INVALID_REQUEST.search(text):

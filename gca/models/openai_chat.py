@@ -1,26 +1,33 @@
 """The adapter for the Chat Completions API, which OpenAI and many compatible servers offer."""
 
 import json
+import re
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any
 
 import msgspec
 
 from gca.core.schema.messages import Fault, Json, Message, Reply, Request, ToolCall, Usage
+from gca.core.state.context import EMPTY_REPLY_TEXT
 from gca.models.adapter import ENDED_EARLY, Adapter
-from gca.models.parsing import Stop, int_field, read_call, repair_surrogates
+from gca.models.parsing import Stop, as_data_url, int_field, read_call, repair_surrogates
 
 # Any other finish reason, such as "stop" or "tool_calls", means that the reply ended normally.
 _STOP_BY_REASON: dict[str, Stop] = {"length": "cut", "content_filter": "refusal"}
 # The protocol has no standard field for a model's reasoning. These are the fields that servers use for it.
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
 _STANDARD_CALL_FIELDS = ("index", "id", "type", "function")
+# Mistral's format allows no user message straight after a tool's result. Servers that use it give this error.
+_USER_AFTER_TOOL = re.compile(r"role .?user.? after role .?tool", re.IGNORECASE)
 
 
 class ChatAdapter(Adapter):
     sdk_headers_variable = "OPENAI_CUSTOM_HEADERS"
     ask_for_usage = True
     """Whether requests include `stream_options`, which asks the server to report the tokens that it used."""
+    needs_reply_after_results = False
+    """Whether an assistant message has to stand between a tool's result and a user message."""
 
     def import_sdk(self) -> Any:
         import openai
@@ -28,11 +35,14 @@ class ChatAdapter(Adapter):
         return openai
 
     def complete(self, request: Request) -> Reply | Fault:
-        """Make the request. If the server refuses `stream_options`, repeat it without them, and stop sending them."""
+        """Make the request. If the server refuses its form in a known way, repeat it in the other form from now on."""
         result = super().complete(request)
         if isinstance(result, Fault) and self.ask_for_usage and "stream_options" in result.message:
             self.ask_for_usage = False
-            return super().complete(request)
+            return self.complete(request)
+        if isinstance(result, Fault) and not self.needs_reply_after_results and _USER_AFTER_TOOL.search(result.message):
+            self.needs_reply_after_results = True
+            return self.complete(request)
         return result
 
     def open_stream(self, request: Request, headers: dict[str, str]) -> Any:
@@ -46,7 +56,7 @@ class ChatAdapter(Adapter):
         # The messages and tools go in `extra_body`, which overrides the empty `messages` below. As ordinary arguments
         # they would be sent just the same, but the SDK would first spend time on walking through all of them.
         system = {"role": "system", "content": request.system}
-        body = {"messages": [system, *map(self._to_chat_message, request.messages)]}
+        body = {"messages": [system, *self._to_chat_messages(request.messages)]}
         if request.tools:
             body["tools"] = [
                 {
@@ -102,11 +112,31 @@ class ChatAdapter(Adapter):
         category = "content_filter" if finish_reason == "content_filter" else ""
         return Reply(message.text, calls, stop, _read_usage(usage), native, category)
 
+    def _to_chat_messages(self, messages: tuple[Message, ...]) -> list[Json]:
+        """A tool's result can hold only text, so the images of a batch of results follow it in a user message."""
+        converted: list[Json] = []
+
+        def add(message: Json) -> None:
+            follows_result = bool(converted) and converted[-1]["role"] == "tool"
+            if self.needs_reply_after_results and follows_result and message["role"] == "user":
+                converted.append({"role": "assistant", "content": EMPTY_REPLY_TEXT})
+            converted.append(message)
+
+        for sender, group in groupby(messages, lambda message: message.sender):
+            batch = list(group)
+            for message in batch:
+                add(self._to_chat_message(message))
+            if sender == "tool" and (images := [part for message in batch for part in _image_parts(message)]):
+                add({"role": "user", "content": images})
+        return converted
+
     def _to_chat_message(self, message: Message) -> Json:
         if items := self.native_items(message):
             return items[0]
         if message.sender == "tool":
             return {"role": "tool", "tool_call_id": message.call_id, "content": message.text}
+        if message.images:
+            return {"role": "user", "content": [*_image_parts(message), {"type": "text", "text": message.text}]}
         if not message.calls:
             return {"role": message.sender, "content": message.text}
         calls = [
@@ -118,6 +148,14 @@ class ChatAdapter(Adapter):
             for call in message.calls
         ]
         return {"role": "assistant", "content": message.text or None, "tool_calls": calls}
+
+
+def _image_parts(message: Message) -> list[Json]:
+    """Return each of the message's images, after its name."""
+    parts: list[Json] = []
+    for image in message.images:
+        parts += [{"type": "text", "text": image.name}, {"type": "image_url", "image_url": {"url": as_data_url(image)}}]
+    return parts
 
 
 def _add_call_delta(streamed_calls: list[Json], delta: Json) -> None:

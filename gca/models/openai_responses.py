@@ -9,7 +9,7 @@ from typing import Any
 from gca.core.schema.messages import Fault, Json, Message, Reply, Request, Usage
 from gca.models.adapter import ENDED_EARLY, Adapter
 from gca.models.faults import classify
-from gca.models.parsing import Stop, int_field, read_call, repair_surrogates
+from gca.models.parsing import Stop, as_data_url, int_field, read_call, repair_surrogates
 
 # The default cache is trusted to last this long between requests. Longer waits need the twelve-hour cache.
 SHORT_CACHE_SECONDS = 25 * 60
@@ -114,10 +114,12 @@ def _without_unusable_reasoning(items: list[Json]) -> list[Json]:
 
 def _to_items(message: Message) -> list[Json]:
     """Convert a message into the API's input items."""
+    text, images = {"type": "input_text", "text": message.text}, _image_parts(message)
     if message.sender == "tool":
-        return [{"type": "function_call_output", "call_id": message.call_id, "output": message.text}]
+        output = [text, *images] if images else message.text
+        return [{"type": "function_call_output", "call_id": message.call_id, "output": output}]
     if message.sender == "user":
-        return [{"role": "user", "content": message.text}]
+        return [{"role": "user", "content": [*images, text] if images else message.text}]
     items: list[Json] = []
     if message.text.strip():
         content = [{"type": "output_text", "text": message.text}]
@@ -126,6 +128,15 @@ def _to_items(message: Message) -> list[Json]:
         arguments = json.dumps(call.arguments)
         items.append({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": arguments})
     return items
+
+
+def _image_parts(message: Message) -> list[Json]:
+    """Return each of the message's images, after its name."""
+    parts: list[Json] = []
+    for image in message.images:
+        parts.append({"type": "input_text", "text": image.name})
+        parts.append({"type": "input_image", "image_url": as_data_url(image), "detail": "auto"})
+    return parts
 
 
 def _read_usage(response: Json) -> Usage:

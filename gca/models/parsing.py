@@ -1,9 +1,10 @@
 """Reads values out of the JSON that servers send, which may be incomplete or malformed."""
 
+import base64
 import json
 from typing import Any, Literal
 
-from gca.core.schema.messages import Json, ToolCall
+from gca.core.schema.messages import Image, Json, ToolCall
 from gca.core.text import clean
 
 # These are the values of `Reply.stop`.
@@ -34,6 +35,14 @@ def repair_surrogates(value: Any) -> Any:
     if isinstance(value, dict):
         return {repair_surrogates(key): repair_surrogates(item) for key, item in value.items()}
     return value
+
+
+def as_base64(image: Image) -> str:
+    return base64.b64encode(image.data).decode()
+
+
+def as_data_url(image: Image) -> str:
+    return f"data:{image.media_type};base64,{as_base64(image)}"
 
 
 def int_field(data: Json, *path: str) -> int:

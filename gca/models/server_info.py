@@ -35,6 +35,8 @@ class ServerInfo(NamedTuple):
     max_output: int = 0
     self_hosted: bool = False
     """Whether the server runs the model on the user's own hardware."""
+    vision: bool = True
+    """It is false only if the server says that the model takes no images."""
 
 
 def ask_server(adapter: Adapter) -> ServerInfo:
@@ -56,7 +58,18 @@ def _ask_models_api(adapter: Adapter, api: ModelsApi) -> ServerInfo:
         adapter.headers["Connection"] = "close"  # llama.cpp drops some streams on a reused connection.
         window = window or _fetch_llama_cpp_window(adapter)
     self_hosted = adapter.endpoint.is_private and owner in (_LLAMA_CPP, _VLLM)
-    return ServerInfo(window, int_field(description, "max_tokens"), self_hosted)
+    return ServerInfo(window, int_field(description, "max_tokens"), self_hosted, _may_take_images(description))
+
+
+def _may_take_images(description: Json) -> bool:
+    match description:
+        case {"capabilities": {"image_input": {"supported": bool(supported)}}}:  # Anthropic
+            return supported
+        case {"architecture": {"input_modalities": list(modalities)}}:  # OpenRouter
+            return "image" in modalities
+        case {"capabilities": {"vision": bool(supported)}}:  # Mistral
+            return supported
+    return True
 
 
 def _fetch_description(adapter: Adapter, api: ModelsApi) -> Json:
@@ -93,7 +106,10 @@ def _ask_ollama(adapter: Adapter) -> ServerInfo:
     _body_or_raise(loaded)
     running = _body_or_raise(adapter.fetch(f"{root}/api/ps")).get("models") or []
     description: Json = next((model for model in running if model.get("name") in (name, f"{name}:latest")), {})
-    return ServerInfo(window=int_field(description, "context_length"), self_hosted=True)
+    shown = adapter.fetch(f"{root}/api/show", {"model": name})
+    capabilities = None if isinstance(shown, Fault) else shown.get("capabilities")
+    vision = not isinstance(capabilities, list) or "vision" in capabilities
+    return ServerInfo(window=int_field(description, "context_length"), self_hosted=True, vision=vision)
 
 
 def _body_or_raise(answer: Json | Fault, *, must_exist: bool = False) -> Json:

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 
 from gca.core.schema.results import Output
 from gca.core.text import clean, head_and_tail
+from gca.runtime.stored_images import store_images
 from gca.shell.jobs import Jobs
 from gca.shell.output import RawOutput
 from gca.shell.secrets import Secrets
+from gca.store.blobs import Blobs
 from gca.store.outputs import Outputs
 
 
@@ -19,6 +21,7 @@ class OutputClipper:
     jobs: Jobs
     whole_outputs: Outputs
     count_tokens: Callable[[str], int]
+    blobs: Blobs
 
     def clip(self, raw: RawOutput, tokens: int, started: float, generation: int) -> Output:
         """Mask secrets, and keep a head and a tail of `tokens` in all. If anything is cut, the whole is stored.
@@ -29,6 +32,7 @@ class OutputClipper:
         head, tail = head_and_tail(text, tokens)
         data = text.encode()
         missing = len(data) - len(head.encode()) - len(tail.encode())
+        images = store_images(self.blobs, raw.images)
         return Output(
             head=head,
             tail=tail,
@@ -39,6 +43,7 @@ class OutputClipper:
             stopped=raw.stopped,
             failed=raw.failed or bool(raw.exit_code or raw.stopped),
             seconds=round(time.monotonic() - started, 3),
-            fingerprint=hashlib.sha256(data).hexdigest()[:16],
+            fingerprint=hashlib.sha256(data + "".join(image.blob for image in images).encode()).hexdigest()[:16],
             jobs=self.jobs.count_running(),
+            images=images,
         )

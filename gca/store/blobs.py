@@ -32,12 +32,14 @@ class Blobs:
         return self._path(name).is_file()
 
     def get(self, name: str) -> bytes:
-        path = self._path(name)
-        if path.is_file():
-            data = path.read_bytes()
-            if hashlib.sha256(data).hexdigest() == name:
-                return data
-        raise DamagedStore(f"{path} is missing or has been changed. Restore it from a backup.")
+        if (data := self.find(name)) is None:
+            raise DamagedStore(f"{self._path(name)} is missing or has been changed. Restore it from a backup.")
+        return data
+
+    def find(self, name: str) -> bytes | None:
+        """Return the content, or None if it is missing or has been changed."""
+        data = self._path(name).read_bytes() if self.has(name) else None
+        return data if data is not None and hashlib.sha256(data).hexdigest() == name else None
 
     def _path(self, name: str) -> Path:
         return self.folder / name

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gca import api
+from gca.commands.export import requests_with_images
 from gca.commands.replay import Recording, setup_adjuster
 from gca.core import replay as core_replay
 from gca.core.schema import records as r
@@ -65,6 +66,7 @@ def replay(
     if not result.passed:
         raise AssertionError(recording.explain_failure(result))
     state = states[-1]
+    requests = requests_with_images(recording, requests)
     birth = f"{state.primary.system}\n\n{state.primary.messages[0].text}" if state.is_born else ""
     handoff = state.handoff
     if not handoff:

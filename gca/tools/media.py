@@ -155,12 +155,12 @@ def _decode(shell: Shell, file: BinaryIO, **job: object) -> _Decoded:
     """Run the decoder on `file`, in the sandbox if there is one. It has the import path of this process."""
     path = [str(Path(entry).absolute()) for entry in sys.path]
     argv = [*_DECODER, json.dumps({**job, "path": path, "patch": PATCH_PIXELS, "seconds": math.ceil(MAX_SECONDS)})]
-    with tempfile.TemporaryFile() as output:
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         process = subprocess.Popen(
             shell.wrap_in_sandbox(argv) if shell.wrap_in_sandbox else argv,
             stdin=file,
             stdout=output,
-            stderr=subprocess.DEVNULL,
+            stderr=errors,
             env=plain_environment(),
             start_new_session=True,
         )
@@ -178,4 +178,5 @@ def _decode(shell: Shell, file: BinaryIO, **job: object) -> _Decoded:
         try:
             return msgspec.json.decode(output.read(), type=_Decoded)
         except msgspec.DecodeError:
-            return _Decoded(problem="crashed")
+            detail = os.pread(errors.fileno(), 200, 0).decode(errors="replace").strip()
+            return _Decoded(problem="crashed", detail=detail or f"status {process.returncode}")

@@ -29,11 +29,11 @@ MIN_DRAWING_PATHS = 5  # Fewer lines and shapes than this are taken for decorati
 
 def decode_image(file: BinaryIO, first: int, patch: int, patches: int) -> Json:
     """Return frame number `first`, upright and scaled to cover at most `patches` squares of `patch` pixels."""
-    from PIL import Image, ImageOps
+    from PIL import Image, ImageOps, UnidentifiedImageError
 
     try:
         source = Image.open(file, formats=FORMATS)
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         return {"problem": "unknown_format"}
     except Image.DecompressionBombError:
         return {"problem": "too_large"}
@@ -46,14 +46,15 @@ def decode_image(file: BinaryIO, first: int, patch: int, patches: int) -> Json:
     is_photo = source.format in ("JPEG", "MPO")
     ImageOps.exif_transpose(source, in_place=True)
     image = _as_rgb(source)
-    image = image.resize(_fitted(*image.size, patch, patches, max_scale=1), Image.Resampling.LANCZOS, reducing_gap=3)
+    size = _fitted(image.width, image.height, patch, patches, max_scale=1)
+    image = image.resize(size, Image.Resampling.LANCZOS, reducing_gap=3)
     page = {"number": min(first, total), "original": source.size, "picture": _encode(image, as_jpeg=is_photo)}
     return {"total": total, "pages": [page]}
 
 
 def decode_pdf(file: BinaryIO, first: int, last: int, patch: int, patches: int, tokens: int) -> Json:
     """Return the pages from `first` to `last`. It stops once they are sure to take more than `tokens`."""
-    import pypdfium2
+    import pypdfium2  # type: ignore[import-untyped]
 
     try:
         document = pypdfium2.PdfDocument(file)

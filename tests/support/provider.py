@@ -13,6 +13,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from tests.support.wire import PROTOCOLS, Block, Refused, Say, require
 
 CACHE_LOOK_BACK = 20  # A cache marker also finds a prefix that ends up to this many blocks before it.
+FROM_USER = ("user", "result", "image", "caption")
+PIXELS_PER_TOKEN = 750
 
 
 @dataclass
@@ -31,7 +33,11 @@ class Seen:
 
     @property
     def text(self):
-        return "\n".join(block.text for block in self.blocks if block.kind not in ("tools", "thinking"))
+        return "\n".join(block.text for block in self.blocks if block.kind not in ("tools", "thinking", "image"))
+
+    @property
+    def pictures(self):
+        return [block.picture for block in self.blocks if block.kind == "image"]
 
     @property
     def last(self):
@@ -40,7 +46,7 @@ class Seen:
     @property
     def turn(self):
         """This is the number of replies that the context already holds."""
-        kinds = [block.kind in ("user", "result") for block in self.blocks]
+        kinds = [block.kind in FROM_USER for block in self.blocks]
         return sum(after and not before for before, after in itertools.pairwise(kinds)) - 1
 
 
@@ -116,7 +122,8 @@ class Provider:
         for block in blocks:
             prefix = hashlib.sha1(f"{prefix}{block.kind}{block.id}{block.text}".encode()).hexdigest()
             prefixes.append(prefix)
-            sizes.append(4 + (0 if block.kind == "thinking" else self.count(block.text)))
+            sizes.append(4 + self._size_of(block))
+        require(sum(block.kind == "image" for block in blocks) <= 100, "at most 100 images")
         check_transcript(
             blocks, prefixes, {call for model, call in self._calls_with_thinking if model == body["model"]}
         )
@@ -144,13 +151,18 @@ class Provider:
         seen.output = output
         return list(wire.stream(say, calls, context_hash, usage))
 
+    def _size_of(self, block):
+        if block.kind == "image":
+            return block.picture.width * block.picture.height // PIXELS_PER_TOKEN
+        return 0 if block.kind == "thinking" else self.count(block.text)
+
     def _record_crash(self, request, address):
         if not isinstance(error := sys.exc_info()[1], ConnectionError):
             self.crashes.append(error)
 
 
 def check_transcript(blocks, prefixes, calls_with_thinking):
-    require(blocks[-1].kind in ("user", "result"), "the conversation must end with a user message")
+    require(blocks[-1].kind in FROM_USER, "the conversation must end with a user message")
     unanswered, used_ids, has_thinking = [], set(), False
     for index, block in enumerate(blocks):
         require(block.text.strip(), f"block {index}: content must not be empty")
@@ -158,7 +170,9 @@ def check_transcript(blocks, prefixes, calls_with_thinking):
         if block.kind == "result":
             require(block.id in unanswered, f"block {index}: a result without its call")
             unanswered.remove(block.id)
-        elif not replying or blocks[index - 1].kind == "result":
+        elif block.kind in ("caption", "image"):
+            continue  # These are inside a result, or follow a user's text, which has been checked.
+        elif not replying or blocks[index - 1].kind in FROM_USER:
             require(not unanswered, f"block {index}: a call without its result")
         if block.kind == "thinking":
             require(block.text == prefixes[index - 1], "thinking is bound to a different conversation")

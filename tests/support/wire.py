@@ -1,7 +1,12 @@
 """The three protocols, from the provider's side: reading a request, and streaming a reply."""
 
+import base64
+import io
 import json
+import re
 from dataclasses import dataclass, field
+
+from PIL import Image
 
 
 class Refused(Exception):
@@ -10,10 +15,15 @@ class Refused(Exception):
 
 @dataclass
 class Block:
-    kind: str  # This is one of system, tools, user, assistant, thinking, call and result.
+    kind: str  # This is one of system, tools, user, assistant, thinking, call, result, image and caption.
     text: str
     id: str = ""
     has_cache_marker: bool = field(default=False, repr=False)  # It is true if the block has a cache marker.
+
+    @property
+    def picture(self):
+        """For an image, whose text is its data in base64, this is the decoded picture."""
+        return Image.open(io.BytesIO(base64.b64decode(self.text)))
 
 
 @dataclass
@@ -29,6 +39,31 @@ class Say:
 def require(condition, message):
     if not condition:
         raise Refused(message)
+
+
+def image_block(media_type, data):
+    block = Block("image", data)
+    require(data and len(data) <= 5_000_000, "image: must hold between 1 byte and 5 MB")
+    require(block.picture.get_format_mimetype() == media_type, "image: does not match its media type")
+    require(max(block.picture.size) <= 2_000, "image: a side exceeds 2000 pixels")
+    return block
+
+
+def content_blocks(kind, content, call_id=""):
+    """Read a string, or a list of texts and images in any of the protocols. A result's first text is the result."""
+    blocks = []
+    for part in [{"text": content}] if isinstance(content, str) else content:
+        if "source" in part:
+            blocks.append(image_block(part["source"]["media_type"], part["source"]["data"]))
+        elif url := part.get("image_url"):
+            require(isinstance(url, str) == (part["type"] == "input_image"), "image_url: wrong type")
+            url = url if isinstance(url, str) else url["url"]
+            blocks.append(image_block(*re.fullmatch(r"data:(.+?);base64,(.*)", url).groups()))
+        elif kind == "result" and blocks:
+            blocks.append(Block("caption", part["text"]))
+        else:
+            blocks.append(Block(kind, part["text"], call_id))
+    return blocks
 
 
 def halves(text):
@@ -50,20 +85,20 @@ class Anthropic:
             require(kinds == sorted(kinds, key=lambda kind: kind != "tool_result"), "tool_result must come first")
             require(kinds[-1] != "thinking", "the final block cannot be thinking")
             for part in message["content"]:
-                blocks.append(self._block(message["role"], part))
+                blocks += self._blocks(message["role"], part)
                 blocks[-1].has_cache_marker = "cache_control" in part
         require(sum(block.has_cache_marker for block in blocks) <= 4, "at most 4 blocks with cache_control")
         return blocks, body["max_tokens"]
 
-    def _block(self, role, part):
+    def _blocks(self, role, part):
         if part["type"] == "thinking":
-            return Block("thinking", part["signature"])
+            return [Block("thinking", part["signature"])]
         if part["type"] == "tool_use":
             require(isinstance(part["input"], dict), "tool_use.input: must be an object")
-            return Block("call", json.dumps([part["name"], part["input"]]), part["id"])
+            return [Block("call", json.dumps([part["name"], part["input"]]), part["id"])]
         if part["type"] == "tool_result":
-            return Block("result", part["content"], part["tool_use_id"])
-        return Block(role, part["text"])
+            return content_blocks("result", part["content"], part["tool_use_id"])
+        return content_blocks(role, [part])
 
     def usage(self, total, cached, output):
         return {
@@ -129,12 +164,10 @@ class Responses(OpenAI):
             elif item.get("type") == "function_call":
                 blocks.append(self.call(item["call_id"], item["name"], item["arguments"]))
             elif item.get("type") == "function_call_output":
-                blocks.append(Block("result", item["output"], item["call_id"]))
+                blocks += content_blocks("result", item["output"], item["call_id"])
             else:
                 require("id" not in item or item.get("phase"), "a message lost its phase")
-                content = item["content"]
-                text = content if isinstance(content, str) else "".join(part["text"] for part in content)
-                blocks.append(Block(item["role"], text))
+                blocks += content_blocks(item["role"], item["content"])
         return blocks, body["max_output_tokens"]
 
     def usage(self, total, cached, output):
@@ -164,12 +197,13 @@ class Chat(OpenAI):
         blocks = [Block("tools", json.dumps(body.get("tools", [])))]
         for message in body["messages"]:
             if message["role"] == "tool":
+                require(isinstance(message["content"], str), "a tool message can hold only text")
                 blocks.append(Block("result", message["content"], message["tool_call_id"]))
                 continue
             if "reasoning_content" in message:
                 blocks.append(Block("thinking", message["reasoning_content"]))
             if message["content"] is not None or not message.get("tool_calls"):
-                blocks.append(Block(message["role"], message["content"] or ""))
+                blocks += content_blocks(message["role"], message["content"] or "")
             blocks += [self.call(call["id"], **call["function"]) for call in message.get("tool_calls", [])]
         return blocks, body["max_tokens"]
 

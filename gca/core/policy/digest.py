@@ -41,6 +41,8 @@ def _lines(state: State, messages: list[Message], result_tokens: int) -> Iterato
     for message in messages:
         is_successful_result = message.sender == "tool" and not message.failed
         text = clip(message.text.strip(), result_tokens if is_successful_result else important_tokens)
+        if unnamed := [image.name for image in message.images if image.name not in text]:
+            text += render(state, "lines.digest_images", names=unnamed)
         calls = [
             f"{call.name} {msgspec.json.encode(clip_arguments(call, important_tokens).arguments).decode()}"
             for call in message.calls

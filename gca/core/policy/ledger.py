@@ -10,13 +10,14 @@ from gca.core.policy.excerpts import choose_excerpts, excerpt_of, holds_id, line
 from gca.core.policy.handoff_strategies import STRATEGIES
 from gca.core.policy.rereadable import is_rereadable, names_removed_by, paths_in
 from gca.core.policy.stuck import call_fingerprint, was_waiting
+from gca.core.policy.wording import render
 from gca.core.schema.fingerprints import fingerprint
 from gca.core.schema.handoff import Action, Excerpt, Ledger
 from gca.core.schema.messages import Reply, ToolCall
 from gca.core.schema.results import Step
 from gca.core.state.generation import State
 from gca.core.state.parts import AnsweredCall
-from gca.core.text import clip, estimate, one_line
+from gca.core.text import clip, estimate, one_line, take
 
 MIN_LAST_STEPS = 3
 EARLIER_RESULT_TOKENS = 150
@@ -25,6 +26,8 @@ LAST_RESULTS_TOKENS = 1_200  # The last results get this much in all when the Pr
 EXCERPTS_SHARE = 0.025  # The excerpts get this share of the lifespan,
 MAX_EXCERPTS_TOKENS = 2_000  # and never more than this.
 EXCERPT_CALL_WIDTH = 80
+IMAGE_NAMES_SHARE = 0.015  # The names of images get this share of the lifespan,
+MAX_IMAGE_NAMES_TOKENS = 400  # and never more than this.
 # The results of these tools only confirm what the agent itself sent.
 _CONFIRMING_TOOLS = ("write_file", "edit_file", "remember", "plan", "complete", "ask_operator")
 # A call is summarised by the first of these arguments that it has, or by all of its arguments if it has none of them.
@@ -51,7 +54,7 @@ def build_ledger(state: State, report: str) -> Ledger:
     tokens = min(budget.share_of_lifespan(state, EXCERPTS_SHARE), MAX_EXCERPTS_TOKENS)
     newest_first = [*_ids_in_withheld(state, withheld), *_excerpts(shown_once), *_inherited_excerpts(state)]
     excerpts = choose_excerpts(newest_first, known, tokens)
-    return replace(ledger, last_steps=last_steps, excerpts=excerpts)
+    return replace(ledger, last_steps=last_steps, excerpts=excerpts, images=_name_images(state, calls, shown_once))
 
 
 def accepted_replies(state: State) -> list[Reply]:
@@ -117,6 +120,17 @@ def _shown_once(state: State, calls: list[AnsweredCall]) -> list[AnsweredCall]:
         for each in calls
         if each.call.name not in _CONFIRMING_TOOLS and not is_rereadable(each.call, roots, removed)
     ]
+
+
+def _name_images(state: State, calls: list[AnsweredCall], shown_once: list[AnsweredCall]) -> tuple[str, ...]:
+    """The latest images that the Primary read, newest first. One that cannot be read again names its stored copy."""
+    names = (
+        render(state, "lines.image", image=image, with_copy=each in shown_once)
+        for each in reversed(calls)
+        for image in each.output.images
+    )
+    tokens = min(budget.share_of_lifespan(state, IMAGE_NAMES_SHARE), MAX_IMAGE_NAMES_TOKENS)
+    return tuple(take(dict.fromkeys(names), tokens))
 
 
 def _last_batch_size(state: State) -> int:

@@ -44,6 +44,11 @@ def append_message(state: State, append: r.AppendMessage) -> None:
     state.primary.add_message(append.message, append.tokens)
 
 
+def withdraw_images(state: State, withdrawal: r.WithdrawImages) -> None:
+    state.primary.withdraw_images(withdrawal.notes)
+    state.primary.takes_no_more_images |= withdrawal.context_is_full
+
+
 def call_model(state: State, call: r.CallModel) -> None:
     context = state.contexts[call.agent]
     context.max_output = call.max_output

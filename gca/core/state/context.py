@@ -17,7 +17,10 @@ EMPTY_REPLY_TEXT = "…"  # No provider accepts an empty reply in the history, s
 
 @dataclass
 class Context:
-    """Messages are only ever appended, because the provider's cache and its signatures on thinking depend on that."""
+    """Messages are only ever appended, because the provider's cache and its signatures on thinking depend on that.
+
+    The one exception is `withdraw_images`, which changes only messages that the model has not accepted.
+    """
 
     purpose: Purpose
     system: str
@@ -40,15 +43,17 @@ class Context:
     """The limit on output that the latest request set."""
     shared_messages: int = 0
     """How many of the first messages are borrowed from a Primary's context, and so share its cache."""
+    takes_no_more_images: bool = False
+    """Whether the server has refused an image after it took others in this context."""
 
     @classmethod
     def start(cls, start: StartContext, token_ratio: float) -> "Context":
         context = cls(start.purpose, start.system, start.tools, Meter(token_ratio))
         context.fingerprint = fingerprint(start.system, start.tools)
         if start.birth:
-            context.add_message(Message("user", start.birth), 0)  # `start.tokens` counts it.
+            context.add_message(Message("user", start.birth, images=start.images), 0)  # `start.tokens` counts it.
             context.shared_messages = 1
-        context.add_message(Message("user", start.text), start.tokens)
+        context.add_message(Message("user", start.text, images=() if start.birth else start.images), start.tokens)
         return context
 
     def branch(self, start: StartContext) -> "Context":
@@ -79,6 +84,15 @@ class Context:
         self._append(message)
         self.replied_at = seconds
         self.reply, self.open_calls = reply, list(reply.calls)
+        self.clear_failures()
+
+    def withdraw_images(self, notes: dict[int, str]) -> None:
+        """Take the images out of the messages with these numbers, and add a note to the text of each."""
+        for index, note in notes.items():
+            message = self.messages[index]
+            self.messages[index] = replace(message, text=message.text + note, images=())
+            self.meter.correct_estimate(estimate(note) - sum(image.tokens for image in message.images))
+        self.fingerprint = fingerprint(self.fingerprint, list(notes.items()))
         self.clear_failures()
 
     def add_fault(self, fault: Fault, seconds: float) -> None:

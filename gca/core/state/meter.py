@@ -52,6 +52,12 @@ class Meter:
         self.estimated_since_reply += estimated + MESSAGE_OVERHEAD
         self.estimated_total += estimated + MESSAGE_OVERHEAD
 
+    def correct_estimate(self, change: int) -> None:
+        """Count a change in the estimated size of messages that were already added."""
+        self.estimated_since_measured = max(0, self.estimated_since_measured + change)
+        self.estimated_since_reply = max(0, self.estimated_since_reply + change)
+        self.estimated_total = max(0, self.estimated_total + change)
+
     def add_reply(self, usage: Usage | None, estimated: int, *, may_shrink: bool = False) -> None:
         """Count a reply, by its reported usage if that is believable and otherwise by its `estimated` size.
 
