@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from bench.trials import pictures
 from bench.trials.chat import Part
 
 UNCACHED, CACHED, OUTPUT = 1, 0.1, 5
@@ -9,7 +10,7 @@ WINDOW = 1_000_000
 
 
 def count_tokens(text: str) -> int:
-    return -(-len(text.encode(errors="replace")) // 4)
+    return -(-len(text.encode(errors="replace")) // 4) + pictures.tokens_in(text)
 
 
 def cost(prompt: int, cached: int, output: int) -> float:

@@ -5,7 +5,7 @@ import re
 import secrets
 from typing import Any, NamedTuple
 
-from bench.trials import TrialError
+from bench.trials import TrialError, pictures
 
 Json = dict[str, Any]
 CALL = re.compile(r"^CALL\b[ \t]*([\w-]*)[ \t]*", re.MULTILINE)
@@ -25,10 +25,14 @@ def read_context(body: Json) -> list[Part]:
 
 def read_message(message: Json) -> Part:
     content = message.get("content") or ""
-    text = content if isinstance(content, str) else "\n".join(piece.get("text", "") for piece in content)
+    text = content if isinstance(content, str) else "\n".join(map(_read_piece, content))
     functions = [call["function"] for call in message.get("tool_calls") or []]
     calls = [f"CALL {function['name']} {function['arguments']}" for function in functions]
     return Part(message["role"], "\n".join(filter(None, [text, *calls])))
+
+
+def _read_piece(piece: Json) -> str:
+    return pictures.save(piece["image_url"]["url"]) if "image_url" in piece else piece.get("text", "")
 
 
 def render(parts: list[Part]) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from bench.trials import billing
+from bench.trials import billing, pictures
 from bench.trials.chat import Json
 from bench.trials.workspace import journal_files
 
@@ -66,7 +66,10 @@ class Generation:
             case {"type": "tell", "message": {"sender": "tool", "text": text}}:
                 new_text = self._read_result(text)
                 if self.turns and not self.cause:
-                    self.turns[-1].result_tokens += billing.count_tokens(new_text)
+                    self.turns[-1].result_tokens += billing.count_tokens(new_text) + sum(
+                        pictures.tokens_of(image["width"], image["height"])
+                        for image in record["message"].get("images", ())
+                    )
             case {"type": "retire", "cause": cause}:
                 self.cause = cause
             case {"type": "commit", "handoff": handoff}:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from bench.trials import TrialError, billing, values
+from bench.trials import TrialError, billing, research, values
 from bench.trials.journal import Generation, Turn, read_generations
 
 ROW = "{:>10}  {:>8}  {:>8}  {:<10}  {:>8}  {:>13}  {:>7}"
@@ -21,7 +21,7 @@ def report(folder: Path) -> str:
         raise TrialError(f"{folder} has no journal. Run its mission first.")
     header = ROW.format("generation", "birth", "final", "cause", "requests", "files changed", "re-read")
     rows = [_row(number, generation) for number, generation in enumerate(generations, 1)]
-    return "\n".join([*_totals(generations), *values.score(folder), "", header, *rows])
+    return "\n".join([*_totals(generations), *values.score(folder), *research.score(folder), "", header, *rows])
 
 
 def long_context(generations: list[Generation]) -> LongContext:

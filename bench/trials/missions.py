@@ -5,13 +5,14 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from bench.trials import TrialError, repairs, values
+from bench.trials import TrialError, repairs, research, values
 
 MISSIONS: dict[str, Callable[[Path], None]] = {
     **{repair.package: partial(repairs.make_one, repair) for repair in repairs.REPAIRS},
     "libraries": partial(repairs.make_several, repairs.SIDE_BY_SIDE),
     "values": values.make,
     "long-values": partial(values.make, steps=76),
+    "research": research.make,
 }
 
 

@@ -9,6 +9,7 @@ INSTRUCTIONS = """\
 You are the model in a conversation. Its request follows these instructions: first the tools, then the messages.
 Answer only through this bridge. The request's tools run elsewhere, and you use them only by calling them in a reply.
 Use your own shell for nothing but the curl commands given here, and read all that they print.
+Where the request gives the path of an image to open, look at that file with your image viewer before you reply.
 
 A reply is any text, followed by any number of tool calls. Each call starts on a new line, as CALL name {{json}}.
 To reply:

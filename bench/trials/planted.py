@@ -17,7 +17,9 @@ from gca.commands.live_handoff import hand_off_live, state_after
 from gca.commands.preflight.prompts import load_templates
 from gca.core.schema import records as r
 from gca.core.schema.settings import Settings
+from gca.core.templates import result_renderer
 from gca.models.connect import connect
+from gca.runtime.stored_images import ModelWithImages
 from gca.store.journal import Journal
 from gca.store.layout import Store
 
@@ -35,7 +37,8 @@ class ShadowOnly:
 
 def review(folder: Path, generation: int, port: int, name: str, edits: Sequence[Sequence[str]]) -> str:
     """Return what the Shadow says of a handoff, once each (pattern, replacement) in `edits` has altered its record."""
-    entries = [_with_present_prompts(entry) for entry in Journal(Store.of_vault(folder / VAULT)).read(generation)]
+    journal = Journal(Store.of_vault(folder / VAULT))
+    entries = [_with_present_prompts(entry) for entry in journal.read(generation)]
     for pattern, replacement in edits:
         entries = _edited(entries, pattern, replacement)
     past = state_after(entries)
@@ -44,7 +47,8 @@ def review(folder: Path, generation: int, port: int, name: str, edits: Sequence[
     # The last diff comes just after the final thought, and before any of the Shadow's requests.
     last_diff = max(index for index, entry in enumerate(entries) if isinstance(entry.record, r.DiffWorkspace))
     with running_at_bridge(port, name, resume=False):
-        handoff = hand_off_live(state_after(entries[:last_diff]), past, ShadowOnly(base_url(port, name))).live
+        model = ModelWithImages(ShadowOnly(base_url(port, name)), journal.blobs.find, result_renderer(load_templates()))
+        handoff = hand_off_live(state_after(entries[:last_diff]), past, model).live
     return f"The look's notes: {handoff.shadow_notes or 'none'}\nThe audit's gaps: {handoff.gaps or 'none'}"
 
 

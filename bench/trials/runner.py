@@ -10,7 +10,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import quote
 
-from bench.trials import TrialError
+from bench.trials import TrialError, research
 from bench.trials.billing import CACHED, OUTPUT, UNCACHED
 from bench.trials.bridge import MODEL
 from bench.trials.workspace import VAULT, journal_files
@@ -26,8 +26,11 @@ def run(folder: Path, port: int, flags: Sequence[str]) -> int:
         raise TrialError(f"{folder} holds no mission. Make one with `scripts/trial make`.")
     model = ["--model", f"openai-chat:{MODEL}", "--base-url", base_url(port, folder.name)]
     # At this price, gca's cost in dollars is the trial's cost divided by a million.
-    settings = ["--vault", VAULT, "--price", f"{UNCACHED},{OUTPUT},{CACHED}", "--no-network"]
-    with running_at_bridge(port, folder.name, resume=bool(journal_files(folder))):
+    settings = ["--vault", VAULT, "--price", f"{UNCACHED},{OUTPUT},{CACHED}"]
+    has_site = research.is_in(folder)
+    settings += [] if has_site else ["--no-network"]
+    site = research.serving_site(folder) if has_site else contextlib.nullcontext()
+    with site, running_at_bridge(port, folder.name, resume=bool(journal_files(folder))):
         _python(["-c", "import importlib.util as u; print('Running', u.find_spec('gca').origin)"], folder)
         return _python(["-m", "gca", "run", *model, *settings, *flags], folder)
 

@@ -9,11 +9,14 @@ from bench.trials import TrialError
 
 VAULT = "GCA_Vault"
 # A player can be slow to arrive and slow to answer, and neither may change what gca does.
-SETTINGS = 'shadow-timeout = "6h"\nstall-timeout = "6h"\nnetwork = false\n'
+SETTINGS = 'shadow-timeout = "6h"\nstall-timeout = "6h"\n'
+NO_NETWORK = "network = false\n"
 IGNORED = "__pycache__/\n.pytest_cache/\n.venv/\n"
 
 
-def set_up(folder: Path, objective: str, verify: Sequence[str], protect: Sequence[str]) -> None:
+def set_up(
+    folder: Path, objective: str, verify: Sequence[str], protect: Sequence[str], settings: str = NO_NETWORK
+) -> None:
     """Commit the files that the mission has put in `folder`, and add the vault."""
     (folder / ".gitignore").write_text(IGNORED)
     author = ["-c", "user.name=trial", "-c", "user.email=trial@example.com", "-c", "commit.gpgsign=false"]
@@ -23,7 +26,7 @@ def set_up(folder: Path, objective: str, verify: Sequence[str], protect: Sequenc
     system.mkdir(parents=True)
     properties = f"verify: {json.dumps(verify)}\nprotect: {json.dumps(protect)}"
     (system / "Objective.md").write_text(f"---\n{properties}\n---\n{objective}\n")
-    (system / "gca.toml").write_text(SETTINGS)
+    (system / "gca.toml").write_text(SETTINGS + settings)
 
 
 def journal_files(folder: Path) -> list[Path]:

@@ -166,13 +166,14 @@ def _copy_embeds(past: State, new: Vault) -> None:
     The copy is of the file as it is now, because no checkpoint holds the vault's attachments.
     """
     for embed in past.loaded.embeds if past.loaded else ():
-        name = embed.target.partition("#")[0]
-        if Path(embed.path).is_file() and not any(files_named(name, new.objective, (new.root, new.root.parent))):
+        name, file = embed.target.partition("#")[0], Path(embed.path)
+        is_same_file = file.is_file() and file.resolve() == file  # A new link there could lead to a hidden file.
+        if is_same_file and not any(files_named(name, new.objective, (new.root, new.root.parent))):
             copy = Path(os.path.normpath(new.root / name))
             if not copy.is_relative_to(new.root):  # A link with ".." counts from the objective's folder.
                 copy = Path(os.path.normpath(new.objective.parent / name))
             if copy.is_relative_to(new.root.parent):
-                write_atomically(copy, Path(embed.path).read_bytes())
+                write_atomically(copy, file.read_bytes())
 
 
 def _write_settings(old: Vault, new: Vault, old_workspace: Path) -> None:

@@ -32,7 +32,8 @@ HEADER_BYTES = 1_024
 
 # This matches the first bytes of PNG, JPEG, GIF, WebP, BMP, TIFF, AVIF or HEIC, and ICO.
 _IMAGE_HEADER = re.compile(
-    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|BM....\0\0\0\0|II\*\0|MM\0\*|....ftyp(avi[fs]|hei[cx]|mif1)|\0\0\1\0.\0",
+    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|BM....\0\0\0\0|II\*\0|MM\0\*|"
+    rb"....ftyp(avi[fs]|hei[cx]|mif1)|\0\0\x01\0.\0",
     re.DOTALL,
 )
 # These are read before any command runs, because the workspace can hold a link to Python, or gca's own source.

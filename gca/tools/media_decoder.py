@@ -45,9 +45,9 @@ def decode_image(file: BinaryIO, first: int, patch: int, patches: int) -> Json:
         source.seek(first - 1)
     is_photo = source.format in ("JPEG", "MPO")
     ImageOps.exif_transpose(source, in_place=True)
-    image = _as_rgb(source)
+    image = _with_8_bits(source)
     size = _fitted(image.width, image.height, patch, patches, max_scale=1)
-    image = image.resize(size, Image.Resampling.LANCZOS, reducing_gap=3)
+    image = _opaque(image.resize(size, Image.Resampling.LANCZOS, reducing_gap=3))
     page = {"number": min(first, total), "original": source.size, "picture": _encode(image, as_jpeg=is_photo)}
     return {"total": total, "pages": [page]}
 
@@ -96,20 +96,24 @@ def _decode_page(page: Any, patch: int, patches: int, *, is_alone: bool) -> Json
     return {"text": text, "picture": _encode(page.render(scale=scale).to_pil().convert("RGB"), as_jpeg=False)}
 
 
-def _as_rgb(image: Any) -> Any:
-    """Convert to 8-bit RGB. What is transparent becomes white, or dark grey if the rest is nearly white."""
-    from PIL import Image, ImageStat
-
+def _with_8_bits(image: Any) -> Any:
+    """Convert to RGB, or to RGBA if anything may be transparent."""
     if image.mode.startswith(("I", "F")):  # A plain conversion would turn every value above 255 into white.
         image = image.convert("F")
         low, high = image.getextrema()
         low = min(low, 0)
         image = image.point(lambda value: (value - low) * (255 / ((high - low) or 1)))
-    if not image.has_transparency_data:
-        return image.convert("RGB")
-    image = image.convert("RGBA")
+    return image.convert("RGBA" if image.has_transparency_data else "RGB")
+
+
+def _opaque(image: Any) -> Any:
+    """What is transparent becomes white, or dark grey if the rest is nearly white."""
+    from PIL import Image, ImageStat
+
+    if image.mode == "RGB":
+        return image
     visible = ImageStat.Stat(image.convert("L"), image.getchannel("A"))
-    is_light = visible.count[0] and visible.extrema[0][0] > 200
+    is_light = visible.count[0] and visible.mean[0] > 240
     return Image.alpha_composite(Image.new("RGBA", image.size, "#333" if is_light else "white"), image).convert("RGB")
 
 

@@ -12,6 +12,8 @@ from markdown_it import MarkdownIt
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".tif", ".tiff", ".avif", ".ico", ".heic", ".pdf")
 # This captures the target of an Obsidian embed, without its size or caption. In a table the bar has a backslash.
 _WIKI_EMBED = re.compile(r"!\[\[([^\[\]|\n]+?)\\?(?:\|[^\[\]\n]*)?\]\]")
+# This captures a Markdown image's path that has bare spaces. CommonMark takes that for text, but people type it.
+_PATH_WITH_SPACES = re.compile(r"!\[[^\[\]\n]*\]\(([^()\n]+)\)")
 _PAGE = re.compile(r"\bpage=(\d{1,9})")
 _SKIPPED_FOLDERS = ("node_modules", "__pycache__")
 MAX_FOLDERS_SEARCHED = 20_000
@@ -57,7 +59,7 @@ def _targets(text: str) -> Iterator[str]:
             if token.type == "image":
                 yield unquote(str(token.attrs["src"]))
             elif token.type == "text":
-                yield from _WIKI_EMBED.findall(token.content)
+                yield from _WIKI_EMBED.findall(token.content) + _PATH_WITH_SPACES.findall(token.content)
 
 
 def _files_under(root: Path) -> Iterator[str]:

@@ -49,12 +49,14 @@ def withdraw_if_refused(state: State) -> WithdrawImages | None:
     first = replies[-1] if replies and state.mission.model_has_replied else 0
     if not (was_refused or keeps_failing) or not _images_in(primary.messages[first:]):
         return None
-    notes = {
-        index: _left_out(state, message.images, "refused", fault.message)
+    notes = tuple(
+        (index, _left_out(state, message.images, "refused", fault.message))
         for index, message in enumerate(primary.messages)
         if index >= first and message.images
-    }
-    return WithdrawImages(notes, context_is_full=was_refused and bool(_images_in(primary.messages[1:first])))
+    )
+    return WithdrawImages(
+        notes, fault.message, context_is_full=was_refused and bool(_images_in(primary.messages[1:first]))
+    )
 
 
 def for_birth(state: State, embeds: Sequence[Embed]) -> tuple[str, tuple[Image, ...]]:

@@ -86,13 +86,13 @@ class Context:
         self.reply, self.open_calls = reply, list(reply.calls)
         self.clear_failures()
 
-    def withdraw_images(self, notes: dict[int, str]) -> None:
+    def withdraw_images(self, notes: tuple[tuple[int, str], ...]) -> None:
         """Take the images out of the messages with these numbers, and add a note to the text of each."""
-        for index, note in notes.items():
+        for index, note in notes:
             message = self.messages[index]
             self.messages[index] = replace(message, text=message.text + note, images=())
             self.meter.correct_estimate(estimate(note) - sum(image.tokens for image in message.images))
-        self.fingerprint = fingerprint(self.fingerprint, list(notes.items()))
+        self.fingerprint = fingerprint(self.fingerprint, notes)
         self.clear_failures()
 
     def add_fault(self, fault: Fault, seconds: float) -> None:

@@ -41,7 +41,7 @@ class EmbedLoader:
         for found in files_named(link.file, self.vault.objective, (self.vault.root, workspace.root)):
             with suppress(ToolError, OSError):
                 path = workspace.access.for_reading(str(found))
-                embed = Embed(str(link), clean(str(found)))
+                embed = Embed(str(link), clean(str(path)))
                 if not tokens:
                     return embed
                 if not (raw := read_media(workspace.shell, path, link.file, tokens, link.page or 1, link.page)):

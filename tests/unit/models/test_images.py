@@ -1,0 +1,48 @@
+"""What servers say about vision, and the servers that take no user message after a result."""
+
+import pytest
+
+from gca.core.schema.messages import Message, Reply, ToolCall
+from gca.models.faults import classify
+from gca.models.server_info import _may_take_images
+from tests.support.provider import Error
+from tests.support.wire import Say
+from tests.unit.models.support import connect_to, request
+
+
+@pytest.mark.parametrize(
+    ("description", "vision"),
+    [
+        ({}, True),
+        ({"capabilities": None, "architecture": "llama"}, True),
+        ({"capabilities": {"image_input": {"supported": False}}}, False),
+        ({"capabilities": {"vision": False}}, False),
+        ({"architecture": {"input_modalities": ["text"]}}, False),
+        ({"architecture": {"input_modalities": ["text", "image"]}}, True),
+    ],
+)
+def test_a_model_has_vision_unless_its_description_denies_it(description, vision):
+    assert _may_take_images(description) is vision
+
+
+@pytest.mark.parametrize(("capabilities", "vision"), [(["tools"], False), (["tools", "vision"], True), (None, True)])
+def test_ollama_says_whether_a_model_has_vision(provider, capabilities, vision):
+    provider.pages |= {"/api/generate": {}, "/api/ps": {}, "/api/show": {"capabilities": capabilities}}
+    assert connect_to(provider, "ollama").info.vision is vision
+
+
+def test_a_server_error_about_image_input_is_no_outage():
+    assert classify(500, {"error": {"message": "image input is not supported"}}).kind == "rejected"
+
+
+def test_a_reply_is_put_between_a_result_and_a_user_message_once_the_server_asks_for_it(provider):
+    def roles(seen):
+        return " ".join(message["role"] for message in seen.body["messages"])
+
+    refusal = Error(400, "invalid_request_error", "Unexpected role 'user' after role 'tool'")
+    provider.brain = lambda seen: refusal if "tool user" in roles(seen) else Say("Yes.")
+    model = connect_to(provider, "openai-chat")
+    step = (Message("assistant", calls=(ToolCall("read_file", id="1"),)), Message("tool", "Text.", call_id="1"))
+    for _ in range(2):
+        assert isinstance(model.complete(request(*step, Message("user", "Hand off."))), Reply)
+    assert [roles(seen).partition("tool ")[2] for seen in provider.seen] == ["user", "assistant user", "assistant user"]
