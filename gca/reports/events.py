@@ -73,6 +73,8 @@ def _describe_work(state: State, record: r.Record) -> _Described | None:
             return "fault", text, {"kind": fault.kind, "role": role}
         case r.PredecessorAnswered(reply, fault):
             return _describe_predecessor_answer(state, reply, fault)
+        case r.WithdrawImages(_, refusal):
+            return "retry", f"The request is sent again without its new images, after: {refusal}", {"seconds": 0}
         case r.WaitToRetry(_, seconds):
             return "retry", f"Trying again in {duration(seconds)}", {"seconds": seconds}
     return None

@@ -70,6 +70,7 @@ class History:
             lines = [f"=== {message.sender} ==="]
             if message.text:
                 lines.append(message.text)
+            lines += [f"[image {image.name}, stored in {image.stored}]" for image in message.images]
             for call in message.calls:
                 lines.append(f"> {call.name} {json.dumps(call.arguments, ensure_ascii=False)}")
             blocks.append("\n".join(lines))

@@ -8,6 +8,7 @@ from gca.core.schema import records as r
 from gca.core.state.generation import State
 from gca.runtime.handlers.checks import CheckRunner
 from gca.runtime.handlers.curation import MemoryEditor
+from gca.runtime.handlers.embed_loader import EmbedLoader
 from gca.runtime.handlers.handoff_writer import HandoffWriter
 from gca.runtime.handlers.model_caller import ModelCaller
 from gca.runtime.handlers.plan import PlanKeeper
@@ -23,6 +24,7 @@ class Executor:
     tools: ToolRunner
     checks: CheckRunner
     vault_loader: VaultLoader
+    embeds: EmbedLoader
     handoffs: HandoffWriter
     plan: PlanKeeper
     memory: MemoryEditor
@@ -50,9 +52,9 @@ class Executor:
             case r.RunChecks():
                 return self.checks.run(decision, state)
             case r.LoadVault():
-                return self.vault_loader.load(decision, state)
+                return self.embeds.add_to(self.vault_loader.load(decision, state), state)
             case r.PreviewVault():
-                return self.vault_loader.preview(decision)
+                return r.VaultPreviewed(self.embeds.add_to(self.vault_loader.preview(decision).vault, state))
             case r.DiffWorkspace():
                 return self.handoffs.diff_workspace(state)
             case r.PublishHandoff():
@@ -71,6 +73,7 @@ class Executor:
                 r.OpenGeneration()
                 | r.StartContext()
                 | r.AppendMessage()
+                | r.WithdrawImages()
                 | r.StartHandoff()
                 | r.SaveHandoff()
                 | r.OpenOrder()

@@ -17,10 +17,11 @@ from gca.errors import ToolError
 from gca.models import Model, prices
 from gca.models.tokens import token_counter
 from gca.runtime.awake import kept_awake
-from gca.runtime.config import RunConfig, RunRequest
+from gca.runtime.config import Models, RunConfig, RunRequest
 from gca.runtime.executor import Executor
 from gca.runtime.handlers.checks import CheckRunner
 from gca.runtime.handlers.curation import MemoryEditor
+from gca.runtime.handlers.embed_loader import EmbedLoader
 from gca.runtime.handlers.handoff_writer import HandoffWriter
 from gca.runtime.handlers.model_caller import ModelCaller
 from gca.runtime.handlers.plan import PlanKeeper
@@ -33,6 +34,7 @@ from gca.runtime.output_clipper import OutputClipper
 from gca.runtime.recorder import Recorder
 from gca.runtime.seen_lines import SeenLines
 from gca.runtime.startup import pin_protected_files, setup_warnings
+from gca.runtime.stored_images import ModelWithImages
 from gca.sandbox.guard import Guard
 from gca.sandbox.mission_rules import command_environment, mission_access, start_sandbox
 from gca.sandbox.operator_code import remove_placeholders
@@ -194,16 +196,19 @@ def _build_executor(
     vault, store, stop = request.vault, request.vault.store, request.stop
     knowledge = Knowledge(vault, workspace.root, recorder.warn)
     outputs = Outputs(store, config.settings.output_quota)
-    clipper = OutputClipper(workspace.secrets, workspace.jobs, outputs, token_counter())
+    clipper = OutputClipper(workspace.secrets, workspace.jobs, outputs, token_counter(), journal.blobs)
+    render_result = result_renderer(config.templates)
+    models = Models(*(ModelWithImages(model, journal.blobs.find, render_result) for model in config.models))
     checks = CheckRunner(workspace, clipper, inbox, recorder, stop)
     return Executor(
-        models=ModelCaller(config.models, recorder, stop),
-        predecessor=PredecessorCaller(config.models.primary, journal, stop),
+        models=ModelCaller(models, recorder, stop),
+        predecessor=PredecessorCaller(models.primary, journal, stop),
         tools=ToolRunner(
             toolbox, workspace, vault, knowledge, result_renderer(config.templates), clipper, SeenLines(journal)
         ),
         checks=checks,
         vault_loader=VaultLoader(vault, workspace, knowledge, NoteSnapshots(store, vault.root), recorder),
+        embeds=EmbedLoader(vault, workspace),
         handoffs=HandoffWriter(vault, workspace, knowledge, CurrentState(vault), inbox, recorder),
         plan=PlanKeeper(vault, workspace),
         memory=MemoryEditor(vault, knowledge, checks, journal, stop),

@@ -111,6 +111,9 @@ def _observed_by_supervisor(ledger: Ledger) -> Iterator[str]:
     if ledger.withheld:
         yield "### Calls withheld after a refusal"
         yield "\n".join(f"- {code_span(call)}" for call in ledger.withheld)
+    if ledger.images:
+        yield "### Images read"
+        yield "\n".join(f"- {code_span(name)}" for name in ledger.images)
     if ledger.excerpts:
         yield "### Shown once"
         yield from (f"{code_span(excerpt.call)}\n\n{code_block(excerpt.text)}" for excerpt in ledger.excerpts)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import msgspec
 from msgspec.structs import replace
 
-from gca.core.policy import budget
+from gca.core.policy import budget, images
 from gca.core.policy.excerpts import shorten_result
 from gca.core.policy.facts import needed_facts
 from gca.core.policy.handoff_strategies import STRATEGIES
@@ -81,6 +81,9 @@ def build_birth(state: State) -> r.StartContext | r.EndRun:
     sections = _sections(state, loaded)
     emptied = {name: Section([], len(section.items) + section.missing) for name, section in sections.items()}
     untrimmable = _render_birth(state, loaded, emptied).tokens
+    if loaded.embeds and untrimmable > (MAX_SHARE - MIN_HANDOFF_SHARE) * lifespan:
+        loaded = images.with_embeds_only_named(loaded)
+        untrimmable = _render_birth(state, loaded, emptied).tokens
     if untrimmable > MAX_SHARE * lifespan:
         return r.EndRun("too_large", f"{untrimmable / lifespan:.0%} of the lifespan of {state.lifespan:,} tokens")
     # The needed facts may take all the room up to the largest size, apart from the room that the state needs.
@@ -199,7 +202,8 @@ def _render_birth(state: State, loaded: r.VaultLoaded, sections: dict[str, Secti
     )
     carried = mission.handoff.operator_notes if mission.handoff else ()
     notes = fit_notes(state, carried + mission.pending_notes)
-    text = render(
+    embeds, shown = images.for_birth(state, loaded.embeds)
+    text = embeds + render(
         state,
         "birth",
         generation=mission.generation,
@@ -214,7 +218,8 @@ def _render_birth(state: State, loaded: r.VaultLoaded, sections: dict[str, Secti
         **shared,
     )
     tokens = estimate(system) + estimate(text) + estimate(msgspec.json.encode(tools).decode())
-    return r.StartContext("primary", "work", system, text, tokens, tools)
+    tokens += sum(image.tokens for image in shown)
+    return r.StartContext("primary", "work", system, text, tokens, tools, images=shown)
 
 
 def _with_description(state: State, tool: ToolSpec) -> ToolSpec:

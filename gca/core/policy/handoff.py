@@ -4,7 +4,7 @@ The Primary gives a final thought, and the Shadow checks it. If the Primary give
 Shadow gives none either, the handoff holds what the supervisor observed. `handoff_content.py` puts it together.
 """
 
-from gca.core.policy import budget, notice, shadow, shadow_contexts
+from gca.core.policy import budget, images, notice, shadow, shadow_contexts
 from gca.core.policy.handoff_content import build_handoff, needs_termination_prompt, parse_final_thought
 from gca.core.policy.handoff_strategies import STRATEGIES
 from gca.core.policy.model_calls import call_model, retry_or_pause
@@ -102,6 +102,8 @@ def _call_primary(state: State) -> r.Decision | None:
     primary, room = state.primary, budget.room_in_window(state)
     if not primary.fault:
         return call_model(state, "primary", room) if room >= budget.MIN_REPLY_TOKENS else None
+    if withdrawal := images.withdraw_if_refused(state):
+        return withdrawal
     match primary.fault.kind:
         case "overflow" | "stale" | "rejected" | "yield":
             return None

@@ -72,7 +72,10 @@ def audit(state: State, handoff: Handoff, birth: r.StartContext) -> r.StartConte
     if state.primary.meter.to_tokens(tokens) + MIN_ROOM_FOR_REPLY > window(state):
         return None
     if shares_cache(state):
-        return r.StartContext("shadow", "audit", birth.system, prompt, tokens, birth.tools, birth=birth.text)
+        shown = birth.images if state.primary.messages[0].images else ()  # The server may have refused them.
+        return r.StartContext(
+            "shadow", "audit", birth.system, prompt, tokens, birth.tools, birth=birth.text, images=shown
+        )
     text = f"{birth.text}\n\n{prompt}"
     return r.StartContext("shadow", "audit", birth.system, text, estimate(birth.system) + estimate(text))
 

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from gca.core.policy import budget, notice, orders, shadow, stuck
+from gca.core.policy import budget, images, notice, orders, shadow, stuck
 from gca.core.policy.model_calls import call_model, retry_or_pause
 from gca.core.policy.modes import mode_rules
 from gca.core.policy.supervisor_tools import SUPERVISOR_TOOLS
@@ -28,7 +28,7 @@ def next_step(state: State) -> r.Decision:
     if cause := _cause_to_hand_off(state):
         return r.StartHandoff(cause, state.size)
     if primary.fault:
-        return retry_or_pause(state, "primary")
+        return images.withdraw_if_refused(state) or retry_or_pause(state, "primary")
     if message := _news(state):
         return message
     if report := _delegate_report_in_words(state):
@@ -75,10 +75,12 @@ def _handle_call(state: State, call: ToolCall) -> r.Decision:
 
 
 def _result_of(state: State, call: ToolCall, output: Output) -> r.AppendMessage:
-    text = render_output(state, output)
+    shown, left_out = images.admit(state, output.images)
+    text = render_output(state, output) + left_out
     # The output's tokens are already counted. What the template adds is counted at three characters to a token.
     added_tokens = max(0, len(text) - len(output.head) - len(output.tail)) // 3
-    return r.AppendMessage(Message("tool", text, call_id=call.id, failed=output.failed), output.tokens + added_tokens)
+    tokens = output.tokens + added_tokens + sum(image.tokens for image in shown)
+    return r.AppendMessage(Message("tool", text, call_id=call.id, failed=output.failed, images=shown), tokens)
 
 
 def _fit_result_in_window(state: State, result: r.AppendMessage) -> r.AppendMessage:
@@ -87,7 +89,7 @@ def _fit_result_in_window(state: State, result: r.AppendMessage) -> r.AppendMess
     if result.tokens <= max(room, budget.MIN_RESULT_TOKENS):
         return result
     text = render(state, "results.squeezed", text=clip(unclipped, room - budget.MIN_RESULT_TOKENS))
-    return r.AppendMessage(replace(result.message, text=text), estimate(text), unclipped_result=unclipped)
+    return r.AppendMessage(replace(result.message, text=text, images=()), estimate(text), unclipped_result=unclipped)
 
 
 def _cause_to_hand_off(state: State) -> Cause | None:
@@ -107,7 +109,7 @@ def _cause_to_hand_off(state: State) -> Cause | None:
     if notice.is_at_seam(state):
         return "seam"
     # Every generation gets one request. Otherwise a handoff mark below the size of a birth would allow no work at all.
-    if budget.is_full(state) and state.has_worked:
+    if (budget.is_full(state) or images.is_full(state)) and state.has_worked:
         return "lifespan"
     return None
 

@@ -34,12 +34,14 @@ def apply(state: State, entry: r.Entry) -> State:
     return state
 
 
-def _apply_decision(state: State, decision: r.Decision, entry: r.Entry) -> None:
+def _apply_decision(state: State, decision: r.Decision, entry: r.Entry) -> None:  # noqa: C901  (one case for each)
     match decision:
         case r.StartContext():
             conversation.start_context(state, decision)
         case r.AppendMessage():
             conversation.append_message(state, decision)
+        case r.WithdrawImages():
+            conversation.withdraw_images(state, decision)
         case r.CallModel():
             conversation.call_model(state, decision)
         case r.WaitToRetry():

@@ -21,7 +21,7 @@ def start_helper(state: State, assignment: r.StartHelper, entry: r.Entry) -> Non
     )
     loaded = state.loaded or r.VaultLoaded()
     if assignment.role == "review":
-        loaded = r.VaultLoaded(rules=loaded.rules)  # A reviewer gets nothing that an agent wrote.
+        loaded = r.VaultLoaded(rules=loaded.rules, embeds=loaded.embeds)  # A reviewer gets nothing that an agent wrote.
     loaded = replace(loaded, checkpoint=None)
     setup = helper_setup(state.setup, assignment)
     state.helpers[assignment.helper] = State(mission, setup, entry, loaded=loaded, assignment=assignment)

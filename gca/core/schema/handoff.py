@@ -64,6 +64,8 @@ class Ledger(Value):
     """They come from this generation and earlier ones, with the most important first."""
     withheld: tuple[str, ...] = ()
     """The calls that led to a refusal, each named only by its tool and files. Nothing else of them is passed on."""
+    images: tuple[str, ...] = ()
+    """The names of the latest images that were read, newest first."""
 
 
 class OperatorNote(Value):

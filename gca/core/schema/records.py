@@ -10,10 +10,10 @@ from msgspec import field
 
 from gca.core.schema.handoff import Cause, FinalThought, Handoff, OperatorNote
 from gca.core.schema.memory import Fact, MemoryEdit, Skill
-from gca.core.schema.messages import Fault, Message, Reply, Role, ToolCall, ToolSpec
+from gca.core.schema.messages import Fault, Image, Message, Reply, Role, ToolCall, ToolSpec
 from gca.core.schema.mission import Mission, Objective
 from gca.core.schema.plan import Item, Order, OrderResult
-from gca.core.schema.results import Change, CheckResult, Output, PauseChange, SetAside, Verdict
+from gca.core.schema.results import Change, CheckResult, Embed, Output, PauseChange, SetAside, Verdict
 from gca.core.schema.setup import Setup
 from gca.core.schema.value import Value
 
@@ -112,6 +112,8 @@ class StartContext(Tagged, tag="begin"):
     """If it is set, the context begins as a copy of the Primary's, up to that many messages, and `text` follows."""
     birth: str = ""
     """If it is set, the context begins with this first message of the successor's, and `text` follows."""
+    images: tuple[Image, ...] = ()
+    """The images of the first message. `tokens` counts them."""
 
 
 class AppendMessage(Tagged, tag="tell"):
@@ -133,6 +135,17 @@ class AppendMessage(Tagged, tag="tell"):
     """Whether the message is the notice that a handoff is near."""
     reports_changes: bool = False
     """Whether the message says what was changed in the workspace by others."""
+
+
+class WithdrawImages(Tagged, tag="withdraw_images"):
+    """Take the images that the server has refused out of the Primary's context."""
+
+    notes: tuple[tuple[int, str], ...]
+    """The number of each message that loses its images, and the text that is added to it."""
+    refusal: str
+    """What the server said."""
+    context_is_full: bool = False
+    """Whether the server took earlier images, so that it may take these in a fresh context."""
 
 
 class CallModel(Tagged, tag="ask"):
@@ -311,6 +324,7 @@ class VaultLoaded(Tagged, tag="gathered"):
     checkpoint: str | None = None
     notes_snapshot: str | None = field(default=None, name="notes")
     """A snapshot of the notes that were read, from which `gca fork` can start."""
+    embeds: tuple[Embed, ...] = ()
 
 
 class VaultPreviewed(Tagged, tag="vault_previewed"):
@@ -467,6 +481,7 @@ Decision = (
     | PreviewVault
     | StartContext
     | AppendMessage
+    | WithdrawImages
     | CallModel
     | AskPredecessor
     | AwaitShadow

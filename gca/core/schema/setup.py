@@ -40,6 +40,8 @@ class ModelInfo(Value):
     rates: tuple[Rates, ...] = ()
     """Its prices, from the shortest prompts to the longest. A model with none is free."""
     price_estimated: bool = False
+    vision: bool = True
+    """Whether images are sent to it. It is false if the model is known to take none."""
 
     def cost(self, usage: Usage) -> float:
         tiers = [rates for rates in self.rates if usage.input > rates.above or not rates.above]

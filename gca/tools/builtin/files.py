@@ -7,8 +7,10 @@ from typing import NamedTuple, TextIO
 from gca.core.schema.setup import ToolRule
 from gca.core.text import estimate
 from gca.errors import ToolError
+from gca.shell.output import RawOutput
 from gca.tools.builtin import EVERY_AGENT, WRITERS, builtin
 from gca.tools.context import ToolContext
+from gca.tools.media import read_media
 from gca.util.encoding import decode
 from gca.util.files import write_atomically
 
@@ -25,11 +27,13 @@ class Page(NamedTuple):
 
 
 @builtin(ToolRule(EVERY_AGENT))
-def read_file(context: ToolContext, path: str, start: int = 1, end: int | None = None) -> str:
+def read_file(context: ToolContext, path: str, start: int = 1, end: int | None = None) -> str | RawOutput:
     """A long file is cut at the end of a line, so that the agent can read on from the next and lose nothing."""
     file, start = context.workspace.access.for_reading(path), max(start, 1)
     if file.is_dir():
         return "\n".join(sorted(f"{entry.name}/" if entry.is_dir() else entry.name for entry in file.iterdir()))
+    if media := read_media(context.workspace.shell, file, path, context.max_tokens, start, end):
+        return media
     with file.open(encoding=_codec_of(file, path), errors="replace") as stream:
         lines, total, more = _read_page(stream, start, end, context.max_tokens - NOTICE_TOKENS)
     if total and not lines:

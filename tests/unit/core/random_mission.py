@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from gca.core.policy.decide import decide
 from gca.core.schema import records as r
 from gca.core.schema.memory import Fact
-from gca.core.schema.messages import Fault, Reply, ToolCall, Usage
+from gca.core.schema.messages import Fault, Image, Reply, ToolCall, Usage
 from gca.core.schema.mission import Objective
 from gca.core.schema.plan import Item
 from gca.core.schema.results import Change, CheckResult, Output, PauseChange, SetAside, Verdict
@@ -17,6 +17,7 @@ from tests.unit.core.support import FINAL_THOUGHT, Simulation, fault, note
 MAX_RECORDS = 5_000
 LIFESPANS_AND_WINDOWS = [(8_000, 8_000), (8_000, 12_000), (8_000, 30_000), (12_000, 12_000), (12_000, 30_000)]
 FAULTS = ["busy", "broken", "unreachable", "overflow", "key", "rejected"]
+IMAGE = Image("shot.png", "image/png", 280, 280, 3_000_000)
 TEXTS = [
     "",
     "ok",
@@ -129,7 +130,8 @@ class RandomMission(Simulation):
         match decision:
             case r.RunTool(_, tokens):
                 text = "abc " * self.random.randint(0, tokens)
-                return r.ToolRan(Output(text, tokens=estimate(text), exit_code=self.random.choice([0, 1])))
+                output = Output(text, tokens=estimate(text), exit_code=self.random.choice([0, 1]))
+                return r.ToolRan(replace(output, images=(IMAGE,)) if len(text) % 3 == 0 else output)
             case r.RunChecks(_, baseline, order_commands):
                 commands = [order_commands] if order_commands else self.state.mission.objective.verify
                 results = tuple(CheckResult(each, Output(exit_code=int(self.chance(0.7)))) for each in commands)
@@ -153,6 +155,8 @@ class RandomMission(Simulation):
     def answer(self, request):
         if self.chance(0.12):
             return fault(self.random.choice(FAULTS), request.agent)
+        if self.state.is_born and self.state.primary.messages[-1].images and self.chance(0.2):
+            return fault("rejected", request.agent)
         weights = [weight for weight, _ in CALLS.values()]
         names = self.random.choices(list(CALLS), weights, k=self.random.choice([0, 1, 1, 1, 5]))
         calls = tuple(self.tool_call(name, f"{len(self.entries)}-{index}") for index, name in enumerate(names))
