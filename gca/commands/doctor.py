@@ -17,6 +17,7 @@ from gca.errors import GcaError
 from gca.models import Model
 from gca.models.connect import settings_for_role
 from gca.models.endpoint import default_model, resolve_endpoint
+from gca.sandbox.access import Access
 from gca.sandbox.devices import USUAL_DEVICES, present
 from gca.sandbox.mission_rules import mission_access, start_sandbox
 from gca.sandbox.operator_code import remove_placeholders
@@ -30,9 +31,9 @@ from gca.tools.mcp_config import read_servers
 from gca.util.trusted import find_program
 from gca.vault.layout import Vault
 from gca.vault.memory import Memory
-from gca.vault.notes import read_text
 from gca.vault.plan import Plan
 from gca.vault.settings import read_settings, with_absolute_paths
+from gca.vault.skill_folders import offered_skills, shared_folders
 from gca.vault.skills import Skills
 from gca.workspace.location import find_workspace
 
@@ -49,7 +50,8 @@ def check_setup(vault: Vault, flags: Mapping[str, object]) -> Iterator[Finding]:
     except GcaError as error:
         yield Finding("Settings", "problem", str(error))
         settings = Settings()
-    for topic, check in (("Model", _check_models), ("Sandbox", _check_sandbox), ("Vault", _check_vault)):
+    checks = {"Model": _check_models, "Sandbox": _check_sandbox, "MCP": _check_servers, "Vault": _check_vault}
+    for topic, check in checks.items():
         try:
             yield from check(vault, settings)
         except GcaError as error:
@@ -133,6 +135,7 @@ def _check_sandbox(vault: Vault, settings: Settings) -> Iterator[Finding]:
     elif settings.sandbox == "off":
         yield Finding("Sandbox", "warning", f"It is {sandbox.description}.")
     yield from (Finding("Sandbox", "warning", text) for text in sandbox.warnings)
+    yield from _check_shared_skills(access)  # The access rules decide which of them agents get.
 
 
 def _check_vault(vault: Vault, settings: Settings) -> Iterator[Finding]:
@@ -146,9 +149,9 @@ def _check_vault(vault: Vault, settings: Settings) -> Iterator[Finding]:
         state = journal.load(generation)
     objective = require_objective(choose_objective(vault, given_objective(None, (), ()), state), vault)
     Plan(vault.plan)  # This raises an error if the plan cannot be read.
-    warnings = list(_missing_mcp_commands(vault, settings))
+    warnings: list[str] = []
     facts = Memory(vault, warnings.append).facts()
-    skills = Skills(vault, None, warnings.append).list_all()
+    skills = Skills(vault, (), warnings.append).list_all()
     if not objective.verify:
         warnings.append(
             "The objective has no `verify`, so the mission cannot end verified. Add a command that proves it."
@@ -161,11 +164,27 @@ def _check_vault(vault: Vault, settings: Settings) -> Iterator[Finding]:
     yield from (Finding("Vault", "warning", text) for text in warnings)
 
 
-def _missing_mcp_commands(vault: Vault, settings: Settings) -> Iterator[str]:
-    """Yield a warning for each MCP server whose command is not on the PATH."""
+def _check_servers(vault: Vault, settings: Settings) -> Iterator[Finding]:
+    """Read the file of MCP servers, and look for their programs. No server is started."""
     if not settings.mcp:
         return
-    path = vault.resolve(settings.mcp)
-    for server in read_servers(read_text(path), path):
-        if server.command and "/" not in server.command and not shutil.which(server.command):
-            yield f"The MCP server {server.name} runs {server.command}, which is not on the PATH. Install it."
+    warnings: list[str] = []
+    servers = read_servers(vault.resolve(settings.mcp), find_workspace(vault, settings), warnings.append)
+    yield Finding("MCP", "ok", ", ".join(server.name for server in servers) or "no server is enabled")
+    for server in servers:
+        if (
+            server.command
+            and "/" not in server.command
+            and not shutil.which(server.command, path=server.env.get("PATH"))
+        ):
+            warnings.append(
+                f"The MCP server {server.name} runs {server.command}, which is not on the PATH. Install it."
+            )
+    yield from (Finding("MCP", "warning", text) for text in warnings)
+
+
+def _check_shared_skills(access: Access) -> Iterator[Finding]:
+    warnings: list[str] = []
+    if skills := offered_skills(shared_folders(access.workspace, access.can_read, warnings.append)):
+        yield Finding("Skills", "ok", f"{len(skills)} from the workspace and the home folder")
+    yield from (Finding("Skills", "warning", text) for text in warnings)

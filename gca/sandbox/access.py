@@ -101,10 +101,17 @@ class Access:
                 return self.rules[candidate]
         return None
 
+    def can_read(self, path: Path) -> bool:
+        """Tell whether agents may read what the absolute `path` leads to."""
+        return self.rule(real_path(path)) != "hide"
+
+    def is_behind_agent_link(self, path: Path) -> bool:
+        """Tell whether the way to the absolute `path` passes through a link that agents can replace."""
+        return any(self.rule(link.parent) == "write" for link in trusted.links_on_the_way(path))
+
     def can_change(self, path: Path) -> bool:
         """Tell whether agents can write the absolute `path`, or can replace a link on the way to it."""
-        holders = (Path(os.path.realpath(path)), *(link.parent for link in trusted.links_on_the_way(path)))
-        return any(self.rule(holder) == "write" for holder in holders)
+        return self.rule(Path(os.path.realpath(path))) == "write" or self.is_behind_agent_link(path)
 
     def without_agent_code(self, environment: Mapping[str, str]) -> dict[str, str]:
         """Do as `trusted.without_agent_code` does, but keep the paths that a rule makes read-only, as in the vault."""

@@ -15,6 +15,7 @@ from gca.sandbox.devices import device_paths, device_warnings
 from gca.sandbox.operator_code import protect_operator_code, replacement_caches
 from gca.sandbox.programs import NoSandbox, SelfTestFailed, enable_sandbox
 from gca.sandbox.protected import Protected
+from gca.sandbox.real_path import real_path
 from gca.sandbox.toolchain_setup import ToolchainSetup
 from gca.shell.runner import Shell
 from gca.shell.secrets import Secrets
@@ -23,6 +24,7 @@ from gca.store.temp_folder import renew_temp_folder, temp_folder
 from gca.util.git import git_path
 from gca.vault.layout import Vault
 from gca.vault.settings import hidden_paths
+from gca.vault.skill_folders import SHARED_FOLDERS
 
 
 class SandboxStatus(NamedTuple):
@@ -42,16 +44,33 @@ def mission_access(vault: Vault, store: Store, settings: Settings, protected: Pr
         with contextlib.suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
     access.set_rule("read", *_needed_folders_in_system_temp(workspace))
-    access.set_rule("hide", *credential_paths(), *hidden_paths(vault, settings))
+    hidden_by_user = hidden_paths(vault, settings)
+    access.set_rule("hide", *credential_paths(), *hidden_by_user)
     writable = [vault.resolve(path) for path in settings.writable]
     access.set_rule("write", workspace, access.temp, *shared, *writable)
     access.set_rule("read", vault.root, store.root)
     access.set_rule("hide", store.protected_copies)  # A protected file may also be a hidden one.
-    access.set_rule("read", *(vault.resolve(path) for path in (settings.mcp, settings.prompts) if path))
+    # A file such as ~/.claude.json lists MCP servers and also holds credentials, so it stays hidden.
+    configuration = (vault.resolve(path) for path in (settings.mcp, settings.prompts) if path)
+    access.set_rule("read", *filter(access.can_read, configuration))
+    _show_home_skills(access, hidden_by_user)
     if not vault.scratch.is_symlink():
         access.set_rule("write", vault.scratch)
     protect_operator_code(access, settings)
     return access
+
+
+def _show_home_skills(access: Access, hidden_by_user: list[Path]) -> None:
+    """Let agents read a folder of skills inside a hidden folder of credentials, as `~/.claude/skills` is.
+
+    Only a real folder of that name is shown, because a link could lead to the credentials.
+    """
+    for given in (Path.home() / name for name in SHARED_FOLDERS):
+        folder = real_path(given)
+        is_real = folder == real_path(given.parent) / given.name and not access.is_behind_agent_link(given)
+        is_wanted = not any(folder.is_relative_to(real_path(path)) for path in hidden_by_user)
+        if is_real and is_wanted and os.path.isdir(folder) and not access.can_read(folder):  # noqa: PTH112
+            access.set_rule("read", folder)
 
 
 def _needed_folders_in_system_temp(workspace: Path) -> list[Path]:

@@ -46,6 +46,14 @@ _PROJECT_OPTIONS = {
 }
 # These options take a value too. The value of any other is taken for the start of the command that is run.
 _OTHER_OPTIONS = re.compile(r"-p|--(with[\w-]*|python|package|extra|group|env-file|index[\w-]*|filter|registry)")
+_COMMENT_OR_CONTINUATION = re.compile(
+    r"""
+    (?P<kept> '[^']*' | "(?:\\.|[^"\\])*" | \\[^\n] )   # quoted or escaped text, in which neither counts
+    | (?<![^\s;&|(]) \#[^\n]*                          # a comment
+    | \\\n                                             # a backslash that joins two lines
+    """,
+    re.VERBOSE | re.DOTALL,
+)
 
 
 class Program(NamedTuple):
@@ -162,12 +170,11 @@ def _runner_and_python(argv: Sequence[str], start: Path) -> Iterator[Program]:
 
 def _simple_commands(command: str) -> Iterator[list[str]]:
     """Split a shell command at its operators, and leave out redirections and what only leads up to a program."""
-    lexer = shlex.shlex(command, posix=True, punctuation_chars="();<>|&\n")
-    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t", True, ""
+    command = _COMMENT_OR_CONTINUATION.sub(lambda found: found["kept"] or "", command)
     try:
-        tokens = iter([*lexer, ";"])
-    except ValueError:  # The shell will report the open quote.
-        return
+        tokens = _tokens(command)
+    except ValueError:  # A quote seems open, as one in a here-document does.
+        tokens = _tokens(re.sub(r"""['"\\]""", "", command))
     words: list[str] = []
     for token in tokens:
         if re.fullmatch(r"[<>][<>&|]*", token):
@@ -178,6 +185,12 @@ def _simple_commands(command: str) -> Iterator[list[str]]:
             words = []
         elif words or not re.fullmatch(r"\w+=.*|if|then|else|elif|do|while|[!{]", token):
             words.append(os.path.expanduser(os.path.expandvars(token)))  # noqa: PTH111
+
+
+def _tokens(command: str) -> Iterator[str]:
+    lexer = shlex.shlex(command, posix=True, punctuation_chars="();<>|&\n")
+    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t", True, ""
+    return iter([*lexer, ";"])
 
 
 def _is_script(path: Path) -> bool:

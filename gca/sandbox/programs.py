@@ -98,6 +98,10 @@ def seatbelt(access: Access, network: bool) -> list[str]:
         lines.append(f"(deny network-outbound (remote unix-socket (subpath {_quoted(path)})))")
     for path, rule in _rules(access).items():
         lines += [f"({verb} (subpath {_quoted(path)}))" for verb in verbs[rule]]
+    shown = [path for path, rule in access.rules.items() if rule != "hide"]
+    for folder in access.hidden:  # A program such as node looks at each folder on the way to its script.
+        if any(folder in path.parents for path in shown):
+            lines.append(f"(allow file-read-metadata (literal {_quoted(folder)}))")
     for folder in _unrenamable_folders(_rules(access)):
         lines.append(f"(deny file-write-unlink (literal {_quoted(folder)}))")
     return ["-p", "\n".join(lines)]

@@ -5,8 +5,6 @@ If a server hangs or dies, that one call fails and the mission goes on.
 
 import asyncio
 import contextlib
-import hashlib
-import json
 import logging
 import threading
 from collections.abc import AsyncIterator, Coroutine
@@ -16,19 +14,21 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from gca.core.schema.messages import Json, ToolSpec
-from gca.core.text import clip, one_line
+from gca.core.text import clean, clip, one_line
 from gca.errors import ToolError
 from gca.shell.output import RawOutput
+from gca.shell.runner import Shell
 from gca.tools.context import ToolContext
-from gca.tools.mcp_config import ServerConfig
+from gca.tools.mcp_entry import ServerConfig, Transport
 from gca.tools.mcp_launch import Launcher
+from gca.tools.mcp_results import as_output
+from gca.tools.mcp_schema import flatten, legal_name
 from gca.util.waiting import wait_for
 
 T = TypeVar("T")
-START_SECONDS = 45
+PROBE_SECONDS = 10
 DESCRIPTION_TOKENS = 400
-# These JSON-RPC codes mean "method not found", "invalid params" and "internal error". The server is still working.
-REFUSED_CALL_CODES = (-32601, -32602, -32603)
+INSTRUCTIONS_TOKENS = 500
 
 
 class Server:
@@ -37,10 +37,10 @@ class Server:
     Each server has an event loop on a thread of its own, because the SDK is async only.
     """
 
-    def __init__(
-        self, config: ServerConfig, launcher: Launcher, log: Path, timeout: float, stop: threading.Event
-    ) -> None:
-        self.config, self.launcher, self.log, self.timeout, self.stop = config, launcher, log, timeout, stop
+    def __init__(self, config: ServerConfig, launcher: Launcher, shell: Shell, log: Path, timeout: float) -> None:
+        """`timeout` limits each call, unless the server's entry has a limit of its own."""
+        self.config, self.launcher, self.shell, self.log = config, launcher, shell, log
+        self.timeout = config.call_seconds or timeout
         self.loop = asyncio.new_event_loop()
         self._client: Any = None
         self._connection_task: asyncio.Task[None] | None = None
@@ -49,14 +49,16 @@ class Server:
         threading.Thread(target=self.loop.run_forever, daemon=True).start()
 
     def tools(self) -> list["McpTool"]:
-        listed = self._run_on_loop(self._list_tools(), START_SECONDS)
-        return [McpTool(self, tool.name, self._spec(tool)) for tool in listed]
+        """The server's instructions go with its first tool, so they reach only agents that have its tools."""
+        listed = self._run_on_loop(self._list_tools(), self.config.start_seconds)
+        offered = [tool for tool in listed if self.config.offers(tool.name)]
+        instructions = (self._client.instructions or "").strip()
+        return [McpTool(self, tool.name, self._spec(tool, "" if n else instructions)) for n, tool in enumerate(offered)]
 
-    def call(self, name: str, arguments: Json) -> RawOutput:
-        self._run_on_loop(self._connect(), START_SECONDS)
-        result = self._run_on_loop(self._client.call_tool(name, arguments), self.timeout)
-        text = "\n".join(_text_of(part) for part in result.content)
-        return RawOutput(text or json.dumps(result.structured_content), failed=bool(result.is_error))
+    def call(self, name: str, arguments: Json) -> Any:
+        """Return the SDK's `CallToolResult`."""
+        self._run_on_loop(self._connect(), self.config.start_seconds)
+        return self._run_on_loop(self._client.call_tool(name, arguments), self.timeout)
 
     def close(self) -> None:
         self._disconnect()
@@ -64,18 +66,12 @@ class Server:
 
     def _run_on_loop(self, work: Coroutine[Any, Any, T], seconds: float) -> T:
         """Run `work` on the server's event loop, and return its result. Any failure is raised as a `ToolError`."""
-        future: Future[T] = asyncio.run_coroutine_threadsafe(work, self.loop)
-        done = threading.Event()
-        future.add_done_callback(lambda _: done.set())
         try:
-            if not wait_for(done, seconds, self.stop):
-                future.cancel()
-                raise TimeoutError(f"no answer within {seconds:g} s")
-            return future.result()
+            return self._wait_for(work, seconds)
         except Exception as error:
-            # The connection is closed, so that the next call opens a new one. If the server only refused this call,
-            # the connection stays open, so that the server keeps its state.
-            if getattr(error, "code", None) not in REFUSED_CALL_CODES:
+            # A server that only refused this call keeps running, and so keeps its state. Otherwise the connection is
+            # closed, so that the next call opens a new one.
+            if isinstance(error, TimeoutError) or not self._still_answers():
                 self._disconnect()
             cause: BaseException = error
             while isinstance(cause, BaseExceptionGroup):
@@ -83,6 +79,23 @@ class Server:
             raise ToolError(
                 "server_failed", server=self.config.name, error=one_line(str(cause) or repr(cause), 300)
             ) from error
+
+    def _wait_for(self, work: Coroutine[Any, Any, T], seconds: float) -> T:
+        future: Future[T] = asyncio.run_coroutine_threadsafe(work, self.loop)
+        done = threading.Event()
+        future.add_done_callback(lambda _: done.set())
+        if not wait_for(done, seconds, self.shell.stop):
+            future.cancel()
+            raise TimeoutError(f"no answer within {seconds:g} s")
+        return future.result()
+
+    def _still_answers(self) -> bool:
+        """Ask the server something harmless. An error's code cannot tell, because each server has its own codes."""
+        if self._client and self._connection_task and not self._connection_task.done():
+            with contextlib.suppress(Exception):
+                self._wait_for(self._client.list_tools(cache_mode="bypass"), PROBE_SECONDS)
+                return True
+        return False
 
     def _disconnect(self) -> None:
         async def cancel_task() -> None:
@@ -92,7 +105,7 @@ class Server:
 
         with contextlib.suppress(TimeoutError):
             asyncio.run_coroutine_threadsafe(cancel_task(), self.loop).result(10)
-        self._connection_task = None
+        self._client = self._connection_task = None
 
     async def _connect(self) -> None:
         if self._connection_task and not self._connection_task.done():
@@ -101,19 +114,23 @@ class Server:
 
         async def stay_connected() -> None:
             """Keep the client open until this task is cancelled. The SDK needs one task to open and close it."""
-            try:
-                async with self._open_client() as client:
-                    ready.set_result(client)
-                    await asyncio.Event().wait()
-            except Exception as error:
-                if not ready.done():
-                    ready.set_exception(error)
+            errors = []
+            for transport in self.config.transports:
+                try:
+                    async with self._open_client(transport) as client:
+                        ready.set_result(client)
+                        await asyncio.Event().wait()
+                except Exception as error:
+                    errors.append(error)
+                if ready.done():
+                    return
+            ready.set_exception(errors[0])
 
         self._connection_task = asyncio.create_task(stay_connected())
         self._client = await ready
 
     @contextlib.asynccontextmanager
-    async def _open_client(self) -> AsyncIterator[Any]:
+    async def _open_client(self, kind: Transport) -> AsyncIterator[Any]:
         import httpx2
         import mcp
         from mcp.client.sse import sse_client
@@ -123,9 +140,9 @@ class Server:
         config = self.config
         async with contextlib.AsyncExitStack() as stack:
             transport: Any
-            if config.type == "sse":
+            if kind == "sse":
                 transport = sse_client(config.url, headers=config.headers)
-            elif config.url:
+            elif kind == "http":
                 http = httpx2.AsyncClient(headers=config.headers, timeout=httpx2.Timeout(30, read=None))
                 transport = streamable_http_client(config.url, http_client=await stack.enter_async_context(http))
             else:
@@ -145,22 +162,16 @@ class Server:
             tools += page.tools
         return tools
 
-    def _spec(self, tool: Any) -> ToolSpec:
-        """Describe a tool in a form that every provider accepts. A name that has to be changed gets a hash added."""
-        name = f"{self.config.name}__{tool.name}"
-        legal_name = "".join(c if c.isascii() and (c.isalnum() or c in "_-") else "_" for c in name)
-        if legal_name != name or len(name) > 64:
-            legal_name = f"{legal_name[:57]}_{hashlib.sha256(name.encode()).hexdigest()[:6]}"
-        # A union at the top of the schema is removed, because providers refuse it.
-        schema = {k: v for k, v in tool.input_schema.items() if k not in ("oneOf", "anyOf", "allOf", "$schema")}
-        description = clip(tool.description or tool.name, DESCRIPTION_TOKENS)
-        return ToolSpec(legal_name, {"properties": {}, **schema, "type": "object"}, description)
-
-
-def _text_of(part: Any) -> str:
-    """Return the text of one part of a result. A part that has none, such as an image, is shown as its type."""
-    content = getattr(part, "resource", part)
-    return getattr(content, "text", None) or f"[{part.type}]"
+    def _spec(self, tool: Any, instructions: str) -> ToolSpec:
+        schema, choices = flatten(tool.input_schema)
+        description = self.shell.render_result(
+            "server_tool",
+            description=clip(self.shell.mask_secrets(tool.description or tool.name), DESCRIPTION_TOKENS),
+            choices=choices,
+            server=self.config.name,
+            instructions=clip(self.shell.mask_secrets(instructions), INSTRUCTIONS_TOKENS),
+        )
+        return ToolSpec(legal_name(self.config.name, tool.name), schema, clean(description))
 
 
 @dataclass(frozen=True)
@@ -170,4 +181,5 @@ class McpTool:
     spec: ToolSpec
 
     def run(self, arguments: Json, context: ToolContext) -> RawOutput:
-        return self.server.call(self.name, arguments)
+        result, workspace = self.server.call(self.name, arguments), context.workspace
+        return as_output(result, self.spec.name, workspace.shell, workspace.access.temp, context.max_tokens)

@@ -1,60 +1,103 @@
-"""Reads the list of MCP servers from a `.mcp.json` file."""
+"""Reads the list of MCP servers from a file that any of the common clients wrote."""
 
 import importlib.util
 import json
-import os
-import re
+import tomllib
+from collections.abc import Callable
 from pathlib import Path
-from typing import Literal
+from typing import Any
 
-import msgspec
-
+from gca.core.schema.messages import Json
 from gca.errors import BadInput
+from gca.tools.mcp_entry import ServerConfig, read_entry
+from gca.tools.mcp_variables import Variables
+from gca.vault.notes import read_text
+
+# Each of these is a path of keys at which some client keeps its servers. A plugin's file has them at the top.
+_SERVER_TABLES = (
+    ("mcpServers",),
+    ("servers",),  # VS Code
+    ("mcp_servers",),  # Codex
+    ("context_servers",),  # Zed
+    ("mcp", "servers"),  # VS Code's settings, and OpenCode 2
+    ("mcp",),  # OpenCode 1
+)
+_EXAMPLE = '{"mcpServers": {"NAME": {"command": "...", "args": []}}}'
 
 
-class ServerConfig(msgspec.Struct):
-    name: str
-    type: Literal["stdio", "http", "streamable-http", "sse"] = "stdio"
-    command: str = ""
-    args: list[str] = []
-    env: dict[str, str] = {}
-    url: str = ""
-    headers: dict[str, str] = {}
-    disabled: bool = False
-    sandbox: bool | None = None
-    """Whether the server runs in the sandbox. If this is not given, it does so if it would run an agent's code."""
-
-
-def read_servers(text: str, path: Path) -> list[ServerConfig]:
-    """Return the servers that are not disabled. `text` is the content of the file at `path`."""
-    try:
-        listed = json.loads(_expand_variables(text, path))["mcpServers"]
-        servers = [msgspec.convert({**server, "name": name}, ServerConfig) for name, server in listed.items()]
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-        shape = '{"mcpServers": {"NAME": {"command": "...", "args": []}}}'
-        raise BadInput(
-            f"{path} cannot be read ({type(error).__name__}: {error}). It should be like {shape}."
-        ) from error
-    for server in servers:
-        if bool(server.command) == bool(server.url):
-            raise BadInput(f"{path}: the server {server.name!r} needs either a `command` or a `url`. Give one.")
-    if not importlib.util.find_spec("mcp"):
+def read_servers(path: Path, workspace: Path, warn: Callable[[str], None]) -> list[ServerConfig]:
+    """Return the servers that are not disabled. A faulty entry is left out with a warning, unless no other is left."""
+    if not all(map(importlib.util.find_spec, ("mcp", "json5", "dotenv"))):
         raise BadInput(
             "--mcp needs the MCP SDK. Install gca again from its folder as '.[mcp]', with pip or pipx --force."
         )
-    return [server for server in servers if not server.disabled]
+    document, variables = _parse(path), Variables(path, workspace)
+    servers, faults = [], []
+    for name, entry in _enabled_entries(document, path, workspace).items():
+        try:
+            server, ignored = read_entry(name, entry, variables)
+        except (ValueError, RecursionError) as error:
+            faults.append(f"{path}: the server {name!r} cannot be used. {error}.")
+            continue
+        servers.append(server)
+        if ignored:
+            warn(f"{path}: gca ignores {', '.join(f'`{key}`' for key in ignored)} in the server {name!r}.")
+    if faults and not servers:
+        raise BadInput(" ".join(faults))
+    for fault in faults:
+        warn(f"{fault} Until then it is left out.")
+    return servers
 
 
-def _expand_variables(text: str, path: Path) -> str:
-    """Replace each `${NAME}` and `${NAME:-default}` with the value of that environment variable."""
+def _parse(path: Path) -> Any:
+    text, is_toml = read_text(path), path.suffix.lower() == ".toml"
+    try:
+        return tomllib.loads(text) if is_toml else _parse_json(text)
+    except (ValueError, RecursionError) as error:
+        problem = "it nests too deep" if isinstance(error, RecursionError) else str(error).replace("<string>:", "line ")
+        example = '[mcp_servers.NAME] with command = "..."' if is_toml else _EXAMPLE
+        raise BadInput(f"{path} cannot be read ({problem}). It should be like {example}.") from error
 
-    def expand(match: re.Match[str]) -> str:
-        name, default = match[1], match[2]
-        value = os.environ.get(name)
-        if not value and default is not None:
-            return default
-        if value is None:
-            raise BadInput(f"{path} uses ${{{name}}}, which is not set. Export it.")
-        return json.dumps(value)[1:-1]  # The value is escaped, because it goes inside a JSON string.
 
-    return re.sub(r"\$\{(\w+)(?::-([^}]*))?\}", expand, text)
+def _parse_json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        import json5  # It takes comments and trailing commas. It is tried second, because it is slow on a large file.
+
+        return json5.loads(text)
+
+
+def _enabled_entries(document: Any, path: Path, workspace: Path) -> Json:
+    project = _at(document, "projects", str(workspace))  # ~/.claude.json has such a part for each project.
+    tables = (*(_at(document, *keys) for keys in _SERVER_TABLES), _at(project, "mcpServers"))
+    entries = next((table for table in tables if isinstance(table, dict) and not _is_entry(table)), None)
+    if entries is None:
+        if not isinstance(document, dict) or not any(map(_is_entry, document.values())):
+            raise BadInput(f"{path} lists no MCP servers. It should be like {_EXAMPLE}.")
+        entries = {name: entry for name, entry in document.items() if isinstance(entry, dict)}
+    if isinstance(of_project := _at(project, "mcpServers"), dict):
+        entries = entries | of_project
+    # Claude Code and Gemini CLI also turn servers off by name.
+    turned_off = [*_names(_at(project, "disabledMcpServers")), *_names(_at(document, "mcp", "excluded"))]
+    allowed = _names(_at(document, "mcp", "allowed")) or entries
+    return {
+        name: entry
+        for name, entry in entries.items()
+        if name in allowed and name not in turned_off
+        if _at(entry, "disabled") is not True and _at(entry, "enabled") is not False
+    }
+
+
+def _at(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _names(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def _is_entry(value: Any) -> bool:
+    return any(isinstance(_at(value, key), str | list) for key in ("command", "url", "httpUrl", "serverUrl"))
