@@ -25,6 +25,8 @@ _PROPERTY_START = re.compile(r"""\s*(["']?[\w -]+["']?\s*:|\{)""")
 _UNUSABLE_CHARACTER = re.compile("[\0\ud800-\udfff]")
 # A date and time such as 2031-01-02T03:04:05.
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d")
+# A dash between two others. It is escaped, because the Agent Skills validator ends the frontmatter at any `---`.
+_INNER_DASH = re.compile("(?<=-)-(?=-)")
 
 
 class NoteParts(NamedTuple):
@@ -207,4 +209,5 @@ def _format_value(value: object) -> str:
         return value  # with no quotes, YAML reads it as a date
     if isinstance(value, float):
         return f"{value:.6f}".rstrip("0").rstrip(".")  # YAML would read an exponent such as 1e-05 as text
-    return quoted(value)  # JSON is valid YAML, and its quotes keep a string from being read as another type
+    text = quoted(value)  # JSON is valid YAML, and its quotes keep a string from being read as another type
+    return _INNER_DASH.sub(r"\\u002d", text)

@@ -19,13 +19,17 @@ from gca.store.index import Hit, Index
 from gca.vault.layout import Vault
 from gca.vault.markdown import read_exact
 from gca.vault.memory import Memory
+from gca.vault.skill_folders import CanRead, shared_folders
 from gca.vault.skills import Draft, Skills, legal_name
 
 
 class Knowledge:
-    def __init__(self, vault: Vault, workspace: Path, warn: Callable[[str], None]) -> None:
+    def __init__(
+        self, vault: Vault, workspace: Path, warn: Callable[[str], None], can_read: CanRead = lambda path: False
+    ) -> None:
+        """`can_read` tells whether agents may read a path. A skill outside the vault is listed only if they may."""
         self.memory = Memory(vault, warn)
-        self._skills = Skills(vault, workspace, warn)
+        self._skills = Skills(vault, shared_folders(workspace, can_read, warn), warn)
         self._index = Index(vault.store, vault.knowledge)
         self._folder, self._warn = vault.knowledge, warn
 
@@ -41,7 +45,7 @@ class Knowledge:
             new = (fact for fact in written if fact.kind == "context")
             facts = list({fact.name: fact for fact in (*facts, *new)}.values())
         chosen = choose_facts(facts, thought, written, tokens)
-        listed = take((f"- {skill.name}: {skill.description}" for skill in skills), tokens // 2)
+        listed = take((f"- {skill.name}: {skill.description}{skill.path}" for skill in skills), tokens // 2)
         return r.VaultLoaded(
             facts=tuple(chosen.whole),
             fact_names=tuple(chosen.names),
@@ -99,6 +103,7 @@ class Knowledge:
         if not path.is_relative_to(self._folder):
             return text
         text = re.sub(r"(?m)^```json-string\n.*\n```$", lambda block: read_exact(block[0]), text)
-        skill = legal_name(path.parent.name) if path.name == "SKILL.md" else None
+        is_skill = path.name.lower() == "skill.md" and path.is_relative_to(self._skills.folder)
+        skill = legal_name(str(path.parent.relative_to(self._skills.folder))) if is_skill else None
         corrections = [fact for fact in self.memory.corrections() if fact.skill == skill]
         return f"{text}\n{render_result('corrections', corrections=corrections)}" if corrections else text

@@ -199,10 +199,15 @@ class Vault:
     def set_aside_folder(self) -> Path:
         return self.root / "Runtime" / "Set aside"
 
-    def set_aside(self, path: Path, name: str | None = None) -> Path:
-        """Move a file or folder into `Runtime/Set aside/`, where its author can find it, and return its new path."""
-        # The name ends in .txt so that Obsidian does not open it as a note, because an agent may have written it.
-        copy = unused_path(self.set_aside_folder / f"{name or path.name}.txt")
+    def set_aside(self, path: Path) -> Path:
+        """Move a file or folder into `Runtime/Set aside/`, where its author can find it, and return its new path.
+
+        A note that only the operator may write stays a note, so that Obsidian shows and syncs it. An agent may have
+        written any other file, so its name ends in .txt, which keeps Obsidian from running code in it.
+        """
+        is_operators = path in (self.dashboard, self.current_state) or path.parent == self.system
+        is_note = is_operators and path.suffix == ".md" and not path.is_symlink() and path.is_file()
+        copy = unused_path(self.set_aside_folder / (f"{path.stem} (edited).md" if is_note else f"{path.name}.txt"))
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.move(path, copy)
         return copy

@@ -24,13 +24,22 @@ _MAX_GENERATION_DIGITS = 9
 _UNLINKABLE_CHARACTERS = frozenset("#^|[]")
 # Any run of characters other than letters, digits, underscores and hyphens.
 _UNSAFE_IN_FILE_NAME = re.compile(r"[^\w-]+")
+# A `name: value` that matches this describes the note, for gca or for Obsidian. Any other is part of the fact.
+_ABOUT_THE_NOTE = re.compile(
+    r"""
+    (name|check|skill|promoted|written|doubt|archived): .*
+    | kind:\ (context|correction) | basis:\ (observed|inferred) | generation:\ \d+
+    | (tags?|alias(es)?|cssclass(es)?|(date[ _-])?(created|updated|modified)): .*
+    """,
+    re.VERBOSE | re.IGNORECASE | re.DOTALL,
+)
 
 
 class Memory:
     def __init__(self, vault: Vault, warn: Callable[[str], None]) -> None:
         self.folder, self.archive_folder = vault.memory, vault.history / "Memory"
         self.warn = warn
-        self._notes = NoteFolder(vault.memory, "**/*.md", _read_fact, warn)
+        self._notes = NoteFolder(lambda: vault.memory.glob("**/*.md"), _read_fact, warn)
 
     def facts(self) -> list[Fact]:
         """Return the facts in loading order: promoted ones, then the operator's (generation 0), then the newest."""
@@ -147,11 +156,21 @@ def _value_hash(value: str) -> str:
     return hashlib.sha256(value.encode()).hexdigest()[:8]
 
 
+def _value(note: Note) -> str:
+    """Return the properties that a person has added, as they were typed, and then the body."""
+    added = [
+        source
+        for name, source in note.sources.items()
+        if note.properties[name] not in ("", []) and not _ABOUT_THE_NOTE.fullmatch(f"{name}: {note.text(name)}")
+    ]
+    return "\n\n".join(filter(None, ("\n".join(added), read_exact(note.body))))
+
+
 def _read_fact(path: Path, note: Note) -> Fact:
     generation = note.text("generation")
     return Fact(
         name=note.text("name") or clean(path.stem),
-        value=read_exact(note.body),
+        value=_value(note),
         basis="observed" if note.text("basis").lower() == "observed" else "inferred",
         check=note.text("check"),
         generation=int(generation[:_MAX_GENERATION_DIGITS]) if generation.isdecimal() else 0,

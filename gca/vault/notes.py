@@ -33,6 +33,8 @@ class Note:
     """The lines of the file that each property takes up, counted from 1."""
     folded: set[str] = field(default_factory=set)
     """The names of the properties in which YAML has joined several unquoted lines into one."""
+    sources: dict[str, str] = field(default_factory=dict)
+    """The text of each property in the file, with its name."""
 
     def text(self, name: str) -> str:
         """Return a property's value, or "" if it is missing, a list or nested."""
@@ -77,11 +79,13 @@ def parse_note(text: str, path: Path) -> Note:
     if parts is None:
         return Note(text)
     properties = frontmatter_handler.read_properties(parts, path)
+    lines = dict(enumerate(parts.lines, parts.first_line))
     return Note(
         parts.body,
         properties={name: found.value for name, found in properties.items()},
         lines={name: found.lines for name, found in properties.items()},
         folded={name for name, found in properties.items() if found.is_folded},
+        sources={name: "\n".join(lines.get(n, "") for n in found.lines).strip() for name, found in properties.items()},
     )
 
 

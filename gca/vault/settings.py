@@ -21,6 +21,8 @@ from gca.vault.notes import read_text
 Flags = Mapping[str, object]
 """Values of settings by the names of their fields, as a command or `gca.run` was given them. They are not parsed."""
 
+_TEXT_PARSERS = (setting_parsers.text, setting_parsers.texts)
+
 
 def key_of(name: str) -> str:
     """A setting's key in `gca.toml`, which is also its flag without the dashes."""
@@ -70,7 +72,7 @@ def save_flags(path: Path, flags: Flags) -> None:
         if parse_setting(name, value, f"--{key_of(name)}") is None and not SETTINGS[name].none_means_unlimited:
             document.pop(key, None)
         else:
-            document[key] = _as_toml_value(value)
+            document[key] = _as_toml_value(value, is_text=SETTINGS[name].parse in _TEXT_PARSERS)
     if (changed := tomlkit.dumps(document)) != text:
         write_atomically(path, changed)
 
@@ -140,8 +142,8 @@ def _outdated_by(flags: Flags, saved: Mapping[str, object]) -> list[str]:
     return [name for name, setting in SETTINGS.items() if changed.intersection(setting.belongs_to)]
 
 
-def _as_toml_value(value: object) -> object:
-    if isinstance(value, str) and re.fullmatch(r"(0|[1-9]\d*)(\.\d+)?", value):
+def _as_toml_value(value: object, *, is_text: bool) -> object:
+    if isinstance(value, str) and not is_text and re.fullmatch(r"(0|[1-9]\d*)(\.\d+)?", value):
         return float(value) if "." in value else int(value)
     if isinstance(value, tuple):
         return list(value)

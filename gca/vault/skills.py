@@ -4,29 +4,19 @@ import hashlib
 import re
 import shutil
 import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from gca.core.schema.memory import Skill
-from gca.core.text import clean, one_line
-from gca.errors import BadInput
+from gca.core.text import one_line
 from gca.util.files import unused_path, write_atomically
 from gca.vault.layout import Vault
 from gca.vault.markdown import escape_prose, exact_block, frontmatter
-from gca.vault.note_folder import NoteFolder
-from gca.vault.notes import Note
+from gca.vault.skill_folders import MAX_DESCRIPTION, SkillFolder, offered_skills, vault_folder
 
-# The folder in which a workspace keeps skills for any agent. gca only reads it.
-WORKSPACE_SKILLS = ".agents/skills"
-# The Agent Skills format sets these two limits, in characters.
+# The Agent Skills format sets this limit, in characters.
 MAX_NAME = 64
-MAX_DESCRIPTION = 1024
-
-# The `SKILL.md` of each folder that is not hidden.
-_SKILL_GLOB = "[!.]*/SKILL.md"
 # Obsidian renders files of these types, and runs any plugin code in them, so such a script is saved as `.txt`.
 _OBSIDIAN_SUFFIXES = (".md", ".base", ".canvas")
 
@@ -54,23 +44,13 @@ class Draft:
 
 
 class Skills:
-    def __init__(self, vault: Vault, workspace: Path | None, warn: Callable[[str], None]) -> None:
+    def __init__(self, vault: Vault, shared: Sequence[SkillFolder], warn: Callable[[str], None]) -> None:
         self.folder, self.archive_folder = vault.skills, vault.history / "Skills"
-        self._in_vault = NoteFolder(vault.skills, _SKILL_GLOB, _read_skill, warn)
-        self._in_workspace = (
-            NoteFolder(workspace / WORKSPACE_SKILLS, _SKILL_GLOB, _read_skill, warn) if workspace else None
-        )
+        self._folders = [vault_folder(vault.skills, warn), *shared]
 
     def list_all(self) -> list[Skill]:
-        """Return the vault's skills, and then each of the workspace's skills whose name the vault does not have."""
-        skills = {skill.name: skill for skill in self._in_vault.read().values()}
-        in_workspace = self._in_workspace.read().values() if self._in_workspace else ()
-        others = [
-            replace(skill, path=f"{WORKSPACE_SKILLS}/{skill.name}/SKILL.md")
-            for skill in in_workspace
-            if skill.name not in skills
-        ]
-        return [*skills.values(), *others]
+        """Return the vault's skills, and then each shared skill whose name the vault does not have."""
+        return offered_skills(self._folders)
 
     def save(self, draft: Draft) -> Path:
         """Save a draft as a skill, and return its folder. An older skill of that name moves to History."""
@@ -97,9 +77,3 @@ def legal_name(name: str) -> str:
     # Part of the name is lost, so a hash of the whole name keeps two different names from becoming the same.
     suffix = "-" + hashlib.sha256(name.encode()).hexdigest()[:6]
     return (legal[: MAX_NAME - len(suffix)].strip("-") or "skill") + suffix
-
-
-def _read_skill(path: Path, note: Note) -> Skill:
-    if not note.text("description"):
-        raise BadInput(f"{path} has no `description` in its frontmatter. Add one.")
-    return Skill(clean(path.parent.name), one_line(note.text("description"), MAX_DESCRIPTION))

@@ -1,10 +1,15 @@
 """Adds the quotes that YAML needs around commands and globs, so that people can type them in frontmatter with none."""
 
+import itertools
 import json
 import re
 
+import yaml
+
 _NO_BREAK_SPACE = "\xa0"
 
+# An unindented name and its colon.
+_PROPERTY_START = re.compile(r"[^\s#-][^:]*:")
 # A name whose colon is followed by a tab, a no-break space or no space at all. `https://` is not such a name.
 _NAME_WITH_BAD_SPACING = re.compile(r"^([\w-]+) *:(?:[\t\xa0]\s*|(?=[^\s/]))")
 _LINE_WITH_VALUE = re.compile(
@@ -31,6 +36,8 @@ _QUOTED_STRING = re.compile(
 )
 # A shell test such as `[ -f done ]` or `[[ "$a" ]]`, which YAML would read as a list.
 _SHELL_TEST = re.compile(r"""\[\[? +[-!"$].* \]""")
+# Text that goes on after its first brackets, such as `[file] [line]` or `[[One]], [[Two]]`.
+_TEXT_AFTER_BRACKETS = re.compile(r"""(\[[^\[\]"']*\]|\[\[[^\[\]"']*\]\])\s*[^\s#]""")
 # A closing bracket that is followed by nothing, or only by a comment.
 _FINAL_BRACKET = re.compile(r"\](\s+#.*)?$")
 # A list in brackets with no quotes in it. `[[` starts an Obsidian link instead.
@@ -48,7 +55,29 @@ _SPECIAL_STARTS = ("*", "!", "&", "%", "@", "`", ",", "|", ">", "{ ", "- ", "? "
 
 
 def quote_as_typed(lines: list[str]) -> list[str]:
-    """Return the same number of lines, changed so that YAML reads each value as it was typed."""
+    """Return the same number of lines, changed so that YAML reads each value as it was typed.
+
+    A property is left as it is if it is valid YAML and the quotes would break it, as they would a list of mappings.
+    """
+    starts = [number for number, line in enumerate(lines) if number == 0 or _PROPERTY_START.match(line)]
+    result = []
+    for start, end in itertools.pairwise([*starts, len(lines)]):
+        typed = lines[start:end]
+        quoted = _quote_values(typed)
+        is_broken = len(typed) > 1 and quoted != typed and not _is_yaml(quoted) and _is_yaml(typed)
+        result += typed if is_broken else quoted
+    return result
+
+
+def _is_yaml(lines: list[str]) -> bool:
+    """A tag does not count as valid, because YAML would silently drop the `!` of a command such as `! grep TBD f`."""
+    try:
+        return not any(getattr(event, "tag", None) for event in yaml.parse("\n".join(lines), yaml.BaseLoader))
+    except (yaml.YAMLError, ValueError, OverflowError):
+        return False
+
+
+def _quote_values(lines: list[str]) -> list[str]:
     result = []
     block_text_indent = None  # the indent of the `name: |` line, while the text below it is being copied
     for line in lines:
@@ -82,7 +111,7 @@ def _needs_quotes(value: str) -> bool:
         return _is_only_partly_quoted(value)
     if value.startswith("["):
         continues_after_bracket = "]" in value and not _FINAL_BRACKET.search(value)
-        return continues_after_bracket or bool(_SHELL_TEST.match(value))
+        return continues_after_bracket or bool(_SHELL_TEST.match(value) or _TEXT_AFTER_BRACKETS.match(value))
     if value.startswith("#"):
         return False  # it is a comment
     if value.startswith(_SPECIAL_STARTS) or _HASH_BEFORE_WORD.search(value):

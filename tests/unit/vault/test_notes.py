@@ -16,6 +16,7 @@ def test_a_note_keeps_its_body_and_the_lines_of_each_property():
         body="\n  Indented.\n---\n",
         properties={"a": "010", "b": ["x"], "c": None},
         lines={"a": range(3, 5), "b": range(5, 7), "c": range(7, 9)},
+        sources={"a": "A: 010\n# mine", "b": "b:\n  - x", "c": "c:\n  d: e"},
     )
 
 
