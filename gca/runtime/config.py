@@ -13,7 +13,7 @@ from gca.models import Model
 from gca.reports.events import Event
 from gca.runtime.recorder import Listener, now
 from gca.tools import Tool
-from gca.tools.mcp_config import ServerConfig
+from gca.tools.mcp_entry import ServerConfig
 from gca.vault.layout import Vault
 
 
@@ -56,3 +56,4 @@ class RunConfig:
     models: Models
     tools: tuple[Tool, ...]
     servers: list[ServerConfig]
+    server_warnings: list[str]

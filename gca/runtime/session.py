@@ -13,7 +13,7 @@ from gca.core.schema.mission import Mission
 from gca.core.schema.setup import ModelInfo, Setup, lifespan_of
 from gca.core.state.generation import State
 from gca.core.templates import result_renderer
-from gca.errors import ToolError
+from gca.errors import BadInput, ToolError
 from gca.models import Model, prices
 from gca.models.tokens import token_counter
 from gca.runtime.awake import kept_awake
@@ -192,7 +192,7 @@ def _build_executor(
     journal: Journal,
 ) -> Executor:
     vault, store, stop = request.vault, request.vault.store, request.stop
-    knowledge = Knowledge(vault, workspace.root, recorder.warn)
+    knowledge = Knowledge(vault, workspace.root, recorder.warn, workspace.access.can_read)
     outputs = Outputs(store, config.settings.output_quota)
     clipper = OutputClipper(workspace.secrets, workspace.jobs, outputs, token_counter())
     checks = CheckRunner(workspace, clipper, inbox, recorder, stop)
@@ -216,13 +216,17 @@ def _start_mcp_servers(
 ) -> tuple[list[Tool], list[str]]:
     """The tools of the servers that started, and a warning for each that did not."""
     tools: list[Tool] = []
-    warnings, log = [], request.vault.store.mcp_log
+    warnings, log = [*config.server_warnings], request.vault.store.mcp_log
     for server_config in config.servers:
         from gca.tools.mcp import Server  # It is imported only when it is needed, because asyncio is slow to load.
 
-        launcher = Launcher(server_config, workspace.shell, workspace.access)
+        try:
+            launcher = Launcher(server_config, workspace.shell, workspace.access)
+        except BadInput as error:
+            warnings.append(f"The MCP server {server_config.name} is left out. {error}")
+            continue
         warnings += launcher.warnings()
-        server = Server(server_config, launcher, log, config.settings.mcp_timeout, request.stop)
+        server = Server(server_config, launcher, workspace.shell, log, config.settings.mcp_timeout)
         try:
             tools += resources.enter_context(closing(server)).tools()
         except ToolError as error:

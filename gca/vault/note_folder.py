@@ -1,6 +1,6 @@
 """Reads a folder of notes that people may edit at any time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -11,18 +11,20 @@ T = TypeVar("T")
 
 
 class NoteFolder(Generic[T]):
-    """The notes that match a glob, each turned into a value by `parse`.
+    """The notes that `find` lists, each turned into a value by `parse`.
 
     A note is parsed again only when its file has changed. One that cannot be read is left out, with one warning.
     """
 
-    def __init__(self, folder: Path, glob: str, parse: Callable[[Path, Note], T], warn: Callable[[str], None]) -> None:
-        self.folder, self.glob, self.parse, self.warn = folder, glob, parse, warn
+    def __init__(
+        self, find: Callable[[], Iterable[Path]], parse: Callable[[Path, Note], T], warn: Callable[[str], None]
+    ) -> None:
+        self.find, self.parse, self.warn = find, parse, warn
         self._cache: dict[Path, tuple[tuple[int, ...], T | None]] = {}
 
     def read(self) -> dict[Path, T]:
         """Return each note's value. Shorter names come first, so that `a.md` comes before its copy `a 1.md`."""
-        paths = sorted(self.folder.glob(self.glob), key=lambda path: (len(path.name), str(path)))
+        paths = sorted(self.find(), key=lambda path: (len(path.name), str(path)))
         return {path: value for path in paths if is_note(path.name) and (value := self._read_one(path))}
 
     def _read_one(self, path: Path) -> T | None:

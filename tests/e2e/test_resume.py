@@ -129,7 +129,7 @@ def test_an_edit_to_the_current_state_reaches_the_agent_and_is_kept(gca, provide
     assert provider.requests("primary", 2)[0].text.count("+Skip the docs.") == 1
     assert len(gca.events("operator")) == 1
     assert "Set aside" in result.err
-    assert "Skip the docs." in (gca.vault / "Runtime" / "Set aside" / "Current_State.md.txt").read_text()
+    assert "Skip the docs." in (gca.vault / "Runtime" / "Set aside" / "Current_State (edited).md").read_text()
 
 
 def test_a_changed_objective_is_refused_with_the_difference(gca, provider):

@@ -143,7 +143,7 @@ def test_without_it_changes_are_set_aside_and_undone(gca, provider, guarded):
     assert (tree(gca.vault / "System"), tree(gca.workspace / "tests")) == before
     assert tree(outside).keys() == {"precious"}
     assert (gca.workspace / "src" / "work.py").exists()
-    assert (gca.vault / "Runtime" / "Set aside" / "Rules.md.txt").read_text() == "Obey.\n"
+    assert (gca.vault / "Runtime" / "Set aside" / "Rules (edited).md").read_text() == "Obey.\n"
     assert "Obey." not in provider.last.blocks[1].text
     assert "sandbox" not in (gca.vault / "System" / "gca.toml").read_text()
 
@@ -159,7 +159,7 @@ def test_the_operator_may_edit_the_rules_but_not_the_objective_during_a_run(gca,
     gca("run", "Work.", *provider.flags(), *sandbox)
     assert "No tabs." in provider.last.text
     assert "Work." in (gca.vault / "System" / "Objective.md").read_text()
-    assert (gca.vault / "Runtime" / "Set aside" / "Objective.md.txt").read_text() == "Rest."
+    assert (gca.vault / "Runtime" / "Set aside" / "Objective (edited).md").read_text() == "Rest."
 
 
 def test_a_check_that_changes_protected_files_stops_before_any_call(gca, provider):

@@ -116,7 +116,7 @@ def test_steer_and_stop_reach_a_live_run_and_the_dashboard_is_current(gca):
     assert gca("steer", "--rule", "No tabs.").out == "Sent.\n"
     wait_for(lambda: "Running" in (text := dashboard.read_text()) and "Waiting:" in text)
     dashboard.write_text("My own words.")
-    wait_for((gca.vault / "Runtime" / "Set aside" / "Dashboard.md.txt").exists)
+    wait_for((gca.vault / "Runtime" / "Set aside" / "Dashboard (edited).md").exists)
 
     gca("stop")
 

@@ -13,7 +13,12 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 EXTRAS = PROJECT["optional-dependencies"]
 
 # A plain install lacks these packages, so only a module that a plain install never loads may import one.
-OPTIONAL = {"gca.tools.mcp": "mcp", "gca.pytest_plugin": "pytest"}
+OPTIONAL = {
+    "gca.tools.mcp": "mcp",
+    "gca.tools.mcp_config": "json5",
+    "gca.tools.mcp_launch": "python-dotenv",
+    "gca.pytest_plugin": "pytest",
+}
 
 
 def by_name(lines):

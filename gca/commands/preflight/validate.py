@@ -26,7 +26,6 @@ from gca.tools.mcp_config import read_servers
 from gca.util.git import git_path, refusal
 from gca.util.trusted import find_program
 from gca.vault.layout import Vault
-from gca.vault.notes import read_text
 from gca.vault.plan import Plan
 from gca.vault.settings import read_settings, with_absolute_paths
 from gca.workspace.location import find_workspace, require_same_workspace
@@ -43,10 +42,8 @@ def validate(request: RunRequest, objective: Objective, state: State | None, res
     resources.enter_context(no_imports_from_agents(workspace))
     _require_git(vault, settings)
     templates = load_templates(vault.resolve(settings.prompts) if settings.prompts else None)
-    servers = []
-    if settings.mcp:
-        mcp_file = vault.resolve(settings.mcp)
-        servers = read_servers(read_text(mcp_file), mcp_file)
+    server_warnings: list[str] = []
+    servers = read_servers(vault.resolve(settings.mcp), workspace, server_warnings.append) if settings.mcp else []
     if request.model:
         require_storable(request.model.info, ModelInfo)
     elif state and state.setup.model_given_in_python and "model" not in flags:
@@ -65,7 +62,7 @@ def validate(request: RunRequest, objective: Objective, state: State | None, res
     check_window(settings, primary)
     _check_plan_settings(vault, settings, workspace, primary)
     _check_tool_names(request.tools, templates)
-    return RunConfig(flags, settings, workspace, objective, templates, models, request.tools, servers)
+    return RunConfig(flags, settings, workspace, objective, templates, models, request.tools, servers, server_warnings)
 
 
 def _require_git(vault: Vault, settings: Settings) -> None:

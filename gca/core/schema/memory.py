@@ -26,7 +26,7 @@ class Skill(Value):
     name: str
     description: str
     path: str = ""
-    """The path of its SKILL.md, if that is in the workspace and not in the vault."""
+    """The path of its SKILL.md, if that is not the usual one in the vault."""
 
 
 MemoryEditKind = Literal["promote", "merge", "flag", "confirm", "correction", "archive", "add"]

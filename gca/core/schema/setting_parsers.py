@@ -18,8 +18,10 @@ _DURATION = re.compile(r"\d+(\.\d+)?|(\d+(\.\d+)? ?[smhd] ?)+")
 
 
 def text(value: object) -> str:
-    if not isinstance(value, str) or not value.strip() or not value.isprintable():
+    if not isinstance(value, str) or not value.strip():
         raise ValueError("give a string, in quotes")
+    if re.search("[\0\ud800-\udfff]", value):  # No path or command can hold a NUL, and no TOML file a stray byte.
+        raise ValueError("give UTF-8 text with no NUL character")
     return value.strip()
 
 
