@@ -75,10 +75,10 @@ def test_read_file_gives_ranges_and_pages(gca, use):
 
 
 def test_what_cannot_be_read_is_a_result(gca, use):
-    (gca.workspace / "image").write_bytes(b"\x89PNG\0\0")
+    (gca.workspace / "program").write_bytes(b"\x7fELF\0\0")
     (gca.workspace / "folder" / "inner").mkdir(parents=True)
     os.mkfifo(gca.workspace / "pipe")
-    results = use(*({"read_file": {"path": path}} for path in ("absent", "image", "pipe", "folder")))
+    results = use(*({"read_file": {"path": path}} for path in ("absent", "program", "pipe", "folder")))
     assert results[0] == "absent does not exist."
     assert "binary" in results[1]
     assert "not a regular file" in results[2]

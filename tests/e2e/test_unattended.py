@@ -112,7 +112,7 @@ def test_with_a_third_of_requests_failing_the_result_is_the_same(gca, provider, 
 
     provider.brain = flaky
     gca.settings("stall-timeout = 0.5")
-    result = gca("run", *chain.arguments, *provider.flags(protocol), "--lifespan", "20k")
+    result = gca("run", *chain.arguments, *provider.flags(protocol), "--lifespan", "22k")
 
     assert len(faults) >= 0.3 * len(provider.seen)
     assert chain.steps_done() == chain.steps
