@@ -201,8 +201,9 @@ class Stager:
         staged = self.in_index.get(path)
         if (path, blob_of(staged)) not in self.log.staged_by_operator:
             return committed
-        # If the file held nothing of the operator's, then any version that a checkpoint saw is the agents'.
-        if staged and merge_base.is_committed and self.checkpoint_objects.holds(staged):
+        # If the operator never changed the file, then any version of it that a checkpoint saw is the agents'.
+        is_agents_alone = merge_base.is_committed and as_listed(path) not in self.log.operator_files
+        if staged and is_agents_alone and self.checkpoint_objects.holds(staged):
             return committed
         merged = self.repository.objects.merge(self.in_head.get(path), staged, committed)
         if merged != committed:

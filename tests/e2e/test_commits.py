@@ -435,3 +435,11 @@ def test_a_file_that_lost_a_draft_is_committed_again_once_the_operator_has_commi
     sh("echo mine >> README; git commit -qam Mine")
     assert "your own changes" not in gca("run").err
     assert (last_commit(), sh("git status --short")) == (["M README"], "")
+
+
+def test_a_draft_that_is_left_only_in_the_index_stays_there(gca):
+    make_repository("seq 9 > f; git add f; git commit -qm F; (echo mine; seq 9) > f; git add f")
+    gca("run", "Work.", "--commit", *gca.script(PAUSE, command("echo agent >> f"), FINISH), expect=4)
+    sh("git restore --worktree --source=HEAD f")
+    gca("run")
+    assert "mine" in sh("git show :f") and "mine" not in sh("git show HEAD:f")
