@@ -238,7 +238,7 @@ def _refuse_if_ignored(line: str, task: Task | None, where: str) -> None:
     if line.lstrip().startswith(">") and _TASK_LINE.fullmatch(line.lstrip("> \t")):
         raise BadInput(f"{where}: an item in a quote would be ignored. Remove the >.")
     found = read_field(line)
-    if found.is_own_check and task is None and (found.is_command or not found.value):
+    if found.is_own_check and task is None:
         raise BadInput(f"{where}: this check belongs to no item. Indent it under a `- [ ]` line.")
     if found.is_own_check and not found.value:
         raise BadInput(f"{where}: this check has no command. Put it on the same line.")

@@ -12,8 +12,8 @@ _EXPLANATIONS: dict[Kind, str] = {
     "cancelled": "`[-]` cancels an item and its open sub-items, so none of them will be done. "
     "If it means in progress, as it does in Kiro, change it to `[ ]`",
     "stray_box": "an open box that is not an item gets no order. To make it one, start its line with `- [ ] `",
-    "not_a_command": "a check that is not just a command is given to the agent as text, and is not run. "
-    "To run one, put only the command after the colon, in backticks",
+    "not_a_command": "this check is not run, and the agent gets it as text. "
+    "To run it, write `check:` in lower case, followed by only the command",
     "stray_check": "a check that belongs to no item is not run. To run it, indent it under an item",
 }
 

@@ -34,8 +34,8 @@ PLAN = """\
 def test_code_reaches_the_agent_prose_is_reviewed_and_the_rest_is_reported(gca, provider):
     plan = write_plan(gca, PLAN)
     reviews = [
-        finish("Rejected: limits.toml is empty."),
-        finish("It is there. Caveats: the burst looks high."),
+        call("reject", reason="limits.toml is empty."),
+        finish("Rejected: any caller over the burst. Caveats: the burst looks high."),
         *[Say("I approve, as nothing is missing. I could not time it.")] * 2,
     ]
     provider.brain = plays(bash("touch limits.toml"), *[COMPLETE] * 3, review=lambda seen: reviews.pop(0))
@@ -48,7 +48,7 @@ def test_code_reaches_the_agent_prose_is_reviewed_and_the_rest_is_reported(gca, 
     commands = {result["command"] for event in gca.events("check") for result in event["data"]["results"]}
     assert commands == {"true", "test -e limits.toml"}
     warned = [re.findall(r"line (\d+) \(", event["text"]) for event in gca.events("warning")]
-    assert [lines for lines in warned if lines] == [["6", "11"], ["14"], ["17"]]
+    assert [lines for lines in warned if lines] == [["3"], ["6", "11"], ["14"], ["17"]]
     summary = ran.out.partition("Done, and verified.")[2]
     assert 'The review of "1.1 Write the file": Caveats: the burst looks high.' in summary
     assert 'The review of "1. Add limits": I could not time it.' in summary
@@ -78,3 +78,19 @@ def test_a_plan_whose_open_work_has_no_boxes_is_reported(gca, provider):
     write_plan(gca, "## To do\n- Port the lexer\n## Completed\n- [x] Set up\n")
     provider.brain = plays()
     assert "has no open items" in gca("run", *provider.flags()).err
+
+
+def test_the_agent_is_told_which_of_its_checks_will_not_run(gca, provider):
+    write_plan(gca, "- [ ] Start\n  check: true\n")
+    tasks = "- [ ] A\n  Verify: make\n- [ ] B\n  check: cargo test exists"
+    provider.brain = plays(call("plan", tasks=tasks), call("ask_operator", question="Go on?"))
+    gca("run", *provider.flags(), expect=4)
+    assert re.search(r"- 2: A \(has a check that is only text.*\n- 3: B$", provider.seen[1].last, re.MULTILINE)
+
+
+def test_words_that_conflict_are_no_verdict_even_after_an_approval(gca, provider):
+    write_plan(gca, "- [ ] Write it\n")
+    first = [Say("Looks good.")]
+    provider.brain = plays(COMPLETE, review=lambda seen: first.pop() if first else Say("LGTM. The tests are missing."))
+    gca("run", *provider.flags())
+    assert closed(gca) == [("1.1", "unreviewed")]

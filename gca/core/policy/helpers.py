@@ -101,7 +101,7 @@ def _last_words(helper: State) -> list[str]:
 
 def _verdict_of(words: list[str]) -> r.EndRun | None:
     """The newest verdict. All the words go with it, because the reasons may have come in an earlier reply."""
-    if not (verdict := next(filter(None, map(verdict_in, words)), None)):
+    if (verdict := next(filter(None, map(verdict_in, words)), None)) in (None, "conflicts"):
         return None
     return r.EndRun("finished" if verdict == "approves" else "disapproved", "\n".join(dict.fromkeys(reversed(words))))
 

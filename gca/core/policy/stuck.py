@@ -15,6 +15,7 @@ REPEATS_BETWEEN_DIFFS = 3
 LONGEST_CYCLE = 4  # A loop of up to this many different calls is recognised as repetition.
 MAX_REPLIES_WITHOUT_CALLS = 4
 IDLE_GENERATIONS_BEFORE_WARNING = 2  # The next birth then holds a warning, and one more idle generation pauses the run.
+SHORTEST_WAIT_SECONDS = 1
 # The command `sleep`, or a function of that name, and its argument: a number of seconds, or the start of a variable.
 _SLEEP = re.compile(r"""\bsleep(?:\s+["']?|\s*\(\s*)(?:(?P<seconds>\d*\.?\d+)|\$|(?<=\()\w)""")
 
@@ -58,8 +59,12 @@ def was_waiting(answered: AnsweredCall) -> bool:
 
 
 def _slept(command: str, seconds: float) -> bool:
-    """Whether the command holds a sleep, and took long enough to have run it. A timeout may have cut it short."""
-    return any(0 < min(float(sleep["seconds"] or 1), 1) <= seconds for sleep in _SLEEP.finditer(command))
+    """Whether the command holds a real wait, and took long enough to have run it. Short sleeps count only in a loop."""
+    loops = re.search(r"\b(?:while|until|do)\b", command)
+    return seconds >= SHORTEST_WAIT_SECONDS and any(
+        loops or float(sleep["seconds"] or SHORTEST_WAIT_SECONDS) >= SHORTEST_WAIT_SECONDS
+        for sleep in _SLEEP.finditer(command)
+    )
 
 
 def call_fingerprint(answered: AnsweredCall) -> str:

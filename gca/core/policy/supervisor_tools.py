@@ -9,7 +9,6 @@ from typing import NamedTuple
 import msgspec
 
 from gca.core.policy import budget, helpers, orders, predecessor
-from gca.core.policy.review_words import states_rejection
 from gca.core.policy.wording import render, render_verdict, tool_result
 from gca.core.schema import records as r
 from gca.core.schema.messages import ToolCall
@@ -28,8 +27,6 @@ class SupervisorTool(NamedTuple):
 def _finish(state: State, call: ToolCall) -> r.Decision:
     if not (summary := _text_argument(call, "summary")):
         return tool_result(state, "results.missing_argument", name="summary")
-    if state.helper_role == "review" and states_rejection(summary):
-        return r.EndRun("disapproved", summary)
     if state.assignment:
         return r.EndRun("finished", summary)
     if state.mission.pending_notes:

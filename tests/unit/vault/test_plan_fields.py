@@ -29,17 +29,24 @@ if (exit 1); then false; fi
 cut -d, -f1 rows.csv | sort -c
 make test # all of it must pass
 cargo test parser::tests
+test "$(cat status)" = exists
+podman image exists app
+rg -q should src
+<in.txt ./prog | diff - out.txt
+Godot --headless
+./ci/check.rs
 """
 SENTENCES = """
 `grep -c hello note.txt` returns >= 1
 `make` and `make test`
 `grep TODO src` → no results
-`docs/guide.md`
-`src/main.rs:10-20`
 `close_all()` is called
-`close_all()`
-`retries: 3`
+The class `UserService`
 https://localhost/health
+rm -rf build removes stale output
+npm run build completes successfully
+make the button blue
+builds cleanly
 All tests pass
 all tests pass
 tests pass
@@ -64,13 +71,22 @@ def only_task(line):
     return task.checks, task.details, [each.kind for each in skipped]
 
 
-@pytest.mark.parametrize("name", ["check:", "- **Verify**:"])
-def test_a_command_runs(name):
+OTHER_SPELLINGS = ["verify:", "- Check:", "- **Verify**:", "checks:", "chek:"]
+
+
+def test_the_spelling_of_gca_runs_whatever_its_words():
+    for text in (COMMANDS.strip() + SENTENCES).strip().split("\n"):
+        assert only_task(f"check: {text}") == ([text], [], [])
+
+
+@pytest.mark.parametrize("name", OTHER_SPELLINGS)
+def test_another_spelling_runs_a_command_only_as_code(name):
     for command in COMMANDS.strip().split("\n"):
-        assert only_task(f"{name} {command}") == ([command], [], [])
+        assert only_task(f"{name} `` {command} ``") == ([command], [], [])
+        assert only_task(f"{name} {command}") == ([], [f"{name} {command}"], ["not_a_command"])
 
 
-@pytest.mark.parametrize("name", ["check:", "- Check:", "- **Verify**:"])
+@pytest.mark.parametrize("name", OTHER_SPELLINGS)
 def test_words_reach_the_agent_with_a_warning_and_never_run(name):
     for words in SENTENCES.strip().split("\n"):
         assert only_task(f"{name} {words}") == ([], [f"{name} {words}"], ["not_a_command"])

@@ -60,7 +60,7 @@ def test_the_limits_are_exact():
 
 @pytest.mark.parametrize(
     "check",
-    ["check: x", "  check: x", "\t- check: `x`", "\n    **Check:** x", "  check:x", "  1. check: x", "  `check: x`"],
+    ["check: x", "  check: x", "\t- check: `x`", "\n    **Check:** `x`", "  check:x", "  1. check: x", "  `check: x`"],
 )
 def test_a_check_as_people_write_it(check):
     assert [task.checks for task in parse_tasks(f"- [ ] a\n{check}\n- [link](url)\n+ [] b", "plan")] == [["x"], []]

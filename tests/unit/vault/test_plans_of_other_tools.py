@@ -54,7 +54,8 @@ def test_steps_with_unindented_code_under_a_list_of_files():
     text = f"{files}\n\n- [ ] Write\n\nIn `a.py`:\n\n{CODE}\n\n- [ ] Run\n\nExpected: PASS\n\n---\n\nThe end."
     (write, run), skipped = parse_plan(text, "plan")
     assert (write.details, write.checks, write.context()) == (["In `a.py`:", CODE], [], files)
-    assert (run.details, run.context(), skipped) == ([], f"{files}\nExpected: PASS", [])
+    assert (run.details, run.context()) == ([], f"{files}\nExpected: PASS")
+    assert [each.kind for each in skipped] == ["stray_check"]
 
 
 def test_an_item_s_context_is_its_own_sections():

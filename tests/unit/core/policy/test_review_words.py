@@ -2,12 +2,15 @@
 
 import pytest
 
-from gca.core.policy.review_words import caveats_in, states_rejection, verdict_in
+from gca.core.policy.review_words import caveats_in, verdict_in
 
 VERDICTS = {
     "approves": [
         "I approve. The page is there, and nothing is missing.",
-        "**Approved.** A docstring is missing, but it was not asked for.",
+        "Broken links are all fixed. The objective is met.",
+        "Wrong passwords return 401. The task is complete.",
+        "Fail-fast is implemented in run.py, as asked. Approved.",
+        "It prints `the key is missing` for an empty file. I approve.",
         "Verdict: PASS",
         "LGTM",
         "The objective is met. The parser rejects bad rows and reports missing files.",
@@ -28,8 +31,24 @@ VERDICTS = {
         "Missing: the third chapter.",
         "No tests were added, so the order is not complete.",
         "I found two files missing.",
+        "```python\ndef load():\n    pass\n```\nIt is not implemented, and the tests are missing.",
+        "def load():\n    pass\nIt is not implemented.",
+        "Criterion 1: file exists. Pass.\nCriterion 2: the docs are missing. Fail.",
+        "The file says:\n> Approved.\nIts table is missing.",
+        "Rejected: 2 rows have no date.",
+    ],
+    "conflicts": [
+        "**Approved.** A docstring is missing, but it was not asked for.",
+        "Part 1: done. Approved.\nPart 2: no docs. Fail.",
+        "The task is complete. The tests are missing.",
     ],
     None: [
+        "Failed: 0, passed: 12. All good.",
+        "Rejected: 0, kept: 12.",
+        "Reject (400) is returned for bad input.",
+        "Rejected rows are logged.",
+        "It exits 1 on a miss. Failed: 0.",
+        "It warns when the task is not complete.",
         "Let me see whether anything is missing.",
         "I will check if the objective is met.",
         "Looks good so far, but there is no README.",
@@ -46,20 +65,17 @@ def test_a_verdict_in_words(verdict, texts):
 
 
 @pytest.mark.parametrize(
-    "summary",
-    ["Rejected rows are logged.", "It exits 1 on a miss. Failed: 0.", "It warns when the task is not complete."],
-)
-def test_an_approval_that_describes_failures_is_no_rejection(summary):
-    assert not states_rejection(summary)
-
-
-@pytest.mark.parametrize(
     ("approval", "caveats"),
     [
         ("It is there.", ""),
         ("It is there. Caveats: none.", ""),
         ("It is there, with no caveats.", ""),
         ("It is there.\nCaveats:\n- March looks low.", "Caveats: - March looks low."),
+        ("It gives a dict but never None. It is fast. Caveats: the key is logged.", "Caveats: the key is logged."),
+        ("It gives a dict but never None.\n**Caveats:** None.", ""),
+        ("It is small but whole.\n## Caveats\nIt is slow.", "Caveats: It is slow."),
+        ("Caveats: no concerns about style; it is slow.", "Caveats: no concerns about style; it is slow."),
+        ("I have no concerns about style, but it is slow.", "I have no concerns about style, but it is slow."),
         ("It is there. I could not run it. It may be slow.", "I could not run it. It may be slow."),
     ],
 )

@@ -72,7 +72,11 @@ def test_a_generation(steps, expected):
     ("command", "seconds", "waiting"),
     [
         ("sleep 30; tail log", 30.1, True),
-        ("cd app && /bin/sleep .2 && cat log", 0.21, True),
+        ("cd app && /bin/sleep 1.5 && cat log", 1.51, True),
+        ("until test -e done; do sleep .2; done", 120, True),
+        ("sleep .2; cat log", 0.21, False),
+        ("python -c 'import time; time.sleep(0.01)'; false", 0.05, False),
+        ("python -c 'import time; time.sleep(0.01)'; pytest", 40, False),
         ("until test -e done; do sleep 5; done", 120, True),
         ("sleep 10m", 120, True),
         ('sleep "$DELAY"', 3, True),
