@@ -1,7 +1,7 @@
 """Reads the `name: value` lines of a plan, and says which of them run.
 
-`check:` always runs. Other tools write `Verify:` or `Check:` before either a command or a sentence, so every other
-spelling runs only if its whole value is one span of code.
+`check:` and `verify:` in lower case are meant for gca, and run. Other tools write `Verify:` or `Check:` before either a
+command or a sentence, so those run only if their whole value is one span of code.
 """
 
 import re
@@ -22,6 +22,8 @@ _FIELD_LINE = re.compile(
 )
 # A value that is one span of code, with the one space of padding that Markdown allows on each side.
 _CODE_SPAN = re.compile(r"(?P<fence>`+)(?!`) ?(?P<code>(?:(?!(?<!`)(?P=fence)(?!`)).)*?) ?(?P=fence)\.?")
+# A shell would take this for a substitution with arguments, and "returns >= 1" would write a file named "=".
+_CODE_THEN_WORDS = re.compile(r"`[^`]+`,? +[^\s\-./$]")
 # The typos are listed, not matched by similarity, which would also run the code after "Checked:".
 _CHECK_NAMES = ("check", "checks", "verify", "chek", "chekc", "chcek")
 
@@ -45,7 +47,8 @@ class Field(NamedTuple):
 
     @property
     def is_command(self) -> bool:
-        return self.is_check and bool(self.value.strip()) and (self.is_own_check or self.is_code)
+        is_bare_command = self.name.islower() and not _CODE_THEN_WORDS.match(self.value)
+        return self.is_check and bool(self.value.strip()) and (self.is_code or is_bare_command)
 
 
 def read_field(line: str) -> Field:

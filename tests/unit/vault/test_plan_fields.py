@@ -71,12 +71,15 @@ def only_task(line):
     return task.checks, task.details, [each.kind for each in skipped]
 
 
-OTHER_SPELLINGS = ["verify:", "- Check:", "- **Verify**:", "checks:", "chek:"]
+OTHER_SPELLINGS = ["Verify:", "- Check:", "- **Verify**:", "Checks:"]
 
 
-def test_the_spelling_of_gca_runs_whatever_its_words():
-    for text in (COMMANDS.strip() + SENTENCES).strip().split("\n"):
-        assert only_task(f"check: {text}") == ([text], [], [])
+@pytest.mark.parametrize("name", ["check:", "verify:", "checks:", "chek:"])
+def test_a_name_in_lower_case_runs_anything_but_code_that_words_follow(name):
+    for text in (COMMANDS + "`which python` -m pytest" + SENTENCES).strip().split("\n"):
+        is_prose = text in SENTENCES and text.startswith("`")
+        expected = ([], [f"{name} {text}"], ["not_a_command"]) if is_prose else ([text], [], [])
+        assert only_task(f"{name} {text}") == expected
 
 
 @pytest.mark.parametrize("name", OTHER_SPELLINGS)
