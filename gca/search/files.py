@@ -11,10 +11,9 @@ from typing import Literal, NamedTuple
 
 from gca.sandbox.access import SYSTEM_TEMP, Access
 from gca.sandbox.ignored import ignored_names
-from gca.util.encoding import decode
+from gca.util.encoding import SAMPLE_BYTES, text_encoding
 
 MAX_BYTES = 100_000_000
-SAMPLE_BYTES = 8192
 # Each name is opened within its open folder, and no link is followed. A job that swaps a file or a folder for a link
 # during the walk therefore cannot lead it to a hidden path.
 _OPEN_FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
@@ -78,7 +77,7 @@ class Walk:
         for base_name, entry in sorted(entries.items()):
             is_folder = entry.is_dir(follow_symlinks=False)
             name = prefix + base_name + "/" * is_folder
-            if not (is_folder or self.glob.search(name) or (entry.is_symlink() and _leads_to_folder(entry))):
+            if not (is_folder or self.glob.match(name) or (entry.is_symlink() and _leads_to_folder(entry))):
                 continue
             if reason := self._reason_to_skip(entry, path + base_name):
                 self.skipped[reason].append(name)
@@ -106,14 +105,16 @@ class Walk:
 
     def _read(self, descriptor: int, name: str) -> str | None:
         size = os.fstat(descriptor).st_size
-        sample = os.read(descriptor, min(size, SAMPLE_BYTES))
-        if (is_binary := _is_binary(sample)) or size > MAX_BYTES:
-            self.skipped["binary" if is_binary else "large"].append(name)
+        data = os.read(descriptor, min(size, SAMPLE_BYTES))
+        encoding = text_encoding(data)
+        if encoding and len(data) < size <= MAX_BYTES:
+            encoding = text_encoding(data := os.pread(descriptor, size, 0))
+        if not encoding or size > MAX_BYTES:
+            self.skipped["large" if encoding else "binary"].append(name)
             return None
-        text, is_known = _as_text(os.pread(descriptor, size, 0) if size > len(sample) else sample)
-        if not is_known:
+        if encoding.is_guess:
             self.skipped["other_encoding"].append(name)
-        return text
+        return data.removeprefix(encoding.bom).decode(encoding.name, "replace")
 
 
 @contextmanager
@@ -135,19 +136,3 @@ def _leads_to_folder(link: os.DirEntry[str]) -> bool:
         return link.is_dir()
     except OSError:  # The link is part of a loop.
         return False
-
-
-def _as_text(data: bytes) -> tuple[str, bool]:
-    """Return the text, and whether its encoding is known. In any other encoding, the ASCII can still be searched."""
-    if data.isascii() and 0 not in data:  # The library gives the same text, but would double the time of a search.
-        return data.decode(), True
-    decoded = decode(data)
-    return (decoded.text, True) if decoded else (data.decode(errors="replace"), False)
-
-
-def _is_binary(sample: bytes) -> bool:
-    """Tell whether `sample` has a NUL, and more characters that are not text than a few stray ones."""
-    if 0 not in sample:
-        return False
-    text, _ = _as_text(sample)
-    return text.count("\0") + text.count("\ufffd") > 2 + len(text) // 20

@@ -23,11 +23,12 @@ def find_lines(text: str, expression: Expression, context_lines: int, deadline: 
     """Yield each line that matches, and those around it. Raise `TimeoutError` once `deadline` has passed."""
     if "\r" in text and not expression.sees_carriage_returns:
         text = text.replace("\r\n", "\n") if "\n" in text else text.replace("\r", "\n")
-    lines: list[str] = []
+    if expression.is_linear_on(text) and not expression.linear.search(text.encode(errors="replace")):
+        return
+    lines = text.removesuffix("\n").split("\n")
     shown, wanted = 0, 0  # These are the last line that was yielded, and the last that the previous match calls for.
-    for match in _matching_lines(text, expression, deadline):
+    for match in _matching_lines(lines, expression, deadline):
         if context_lines:
-            lines = lines or text.removesuffix("\n").split("\n")
             yield from _context(lines, shown + 1, min(wanted, match.number - 1))
             yield from _context(lines, max(wanted + 1, match.number - context_lines), match.number - 1)
         yield match
@@ -40,26 +41,23 @@ def lay_out(name: str, line: Line) -> list[str]:
     return [f"{name}{separator}{line.number}{separator}{part}" for part in line.parts]
 
 
-def _matching_lines(text: str, expression: Expression, deadline: float) -> Iterator[Line]:
-    position, number = 0, 1
-    while position < len(text):
-        candidate = expression.in_text.search(text, position, timeout=_seconds_until(deadline), concurrent=True)
-        if not candidate or (start := text.rfind("\n", 0, candidate.start()) + 1) == len(text):
-            return
-        end = text.find("\n", start)
-        line = text[start:end] if end >= 0 else text[start:]
-        number += text.count("\n", position, start)
+def _matching_lines(lines: list[str], expression: Expression, deadline: float) -> Iterator[Line]:
+    """Each line is tried by itself, because a pattern such as `a[\\s\\S]*b` would run on through a whole text."""
+    for number, line in enumerate(lines, 1):
         if starts := _starts_of_parts(line, expression, deadline):
             yield Line(number, [_part(line, each) for each in starts[:MAX_PARTS]], True, len(starts) > MAX_PARTS)
-        position, number = start + len(line) + 1, number + 1
 
 
 def _starts_of_parts(line: str, expression: Expression, deadline: float) -> list[int]:
     """Choose where to cut `line` so that each match is seen. The list ends at one more than `MAX_PARTS`."""
     starts: list[int] = []
-    position = 0
+    position, is_linear = 0, len(line) > MAX_LINE and expression.is_linear_on(line)  # RE2 is slower to call.
     while position <= len(line) and len(starts) <= MAX_PARTS:
-        match = expression.in_line.search(line, position, timeout=_seconds_until(deadline), concurrent=True)
+        seconds = _seconds_until(deadline)
+        if is_linear:
+            match = expression.linear.search(line, position)
+        else:
+            match = expression.backtracking.search(line, position, timeout=seconds, concurrent=True)
         if not match:
             break
         starts.append(max(0, min(match.start() - BEFORE_MATCH, len(line) - MAX_LINE)))

@@ -14,6 +14,9 @@ from gca.errors import ToolError
 from gca.shell.output import RawOutput
 from gca.tools.context import ToolContext
 
+TextOrList = str | list[str | int]
+"""The type of a comma-separated string, for which a model may send a list."""
+
 
 class Parameters(NamedTuple):
     types: dict[str, Any]
@@ -52,7 +55,7 @@ class Parameters(NamedTuple):
     def _convert_one(self, name: str, value: object) -> Any:
         if name not in self.types:
             raise ToolError("unknown_argument", name=name[:60], parameters=list(self.types))
-        if self.types[name] is str and isinstance(value, int) and not isinstance(value, bool):
+        if self.types[name] in (str, TextOrList) and isinstance(value, int) and not isinstance(value, bool):
             return str(value)
         try:
             if _schema_of(self.types[name]).get("type") == "array":
@@ -89,6 +92,8 @@ def _as_list(value: object) -> object:
 
 def _schema_of(kind: Any) -> Json:
     """The plainest schema for a type, because every request pays for its tokens and some providers refuse unions."""
+    if kind == TextOrList:
+        return _schema_of(str)
     inner = [each for each in typing.get_args(kind) if each is not NoneType]
     if isinstance(kind, UnionType) and len(inner) == 1:
         return _schema_of(inner[0])

@@ -3,10 +3,22 @@
 import codecs
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
+
+SAMPLE_BYTES = 8192  # This much of a file tells whether it is binary.
 
 # Russian, Greek or Chinese in a legacy encoding is valid Windows-1252 too, but has long runs of high bytes.
 # The library's own scoring cannot be used for this, because it also refuses short Finnish or Portuguese.
 _OTHER_SCRIPT = re.compile(rb"[\xc0-\xff]{4}|[\x80-\xff]{6}")
+_NOT_TEXT = re.compile("[\0-\x08\ufffd]")
+_MARKS = (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF8)
+
+
+class Encoding(NamedTuple):
+    name: str = "utf-8"
+    bom: bytes = b""
+    is_guess: bool = False
+    """The data is not Unicode, so only its ASCII is sure to be read rightly."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +54,38 @@ def decode(data: bytes) -> Decoded | None:
     if encoding in ("utf-16", "utf-32"):
         encoding += "-le" if data.startswith(codecs.BOM_LE) else "-be"
     return Decoded(str(match), encoding, "\ufeff".encode(encoding) if match.bom else b"")
+
+
+def text_encoding(data: bytes) -> Encoding | None:
+    """Return the encoding in which the file tools read `data`, or None if it is binary.
+
+    Unlike `decode`, it accepts damaged text, such as a log that is cut in the middle of a character.
+    """
+    if data.isascii() and 0 not in data:  # The library would agree, but would double the time of a search.
+        return Encoding()
+    decoded = decode(next(filter(data.startswith, _MARKS), data))
+    if decoded and decoded.encoding != "cp1252":
+        found = Encoding(decoded.encoding, decoded.bom)
+    elif _is_mostly_utf_8(data):
+        found = Encoding()
+    else:
+        found = Encoding(decoded.encoding if decoded else "utf-8", is_guess=True)
+    sample = data[:SAMPLE_BYTES].decode(found.name, "replace")
+    return None if "\0" in sample and len(_NOT_TEXT.findall(sample)) * 10 > len(sample) else found
+
+
+def declared_encoding(text: str) -> str | None:
+    """Return the codec that `text` names for itself, as in `<?xml encoding="UTF-8"?>` or `# coding: latin-1`."""
+    from charset_normalizer.utils import any_specified_encoding
+
+    name = any_specified_encoding(text.encode("ascii", "ignore"))
+    return name and codecs.lookup(name).name
+
+
+def _is_mostly_utf_8(data: bytes) -> bool:
+    """Tell whether at least half of the characters outside ASCII are whole."""
+    text = data.decode(errors="replace")
+    return len(text) - len(text.encode("ascii", "ignore")) >= 2 * text.count("\ufffd")
 
 
 def _allowed_encodings(data: bytes) -> list[str]:

@@ -1,18 +1,22 @@
 """`edit_file`."""
 
+from msgspec.structs import replace
+
 from gca.core.schema.setup import ToolRule
 from gca.errors import ToolError
 from gca.shell.output import RawOutput
 from gca.tools.builtin import WRITERS, builtin
 from gca.tools.context import ToolContext
 from gca.tools.text.draft import Draft
-from gca.tools.text.edits import Edit
+from gca.tools.text.edits import Edit, Side
 from gca.tools.text.text_file import LineEnds
 from gca.util.files import overwrite_files
 
 
 @builtin(
-    ToolRule(WRITERS), large_lifespan_arguments=("edits", "line_ends"), small_lifespan_required=("path", "old", "new")
+    ToolRule(WRITERS),
+    large_lifespan_arguments=("edits", "name", "until", "insert", "line_ends"),
+    small_lifespan_required=("path", "old", "new"),
 )
 def edit_file(
     context: ToolContext,
@@ -21,14 +25,17 @@ def edit_file(
     old: str = "",
     new: str | None = None,
     all: bool = False,
+    name: str = "",
+    until: str = "",
+    insert: Side | None = None,
     line_ends: LineEnds | None = None,
 ) -> str | RawOutput:
     """Every edit is tried in memory first, so that one call reports all that fail, and writes all or nothing."""
-    edits = edits or []
-    if old or new or not (edits or line_ends):
+    edits = [replace(each, all=all) if each.all is None and not each.until else each for each in edits or []]
+    if old or new or name or until or not (edits or line_ends):
         if new is None:
             raise ToolError("missing_argument", name="new")
-        edits = [Edit(old=old, new=new, all=all), *edits]
+        edits = [Edit(old=old, new=new, all=all, name=name, until=until, insert=insert), *edits]
     drafts, failures, render = _Drafts(context), [], context.render_result
     for number, edit in enumerate(edits, 1):
         path = edit.path or path

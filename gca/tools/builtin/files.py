@@ -1,5 +1,6 @@
 """`read_file` and `write_file`."""
 
+import os
 from dataclasses import replace
 
 from gca.core.schema.setup import ToolRule
@@ -7,10 +8,19 @@ from gca.core.text import estimate
 from gca.shell.output import RawOutput
 from gca.tools.builtin import EVERY_AGENT, WRITERS, builtin
 from gca.tools.context import ToolContext
+from gca.tools.function import TextOrList
 from gca.tools.media import read_media
 from gca.tools.text.pages import Span
 from gca.tools.text.reader import Reader
-from gca.tools.text.text_file import LINE_ENDS, Format, LineEnds, format_of, text_format_of, with_line_ends
+from gca.tools.text.text_file import (
+    LINE_ENDS,
+    Format,
+    LineEnds,
+    can_keep_encoding,
+    format_of,
+    text_format_of,
+    with_line_ends,
+)
 from gca.util.files import overwrite_files
 
 
@@ -20,7 +30,7 @@ def read_file(
     path: str,
     start: int = 1,
     end: int | None = None,
-    parts: str = "",
+    parts: TextOrList = "",
     outline: bool = False,
     column: int = 1,
 ) -> str | RawOutput:
@@ -37,7 +47,7 @@ def read_file(
     notice = render("file_format", format=format)
     span, tokens = Span(start, max(end or 0, 0), max(column, 1)), context.max_tokens - estimate(notice)
     shown = [reader.outline(span, tokens)] if outline else []
-    if parts.strip():
+    if parts.strip() if isinstance(parts, str) else parts:
         output = reader.parts(parts, tokens - estimate("".join(shown)))
     else:
         output = RawOutput("" if outline else reader.page(span, tokens))
@@ -48,10 +58,13 @@ def read_file(
 @builtin(ToolRule(WRITERS))
 def write_file(context: ToolContext, path: str, content: str, line_ends: LineEnds | None = None) -> str:
     file = context.workspace.access.for_writing(path)
-    format = (format_of(file, path) if file.exists() else None) or Format()
+    format = (format_of(file, path) if os.access(file, os.R_OK) else None) or Format()
+    is_converted = not can_keep_encoding(file, format, content)
+    if is_converted:
+        format = Format(line_end=format.line_end)
     if line_ends:
         format = replace(format, line_end=LINE_ENDS[line_ends])
     if line_ends or format.line_end != "\n":
         content = with_line_ends(content, format.line_end)
     overwrite_files({file: format.encode(content.removeprefix("\ufeff") if format.bom else content, path)})
-    return context.render_result("written", path=path, format=format, line_ends=line_ends)
+    return context.render_result("written", path=path, format=format, line_ends=line_ends, is_converted=is_converted)

@@ -1,5 +1,6 @@
 """`search`. Its result names whatever was not searched, so that an empty one can be trusted."""
 
+import re
 import threading
 import time
 from concurrent.futures import Future
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 TIMEOUT = 60
 GRACE_SECONDS = 1
 MAX_NAMES = 6
+_CODE_POINT = re.compile(r"\\[xuUN]")
 
 
 @builtin(ToolRule(EVERY_AGENT))
@@ -71,7 +73,7 @@ def _describe(context: ToolContext, found: "Search", pattern: str, *, ended: boo
     left_out = {
         "large": skipped["large"],
         "unreadable": skipped["unreadable"],
-        "other_encoding": [] if pattern.isascii() else skipped["other_encoding"],
+        "other_encoding": [] if pattern.isascii() and not _CODE_POINT.search(pattern) else skipped["other_encoding"],
         "partly_shown": found.partly_shown,
     }
     if not lines:  # Almost every search skips some of these, so they are named only if nothing was found.

@@ -1,9 +1,7 @@
 """Holds a file's text while edits are made to it, and keeps track of where each one landed."""
 
-from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,7 +30,8 @@ class Place(NamedTuple):
 
 class _Change(NamedTuple):
     start: int
-    end: int
+    last: int
+    """The offset of its last character. Line breaks around the new text do not count."""
     replaced: int | None
     dropped: tuple[str, ...]
 
@@ -46,6 +45,8 @@ class Draft:
     original: str
     text: str
     _changes: list[_Change] = field(default_factory=list)
+    _count: int = 0
+    _converts_line_ends: bool = False
 
     @classmethod
     def open(cls, file: Path, name: str) -> "Draft":
@@ -55,7 +56,7 @@ class Draft:
 
     def apply(self, edit: Edit, mask_secrets: Callable[[str], str]) -> None:
         """Make the edit, or raise `ToolError` and change nothing."""
-        self.format.encode(edit.new, self.name)
+        self.format.check_addition(edit.new, self.name)
         try:
             splices = splices_for(edit, self.name, self.text)
         except (NotFound, ToolError) as error:
@@ -64,29 +65,26 @@ class Draft:
 
     def set_line_ends(self, line_ends: LineEnds) -> None:
         self.format = replace(self.format, line_end=LINE_ENDS[line_ends])
-        ends = pattern_for("\n").finditer(self.text)
-        self._move_changes([Splice(*match.span(), self.format.line_end) for match in ends])
-        self.text = with_line_ends(self.text, self.format.line_end)
+        self._converts_line_ends = True
 
     def encoded(self) -> bytes:
-        return self.format.encode(self.text, self.name)
+        text = with_line_ends(self.text, self.format.line_end) if self._converts_line_ends else self.text
+        return self.format.encode(text, self.name)
 
     def summary(self) -> dict[str, object]:
         """Return the variables of the `edited` template."""
         outline, places = outline_of(self.name, self.text), []
-        for start, end, replaced, dropped in sorted(self._changes, key=lambda each: each.start)[:MAX_PLACES_SHOWN]:
-            new = self.text[start:end]
-            start += len(new) - len(new.lstrip("\r\n"))
-            first = line_at(self.text, start)
-            last = first + new.strip("\r\n").count("\n")
-            places.append(Place(first, last, outline.around(first, last) if outline and new else "", replaced, dropped))
+        for change in self._changes:
+            first, last = line_at(self.text, change.start), line_at(self.text, max(change.start, change.last))
+            inside = outline.around(first, last) if outline and change.last >= change.start else ""
+            places.append(Place(first, last, inside, change.replaced, change.dropped))
         error_line = outline.error_line if outline else None
         if error_line and (before := outline_of(self.name, self.original)) and before.error_line:
             error_line = None  # The grammar could not parse the file before the edits either.
         line = places[0].first if places else 1
         return {
             "path": self.name,
-            "count": len(self._changes),
+            "count": self._count,
             "line": line,
             "places": places,
             "broken": error_line,
@@ -94,31 +92,20 @@ class Draft:
         }
 
     def _splice(self, splices: list[Splice]) -> None:
-        self._move_changes(splices)
+        changes = [
+            each._replace(start=_moved(each.start, splices), last=_moved(each.last, splices)) for each in self._changes
+        ]
         parts, position, length = [], 0, 0
         for start, end, new, is_unquoted, dropped in splices:
             parts += [self.text[position:start], new]
             length += start - position + len(new)
             replaced = self.text.count("\n", start, end - 1) + 1 if is_unquoted else None
-            self._changes.append(_Change(length - len(new), length, replaced, dropped))
+            first = length - len(new.lstrip("\r\n"))
+            changes.append(_Change(first, first + len(new.strip("\r\n")) - 1, replaced, dropped))
             position = end
         self.text = "".join([*parts, self.text[position:]])
-
-    def _move_changes(self, splices: list[Splice]) -> None:
-        """Move the earlier changes to where they will be after these splices."""
-        ends = [each.end for each in splices]
-        shifts = [0, *accumulate(len(each.new) - (each.end - each.start) for each in splices)]
-
-        def moved(offset: int, *, is_end: bool) -> int:
-            index = bisect_right(ends, offset - is_end)
-            if index < len(splices) and splices[index].start < offset:  # The offset is in text that is replaced.
-                offset = splices[index].start + len(splices[index].new) * is_end
-            return offset + shifts[index]
-
-        self._changes = [
-            each._replace(start=moved(each.start, is_end=False), end=moved(each.end, is_end=True))
-            for each in self._changes
-        ]
+        self._changes = sorted(changes, key=lambda each: each.start)[:MAX_PLACES_SHOWN]
+        self._count += len(splices)
 
     def _failure(self, edit: Edit, in_draft: Exception, mask_secrets: Callable[[str], str]) -> ToolError:
         """Explain a failure by the file as it is saved, because the edits before this one will not be written."""
@@ -132,6 +119,12 @@ class Draft:
             # Secrets are masked first, because the part of a long line that is shown could hold half of one.
             return _miss(edit, missing, self.name, mask_secrets(clean(self.original)))
         return ToolError("edits_collide", path=self.name)
+
+
+def _moved(offset: int, splices: list[Splice]) -> int:
+    """Return where a character will be after the splices. One that is replaced goes to the start of the new text."""
+    offset = next((each.start for each in splices if each.start <= offset < each.end), offset)
+    return offset + sum(len(each.new) - (each.end - each.start) for each in splices if each.end <= offset)
 
 
 def _miss(edit: Edit, missing: NotFound, path: str, text: str) -> ToolError:

@@ -6,11 +6,12 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from gca.errors import ToolError
-from gca.tools.text.outline import Definition, required_outline
+from gca.tools.text.outline import Definition, comment_marks, required_outline
 from gca.tools.text.text_file import line_at, usual_line_end, with_line_ends
 
 MAX_PLACES_LISTED = 10
-_COMMENT = re.compile(r"\s*(?://|/\*|#(?!\[))")
+
+Side = Literal["before", "after"]
 
 
 class Edit(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
@@ -21,7 +22,7 @@ class Edit(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     until: str | None = None
     name: str | None = None
     new: str
-    insert: Literal["before", "after"] | None = None
+    insert: Side | None = None
     all: bool | None = None
 
 
@@ -102,10 +103,11 @@ def _at_definition(edit: Edit, definition: Definition, path: str, text: str) -> 
         return _insertion(text, starts[top], edit.new if edit.new.endswith("\n\n") else _as_lines(edit.new) + gap)
     if not edit.new.strip():  # Of the two gaps around it, the wider stays. None stays at either end of the file.
         keeps_above = top == above or (above >= below and end + below < len(starts) - 1)
+        comments = tuple(line.strip() for line in lines[top : definition.first - 1])
         top, end = (top, end + below) if keeps_above else (top - above, end)
-        return Splice(starts[top], starts[end], "", is_unquoted=True)
+        return Splice(starts[top], starts[end], "", is_unquoted=True, dropped=comments)
     new_lines = edit.new.strip("\r\n").split("\n")
-    if not _COMMENT.match(edit.new):
+    if not edit.new.lstrip().startswith(comment_marks(path)):
         top = definition.first - 1
     if (indent := _indent(lines[top])) != _indent(new_lines[0]):
         raise ToolError("wrong_indent", path=path, name=definition.name, indent=indent, given=_indent(new_lines[0]))

@@ -9,6 +9,7 @@ class Grammar(NamedTuple):
     """The package's function that returns the language."""
     query: str
     """It captures each definition as `@definition` or `@variable`, with its `@name` and sometimes its `@owner`."""
+    comment_marks: tuple[str, ...] = ("//", "/*")
 
 
 def _named(kinds: str) -> str:
@@ -37,7 +38,8 @@ _TYPESCRIPT = f"""
 _GO = f"""
     {_named("function_declaration type_spec type_alias")}
     (method_declaration receiver: (parameter_list (parameter_declaration type: (_) @owner)) name: (_) @name) @definition
-    (source_file (_ [(var_spec name: (_) @name) (const_spec name: (_) @name)] @variable))
+    (source_file (_ [(var_spec name: (_) @name) (const_spec name: (identifier) @name)] @variable))
+    (source_file (_ (var_spec_list (var_spec name: (_) @name) @variable)))
 """
 _RUST = f"""
     {_named("function_item function_signature_item struct_item enum_item union_item trait_item type_item")}
@@ -58,7 +60,7 @@ _C = """
 _CPP = f"{_C} (class_specifier name: (_) @name body: (_)) @definition {_named('namespace_definition')}"
 
 _BY_SUFFIXES = {
-    ".py .pyi": Grammar("tree_sitter_python", "language", _PYTHON),
+    ".py .pyi": Grammar("tree_sitter_python", "language", _PYTHON, ("#",)),
     ".js .jsx .mjs .cjs": Grammar("tree_sitter_javascript", "language", _JAVASCRIPT),
     ".ts .mts .cts": Grammar("tree_sitter_typescript", "language_typescript", _TYPESCRIPT),
     ".tsx": Grammar("tree_sitter_typescript", "language_tsx", _TYPESCRIPT),

@@ -18,10 +18,10 @@ if TYPE_CHECKING:
 # A node of one of these types belongs to the definition that it holds, if it holds only one.
 WRAPPERS = """
     decorated_definition export_statement ambient_declaration expression_statement lexical_declaration
-    variable_declaration type_declaration var_declaration const_declaration template_declaration
+    variable_declaration type_declaration var_declaration var_spec_list const_declaration template_declaration
 """
 ATTRIBUTES = ("attribute_item", "decorator")  # These belong to the definition that follows them.
-END_OF_LINE = re.compile(rb"[ \t;,]*(?:(?://|#).*|/\*(?:(?!\*/).)*\*/[ \t]*)?\r?$", re.MULTILINE)
+FIRST_PARAGRAPH = re.compile(rb"(?:#!.*\n)?\s*(?:.+\n(?!\s*?\n))*.*")
 
 
 class Source:
@@ -33,6 +33,9 @@ class Source:
         self.line_starts = [0, *(match.end() for match in re.finditer(b"\n", self.data))]
         self.language = Language(getattr(importlib.import_module(package), function)())
         self.root = Parser(self.language).parse(self.data).root_node
+        code = next((each for each in self.root.children if not is_comment(each)), self.root)
+        paragraph = FIRST_PARAGRAPH.match(self.data)
+        self.header_end = min(code.start_byte, paragraph.end() if paragraph else 0)
         self.error_line = self.first_error() or (indentation_error(text) if package == "tree_sitter_python" else None)
 
     def definitions(self, query: str) -> list[tuple[dict[str, Any], int, int]]:
@@ -53,6 +56,7 @@ class Source:
         return list(by_name.values())
 
     def extent(self, node: "Node") -> dict[str, Any]:
+        is_shared = declares_others(node)
         while (parent := node.parent) and parent.type in WRAPPERS.split() and is_only_one_in(parent, node):
             node = parent
         first = top = node
@@ -64,7 +68,7 @@ class Source:
             "top": top_line,
             "first": self.line(first.start_byte),
             "last": last_line,
-            "shares_a_line": not (self.starts_line(first) and END_OF_LINE.match(self.data, node.end_byte)),
+            "shares_a_line": is_shared or not (self.starts_line(first) and self.ends_line(node)),
             "is_certain": not self.error_line or (not node.has_error and self.is_laid_out_alone(top_line, last_line)),
         }
 
@@ -79,12 +83,26 @@ class Source:
         return closing == [len(lines) - 1] and (top == 1 or not self.lines[top - 2].strip())
 
     def is_comment_on(self, comment: "Node", node: "Node") -> bool:
-        is_about_the_file = self.data.startswith((b"#!", b"//!"), comment.start_byte)
+        """A comment that opens the file, such as a licence, is about the file unless it is marked as documentation."""
+        start = comment.start_byte
+        is_header = start < self.header_end and not self.data.startswith((b"/**", b"///"), start)
+        is_about_the_file = is_header or self.data.startswith((b"#!", b"//!"), start)
         is_adjacent = self.line(comment.end_byte - 1) + 1 == self.line(node.start_byte)
-        return comment.type.endswith("comment") and is_adjacent and self.starts_line(comment) and not is_about_the_file
+        return is_comment(comment) and is_adjacent and self.starts_line(comment) and not is_about_the_file
 
     def starts_line(self, node: "Node") -> bool:
         return not self.data[self.line_starts[self.line(node.start_byte) - 1] : node.start_byte].strip()
+
+    def ends_line(self, node: "Node") -> bool:
+        """Tell whether only separators and whole comments follow `node` on its last line."""
+        line, position = self.line(node.end_byte - 1), node.end_byte
+        end = self.line_starts[line - 1] + len(self.lines[line - 1])
+        while rest := self.data[position:end].lstrip(b" \t\r;,"):
+            after = self.root.named_descendant_for_byte_range(end - len(rest), end - len(rest) + 1)
+            if not (after and is_comment(after) and self.line(after.end_byte - 1) == line):
+                return False
+            position = after.end_byte
+        return True
 
     def name(self, node: "Node") -> str:
         """The node's text, without the marks of a pointer or type parameters: `*List[T]` gives `List`."""
@@ -107,8 +125,24 @@ def node_before(node: "Node") -> "Node | None":
     return (block or node).prev_named_sibling
 
 
+def is_comment(node: "Node") -> bool:
+    return node.type.endswith(("comment", "hash_bang_line"))
+
+
 def is_only_one_in(parent: "Node", node: "Node") -> bool:
-    return sum(child.type == node.type for child in parent.named_children) == 1
+    """One Go declaration can hold both types and aliases."""
+    return sum(child.type in (node.type, "type_spec", "type_alias") for child in parent.named_children) == 1
+
+
+def declares_others(node: "Node") -> bool:
+    """Tell whether one statement declares several names, as in `var p, q`, `typedef int a, b` or `A = B = 5`."""
+    if node.type == "variable_declarator" and node.parent and not is_only_one_in(node.parent, node):
+        return True
+    if node.type == "expression_statement":
+        node = node.children[0]
+    values = node.children_by_field_name("right") + node.children_by_field_name("value")
+    names = node.children_by_field_name("name") + node.children_by_field_name("declarator")
+    return len(names) > 1 or any(value.type.startswith("assignment") for value in values)
 
 
 def declared_name(node: "Node") -> "Node":
@@ -128,6 +162,6 @@ def indentation_error(python: str) -> int | None:
 
 
 if __name__ == "__main__":
-    sys.path, text, (package, function, query) = json.load(sys.stdin.buffer)
+    sys.path, text, (package, function, query, _) = json.load(sys.stdin.buffer)
     source = Source(text, package, function)
     json.dump([source.definitions(query), source.error_line], sys.stdout)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +11,8 @@ from gca.core.templates import RenderResult
 from gca.core.text import estimate, take
 from gca.errors import ToolError
 from gca.shell.output import RawOutput
-from gca.tools.text.outline import Outline, required_outline
+from gca.tools.function import TextOrList
+from gca.tools.text.outline import MARKDOWN, Outline, required_outline
 from gca.tools.text.pages import Span, numbered, read_page
 from gca.tools.text.text_file import Format, read_whole
 
@@ -32,10 +34,10 @@ class Reader:
     def page(self, span: Span, tokens: int) -> str:
         return self._page(span, tokens)[0]
 
-    def parts(self, parts: str, tokens: int) -> RawOutput:
-        """Show each range or definition in a comma-separated list. One that is not there does not stop the others."""
-        names = [name for part in parts.split(",") if (name := part.strip(" \n\"'[]"))]
-        tokens -= estimate(parts)  # The last notice may have to list them all.
+    def parts(self, parts: TextOrList, tokens: int) -> RawOutput:
+        """Show each range or definition in a list. One that is not there does not stop the others."""
+        names = self._split(parts) if isinstance(parts, str) else [str(part).strip() for part in parts]
+        tokens -= estimate(",".join(names))  # The last notice may have to list them all.
         results: list[str] = []
         shown = 0
         for index, name in enumerate(names):
@@ -86,12 +88,27 @@ class Reader:
             lines = [self.render_result("lines", start=start, end=end, total=total, more=page.ran_out_of_room), *lines]
         return "\n".join(lines), page.ran_out_of_room
 
+    def _split(self, parts: str) -> list[str]:
+        """Split at commas, but not at those in a heading. The string may also hold a list in brackets."""
+        titles = [re.escape(title) for title in sorted(self._titles, key=len, reverse=True) if title in parts]
+        if parts not in self._titles and parts.startswith("[") and parts.endswith("]"):
+            parts = parts[1:-1]
+        names = re.findall(rf"""[\s"']*({"|".join([*titles, "[^,]*?"])})[\s"']*(?:,|\Z)""", parts)
+        return list(filter(None, names))
+
     def _spans(self, part: str) -> Iterator[Span]:
-        if match := _RANGE.fullmatch(part):
+        if part not in self._titles and (match := _RANGE.fullmatch(part)):
             first, separator, last = match.groups()
             yield Span(max(int(first), 1), int(last or 0) if separator else int(first))
         else:
             yield from (Span(each.top, each.last) for each in self._outline.find(part))
+
+    @cached_property
+    def _titles(self) -> set[str]:
+        if self.name.lower().endswith(MARKDOWN):
+            with suppress(ToolError):  # Ranges can be read from a file that is too large for an outline.
+                return {each.title for each in self._outline.definitions if each.title}
+        return set()
 
     @cached_property
     def _text(self) -> str:

@@ -1,21 +1,17 @@
 """Tells how a text file is stored, so that a write can store it in the same way."""
 
-import codecs
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TextIO
 
 from gca.errors import ToolError
-from gca.util.encoding import decode
+from gca.util.encoding import declared_encoding, text_encoding
 
 MAX_BYTES = 20_000_000  # A larger file is not edited, and its format is judged by this much of it.
-BINARY_SAMPLE_BYTES = 8192
-UNKNOWN_ENCODING = "ascii"  # Nearly every encoding agrees on ASCII, so that much can be read and written safely.
+DECLARATION_CHARACTERS = 1024  # HTML must name its encoding this early.
 
 LineEnds = Literal["lf", "crlf"]
 LINE_ENDS = {"lf": "\n", "crlf": "\r\n"}
-_INVALID_BYTE = re.compile("[\udc80-\udcff]")
 
 
 @dataclass(frozen=True)
@@ -25,6 +21,7 @@ class Format:
     line_end: str = "\n"
     """What most lines end with."""
     has_invalid_bytes: bool = False
+    is_guess: bool = False
 
     def open(self, file: Path) -> TextIO:
         """Open a file to show it. Its lines are those that `decode` gives."""
@@ -44,6 +41,11 @@ class Format:
         except UnicodeEncodeError as error:
             raise ToolError("cannot_encode", path=name, encoding=self.encoding, character=text[error.start]) from error
 
+    def check_addition(self, text: str, name: str) -> None:
+        """Refuse text that would leave a file in two encodings. Nearly all encodings agree on ASCII."""
+        is_unknown = self.is_guess and self.encoding == "utf-8"
+        (Format("ascii") if is_unknown else self).encode(text, name)
+
     @property
     def _errors(self) -> str:
         """The handler that holds invalid bytes as surrogates, and writes them back unchanged."""
@@ -56,12 +58,27 @@ def format_of(file: Path, name: str) -> Format | None:
         raise ToolError("not_a_file" if file.exists() else "no_such_file", path=name)
     with file.open("rb") as stream:
         data = stream.read(MAX_BYTES)
-    encoding, bom = _encoding_of(data)
-    if "\0" in data[:BINARY_SAMPLE_BYTES].decode(encoding, "replace"):
+    if not (found := text_encoding(data)):
         return None
-    text = data.decode(encoding, "replace")
+    text = data.decode(found.name, "replace")
     line_end = "\r" if "\r" in text and "\n" not in text else usual_line_end(text)
-    return Format(encoding, bom, line_end, "\ufffd" in text and text.encode(encoding, "replace") != data)
+    has_invalid_bytes = "\ufffd" in text and text.encode(found.name, "replace") != data
+    return Format(found.name, found.bom, line_end, has_invalid_bytes, found.is_guess)
+
+
+def can_keep_encoding(file: Path, format: Format, content: str) -> bool:
+    """Tell whether `content`, which is to replace all of `file`, should be written in the file's encoding."""
+    if format.encoding == "utf-8":
+        return not format.is_guess or content.isascii()
+    if not format.is_guess:
+        return declared_encoding(content.partition("\n")[0]) != "utf-8"
+    if content.encode(format.encoding, "replace").decode(format.encoding) != content:
+        return False
+    if declared := declared_encoding(content[:DECLARATION_CHARACTERS]):
+        return declared != "utf-8"
+    # The agent confirms a guess by writing a character that it read.
+    with format.open(file) as stream:
+        return content.isascii() or not "".join(set(stream.read(MAX_BYTES)) & set(content)).isascii()
 
 
 def text_format_of(file: Path, name: str) -> Format:
@@ -87,18 +104,3 @@ def with_line_ends(text: str, line_end: str) -> str:
 
 def line_at(text: str, offset: int) -> int:
     return text.count("\n", 0, offset) + 1
-
-
-def _encoding_of(data: bytes) -> tuple[str, bytes]:
-    """Return the encoding and the byte order mark. Unlike a note, a file in the workspace may have damaged bytes."""
-    decoded = decode(data)
-    if decoded and decoded.encoding != "cp1252":
-        return decoded.encoding, decoded.bom
-    for mark in (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-        if data.startswith(mark) and (marked := decode(mark)):
-            return marked.encoding, mark
-    # UTF-8 with a stray byte, as in a log, is often valid Windows-1252 too. Most of its characters are still whole.
-    valid, invalid = _INVALID_BYTE.subn("", data.decode("utf-8", "surrogateescape"))
-    if len(valid) - len(valid.encode("ascii", "ignore")) >= invalid:
-        return "utf-8", b""
-    return decoded.encoding if decoded else UNKNOWN_ENCODING, b""

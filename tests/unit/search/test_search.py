@@ -63,8 +63,42 @@ def test_a_file_as_people_save_it_gives_the_same_line(seat):
         "long": text + "é" * files.SAMPLE_BYTES,
     }
     seat.put(saved)
-    assert seat("^café.*;$") == [f"{name}:2:café = 1;" for name in sorted(saved)]
+    *found, note = seat("^café.*;$")
+    assert found == [f"{name}:2:café = 1;" for name in sorted(saved)]
+    assert note == "[In an uncertain encoding, so only ASCII is sure to match: cp1252]"
     assert seat(r"1;\r$", glob="{crlf,utf-8}") == ["crlf:2:café = 1;"]
+
+
+def test_damaged_text_is_searched_as_it_is_read(seat):
+    seat.put({"log": "café Müller naïve\n".encode() + b"\xe9", "cut": "Müller\nx".encode("utf-16")[:-1]})
+    assert (
+        seat("Müller")
+        == seat(r"\bM\w+r")
+        == seat(r"M[\w-]l")
+        == seat(r"M[^\W]l")
+        == ["cut:1:Müller", "log:1:café Müller naïve"]
+    )
+    seat.put({"polish": "Łódź".encode("cp1250")})
+    assert seat("Łódź") == [NO_LINES, "[In an uncertain encoding, so only ASCII is sure to match: polish]"]
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        r"def(.|\n)*gone",
+        r"def[\s\S]*?gone",
+        ".*lost.*|.*gone.*",
+        "(?i)def.*self.*(gone|lost)",
+        "(?s)f.*gone",
+        r"\w\s.*(gone|lost)",
+    ],
+)
+def test_common_patterns_are_quick_on_many_lines_and_on_long_ones(seat, pattern):
+    code = "def f(self): return é\n" * 10_000
+    seat.put({"a": "gone\n" + code, "b": code.replace("\n", ";") + "\ndef f(self): gone", "c": code})
+    output = seat.call(pattern, seconds=5)
+    assert output.stopped is None
+    assert output.text.endswith("b:2:def f(self): gone")
 
 
 def test_perl_syntax_keeps_its_meaning(seat):
@@ -75,10 +109,10 @@ def test_perl_syntax_keeps_its_meaning(seat):
         "x{e}": [2],
         r"\Qa.b\E": [3],
         r"(?<word>\w{4}) \k<word>": [5],
-        r"(?'word'look) \g{1}": [5],
+        r"(look) \g{1}": [5],
         r"(look) \g1": [5],
-        r"\x{41}\e\cA": [6],
-        r"^\H+\h$": [7],
+        r"\x{41}\x1b": [6],
+        r"^\S+\h$": [7],
         r"(?i)A\NB": [3, 4],
         r"\p{Lu}": [6],
         r"^[[:lower:]]{3}$": [4],
@@ -107,6 +141,7 @@ def test_perl_syntax_keeps_its_meaning(seat):
     [
         ({"pattern": "f("}, "bad_pattern"),
         ({"pattern": "((a{1000}){1000}){1000}"}, "too_many_repeats"),
+        *(({"pattern": rare}, "bad_pattern") for rare in (r"\e", r"\cA", r"\H", r"\V", "(?'n'a)")),
         ({"glob": "[z-a]"}, "bad_argument"),
         ({"path": "absent"}, "no_such_file"),
         ({"path": os.devnull}, "not_a_file"),
@@ -136,6 +171,10 @@ def test_files_are_listed_by_glob(seat):
         "*.{md,ts}": ["chart.js/notes.md", "src/[id].ts"],
         "[!ab].p?": ["src/deep/c.py"],
         r"\[id\].ts": ["src/[id].ts"],
+        "*.md, *.{ts,rs}": ["chart.js/notes.md", "src/[id].ts"],
+        "src/": names[3:],
+        "!*.py": [".env", "chart.js/notes.md", "src/[id].ts"],
+        "*.py,!deep,!{a,z}.*": ["src/b.py"],
         "*.js": ["No files match."],
     }
     assert {glob: seat("", glob=glob) for glob in expected} == expected
@@ -189,7 +228,7 @@ def test_all_that_is_skipped_is_named(seat, monkeypatch):
     assert seat("да") == [
         NO_LINES,
         *always,
-        "[In an unknown encoding, so only ASCII can match: koi]",
+        "[In an uncertain encoding, so only ASCII is sure to match: koi]",
         "[Not searched unless given as path: link, loop, vault/]",
         "[Binary, so not searched: image]",
         "[Hidden from agents, so not searched: secret/]",

@@ -77,6 +77,15 @@ def test_an_edit_by_name(files, edit, after, said):
         "a stray dedent": ("a.py", "def f():\n    a\nb\n    c\n", "line 4 could not be parsed"),
         "a stray brace": ("a.js", "function f() {\n  if (a) b();\n  }\n  c();\n}\n", "could not be parsed"),
         "a shared line": ("a.js", "function f() {} g();\n", "shares a line"),
+        "two Go names": ("a.go", "package a\nvar f, q = 1, 2\n", "a statement"),
+        "a chain": ("a.py", "f = g = 5\n", "a statement"),
+        "two JavaScript names": ("a.js", "const a = 1,\n  f = 2;\n", "a statement"),
+        "two C types": ("a.c", "typedef int f, *g;\n", "a statement"),
+        "a private method after it": ("a.js", "class A {\n  f() {} #g() {}\n}\n", "shares a line"),
+        "an open fence": ("a.md", "## f\n```\nrun\n## FAQ\n", "line 2 could not be parsed"),
+        "a fence that a later one ends": ("a.md", "## f\n```sh\n## FAQ\n```sh\nx\n```\n", "line 2 could not"),
+        "a heading that HTML hides": ("a.md", "## f\n</details>\n## FAQ\n", "line 2 could not be parsed"),
+        "the end of a title": ("a.md", "# A\n## Node.f\n", "no definition named f. Similar: A.Node.f"),
         "too deep for the parser": (
             "a.py",
             "".join(f"{' ' * n}if x:\n" for n in range(900)) + " " * 900 + "''",
@@ -89,6 +98,30 @@ def test_an_edit_by_name_is_refused_unless_its_extent_is_sure(files, name, text,
     file = files.put(name, text)
     assert said in files.edit(name, {"name": "f", "new": "x"})
     assert file.read_text() == text
+
+
+@table(
+    {
+        "a licence": ("a.py", "# coding: utf-8\n# MIT\ndef f(): ...\n", "f", "", "# coding: utf-8\n# MIT\n", "1 line)"),
+        "after a shebang": ("a.js", "#!/bin/x\n\n// MIT\nlet f;\n", "f", "", "#!/bin/x\n\n// MIT\n", "1 line)"),
+        "its comment": ("a.py", "# MIT\n\n# Why.\nf = 1  # One.\n", "f", "", "# MIT\n", "dropping `# Why.`"),
+        "a Go group": ("a.go", "var (\n\tu = 1\n\tv = 2\n)\n", "u", "", "var (\n\tv = 2\n)\n", "1 line)"),
+        "beside an alias": ("a.go", "type (\n\tu int\n\tv = int\n)\n", "u", "", "type (\n\tv = int\n)\n", "1 line)"),
+        "a private method": (
+            "a.js",
+            "class A {\n// Why.\n#f() {}\n}",
+            "#f",
+            "#f(a) {}",
+            "class A {\n// Why.\n#f(a) {}\n}",
+            "1 line)",
+        ),
+    },
+    "path, before, name, new, after, said",
+)
+def test_nothing_else_goes_without_a_word(files, path, before, name, new, after, said):
+    file = files.put(path, before)
+    assert said in files.edit(path, {"name": name, "new": new})
+    assert file.read_text() == after
 
 
 def test_a_number_picks_one_of_two_and_a_macro_elsewhere_does_not_matter(files):

@@ -38,6 +38,15 @@ def test_edits(files, before, edits, after, said):
     assert file.read_bytes().decode() == after
 
 
+def test_the_fields_of_an_edit_work_beside_the_list(files):
+    file = files.put("a.md", "# A\na\n# B\nb b\n")
+    files.edit("a.md", name="A", new="# C\nc")
+    files.edit("a.md", old="c", until="# B", new="d\n")
+    files.edit("a.md", insert="after", new="e")
+    files.edit("a.md", {"old": "b", "new": "x"}, all=True)
+    assert file.read_text() == "# C\nd\n# B\nx x\ne\n"
+
+
 @pytest.mark.parametrize("edits", [json.dumps([{"old": "a", "new": "b"}]), {"old": "a", "new": "b"}])
 def test_a_list_may_come_as_a_string_or_as_its_one_item(files, edits):
     file = files.put("f", "a")

@@ -36,9 +36,37 @@ def test_encodings_are_never_mixed(files, encoding, text, said):
     file = files.put("f", text.encode(encoding))
     assert said in files.read("f")
     assert said in files.edit("f", old="a", new="✓")
-    assert said in files.write("f", "✓")
     files.edit("f", old="a", new="b")
     assert file.read_bytes() == text.replace("a", "b").encode(encoding)
+
+
+@pytest.mark.parametrize(
+    ("old", "content", "encoding"),
+    [
+        (b"caf\xe9", "café →", "utf-8"),
+        ("привет".encode("cp1251"), "пока", "utf-8"),
+        (b"# Notes\nbad \xe2\x80 dash\n", "café — ok", "utf-8"),
+        (b"<a>\xe9</a>", '<?xml version="1.0" encoding="UTF-8"?><a>é</a>', "utf-8"),
+        ("<a/>".encode("utf-16"), '<?xml version="1.0" encoding="UTF-8"?><a/>', "utf-8"),
+        (b"\xe9", "# coding: latin-1\nü", "cp1252"),
+        (b"caf\xe9", "thé", "cp1252"),
+    ],
+)
+def test_a_write_is_utf_8_unless_the_old_encoding_surely_fits(files, old, content, encoding):
+    file = files.put("f", old)
+    assert ("now UTF-8" if encoding == "utf-8" else "in cp1252") in files.write("f", content)
+    assert file.read_bytes() == content.encode(encoding)
+
+
+def test_a_guessed_encoding_is_called_one(files):
+    files.put("f", "Łódź a".encode("cp1250"))
+    assert "cp1252, which is a guess" in files.read("f")
+    assert "seems to be cp1252" in files.edit("f", old="a", new="b")
+
+
+def test_a_stray_nul_is_text_as_it_is_to_search(files):
+    files.put("f", "const key = 'a\0b';")
+    assert "const key" in files.read("f")
 
 
 def test_a_stray_byte_does_not_change_the_encoding(files):

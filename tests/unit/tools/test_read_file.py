@@ -20,6 +20,15 @@ def test_ranges_definitions_and_the_outline(files):
     assert files.read("a.py", outline=True) == "[8 lines.]\n3-4 def f():\n6-8 class A:\n7-8     def g(self):"
 
 
+@pytest.mark.parametrize("title", ["[1.2.0] - 2024-01-01", "Install, run", "2023", "[Unreleased]", "Fix #2", "Node.js"])
+def test_a_section_is_read_by_its_title(files, title):
+    files.put("a.md", f"# Log\n## {title}\nbody\n## Other\n")
+    section = f"[Lines 2-3 of 4.]\n2\t## {title}\n3\tbody"
+    assert files.read("a.md", parts=title) == section
+    for parts in ([title, 1], f"{title}, 1", f'["{title}", "1"]'):
+        assert files.read("a.md", parts=parts) == f"{section}\n[Lines 1-1 of 4.]\n1\t# Log"
+
+
 def test_what_does_not_fit_is_named(files):
     files.put("a.md", "".join(f"# Part {number}\n" for number in range(1, 200)))
     assert files.read("a.md", 200, parts="1-2,5-150,7").endswith("2\t# Part 2\n[There was no room for: 5-150,7]")
