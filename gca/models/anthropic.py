@@ -127,7 +127,7 @@ def _to_blocks(message: Message) -> list[Json]:
         result: Json = {"type": "tool_result", "tool_use_id": _legal_call_id(message.call_id), "content": message.text}
         if message.images:
             result["content"] = [{"type": "text", "text": message.text}, *_image_blocks(message)]
-        if message.failed:
+        elif message.failed:  # The API refuses an error that holds anything but text.
             result["is_error"] = True
         return [result]
     blocks = _image_blocks(message)

@@ -97,7 +97,10 @@ class Anthropic:
             require(isinstance(part["input"], dict), "tool_use.input: must be an object")
             return [Block("call", json.dumps([part["name"], part["input"]]), part["id"])]
         if part["type"] == "tool_result":
-            return content_blocks("result", part["content"], part["tool_use_id"])
+            blocks = content_blocks("result", part["content"], part["tool_use_id"])
+            has_image = any(block.kind == "image" for block in blocks)
+            require(not (has_image and part.get("is_error")), "all content must be type `text` if `is_error` is true")
+            return blocks
         return content_blocks(role, [part])
 
     def usage(self, total, cached, output):

@@ -2,12 +2,13 @@
 
 import pytest
 
-from gca.core.schema.messages import Message, Reply, ToolCall
+from gca.core.schema.messages import Image, Message, Reply, ToolCall
 from gca.models.faults import classify
 from gca.models.server_info import _may_take_images
 from tests.support.provider import Error
 from tests.support.wire import Say
 from tests.unit.models.support import connect_to, request
+from tests.unit.tools.test_media import HALVES, saved
 
 
 @pytest.mark.parametrize(
@@ -46,3 +47,14 @@ def test_a_reply_is_put_between_a_result_and_a_user_message_once_the_server_asks
     for _ in range(2):
         assert isinstance(model.complete(request(*step, Message("user", "Hand off."))), Reply)
     assert [roles(seen).partition("tool ")[2] for seen in provider.seen] == ["user", "assistant user", "assistant user"]
+
+
+@pytest.mark.parametrize("protocol", ["anthropic", "openai-chat", "openai"])
+def test_a_failed_result_keeps_its_image(provider, protocol):
+    provider.brain = lambda seen: Say("Yes.")
+    data = saved(HALVES)
+    image = Image("shot", "image/png", *HALVES.size, len(data), data=data)
+    call = Message("assistant", calls=(ToolCall("click", id="1"),))
+    result = Message("tool", "No such button.", call_id="1", failed=True, images=(image,))
+    assert isinstance(connect_to(provider, protocol).complete(request(call, result)), Reply)
+    assert [picture.size for picture in provider.last.pictures] == [HALVES.size]
