@@ -5,17 +5,14 @@ from collections.abc import Iterator
 import msgspec
 import yaml
 
-from gca.commands.preflight.prompts import load_templates
+from gca.commands.recorded_images import images_of
 from gca.commands.replay import Recording
 from gca.core.reducer import apply
 from gca.core.schema import records as r
-from gca.core.schema.messages import Json, Message, Request, ToolCall
+from gca.core.schema.messages import Json, ToolCall
 from gca.core.state.generation import State
-from gca.core.templates import result_renderer
 from gca.models.script import ScriptedReply
-from gca.runtime.stored_images import with_image_bytes
 from gca.store.journal import encode_entry
-from gca.util.encoding import decode
 
 
 def as_fixture(recording: Recording) -> str:
@@ -29,32 +26,6 @@ def as_fixture(recording: Recording) -> str:
     images = images_of(recording)
     images_field = f'"images":{msgspec.json.encode(images).decode()},' if images else ""
     return f'{{"lines":{len(lines)},{images_field}' + after_first_brace
-
-
-def images_of(recording: Recording) -> dict[str, bytes]:
-    """Return the bytes of the images that the recording's contexts hold, by hash. Any that are lost are left out."""
-    if not recording.journal:
-        (fixture,) = recording.files.values()
-        decoded = decode(fixture.read_bytes())
-        return msgspec.json.decode(decoded.text.strip().split("\n")[0], type=_FirstLine).images if decoded else {}
-    names: list[str] = []
-    for entry in recording.entries():
-        match entry.record.decision if isinstance(entry.record, r.HelperDecision) else entry.record:
-            case r.StartContext(images=images) | r.AppendMessage(message=Message(images=images)):
-                names += (image.blob for image in images)
-    return {name: data for name in dict.fromkeys(names) if (data := recording.journal.blobs.find(name))}
-
-
-def requests_with_images(recording: Recording, requests: list[Request]) -> list[Request]:
-    """Return the recording's requests as a model got them, with the bytes of their images."""
-    if not any(message.images for request in requests for message in request.messages):
-        return requests
-    images, render_result = images_of(recording), result_renderer(load_templates())
-    return [with_image_bytes(request, images.get, render_result) for request in requests]
-
-
-class _FirstLine(msgspec.Struct):
-    images: dict[str, bytes] = {}
 
 
 def as_script(recording: Recording) -> str:

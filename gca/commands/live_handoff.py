@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from gca.commands.export import images_of
 from gca.commands.preflight.prompts import load_templates
+from gca.commands.recorded_images import model_with_images
 from gca.commands.replay import Recording
 from gca.core.policy.decide import decide
 from gca.core.policy.handoff_strategies import STRATEGIES
@@ -18,14 +18,12 @@ from gca.core.schema.handoff import Handoff
 from gca.core.schema.memory import Fact
 from gca.core.schema.settings import Settings
 from gca.core.state.generation import State
-from gca.core.templates import result_renderer
 from gca.core.text import one_line
 from gca.errors import BadInput, NeedsPerson
 from gca.models import Model
 from gca.models.connect import connect
 from gca.reports.outcomes import explain
 from gca.runtime.model_calls import as_event, complete
-from gca.runtime.stored_images import ModelWithImages
 from gca.vault.settings import with_absolute_paths, with_flags
 
 RETRY_SECONDS = 60  # Failed requests are retried only briefly, because a person is waiting for the result.
@@ -51,9 +49,7 @@ def run_live_handoff(recording: Recording, adjust: AdjustSetup, model_flags: Map
     state = state_before_final_thought(entries)
     _refuse_unused_templates(recording, state)
     model = connect(with_flags(Settings(), with_absolute_paths(model_flags)))
-    live = hand_off_live(
-        state, past, ModelWithImages(model, images_of(recording).get, result_renderer(load_templates()))
-    )
+    live = hand_off_live(state, past, model_with_images(recording, model))
     if not state.replies["final_thought"]:
         reason = " ".join(live.problems) or "The transcript leaves no room."
         raise NeedsPerson(f"No handoff came. {reason} Try another --model.")
