@@ -1,14 +1,11 @@
 """Turns images and PDFs into results that a model can take. `read_media` is for a file, and `combine` for parts."""
 
 import inspect
-import json
 import math
 import os
 import re
-import subprocess
 import sys
 import tempfile
-import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO, Literal
@@ -21,8 +18,8 @@ from gca.core.text import estimate
 from gca.shell.output import RawOutput
 from gca.shell.runner import Shell
 from gca.tools import media_decoder
-from gca.util.trusted import plain_environment
-from gca.util.waiting import in_background, wait_for
+from gca.tools.python_program import run_python
+from gca.util.encoding import decode
 
 MAX_IMAGE_TOKENS = 1_600  # This is about 1.2 megapixels.
 MIN_IMAGE_TOKENS = 200  # Little can be read in a smaller image.
@@ -36,8 +33,11 @@ _IMAGE_HEADER = re.compile(
     rb"....ftyp(avi[fs]|hei[cx]|mif1)|\0\0\x01\0.\0",
     re.DOTALL,
 )
-# These are read before any command runs, because the workspace can hold a link to Python, or gca's own source.
-_DECODER = (os.path.realpath(sys.executable), "-I", "-S", "-c", inspect.getsource(media_decoder))
+# This is read before any command runs, because the workspace can hold gca's own source.
+_DECODER = inspect.getsource(media_decoder)
+_RANGE = re.compile(r"(\d+)(?:\s*(-|:|\.\.)\s*(\d*))?")
+PAGE_NAME = re.compile(r"(.+\.pdf)#page=(\d+)", re.IGNORECASE)
+"""This matches the name that the image of a page gets."""
 
 
 class _Picture(msgspec.Struct):
@@ -51,10 +51,12 @@ class _Picture(msgspec.Struct):
 
 
 class _Page(msgspec.Struct):
-    """A page of a PDF, or a frame of an image."""
+    """A page of a PDF, or a line of its outline, or a frame or slice of an image."""
 
     number: int
     text: str = ""
+    notes: list[tuple[str, str, str]] = []
+    """The kind, name and text of each annotation."""
     picture: _Picture | None = None
     original: tuple[int, int] = (0, 0)
     """An image's width and height before it was scaled."""
@@ -65,40 +67,65 @@ class _Page(msgspec.Struct):
 class _Decoded(msgspec.Struct):
     total: int = 0
     pages: list[_Page] = []
+    wanted: list[int] = []
+    """The numbers of a PDF's `pages`, and then of those for which there was no room."""
+    is_sliced: bool = False
     problem: str = ""
     detail: str = ""
 
 
 def read_media(
-    shell: Shell, source: Path | bytes, name: str, tokens: int, start: int = 1, end: int | None = None
+    shell: Shell,
+    source: Path | bytes,
+    name: str,
+    tokens: int,
+    start: int = 1,
+    end: int | None = None,
+    parts: str = "",
+    outline: bool = False,
 ) -> RawOutput | None:
     """Read an image, or the pages of a PDF from `start` to `end`, into about `tokens`. It is None for anything else.
 
     `name` is what the agent calls the source. The caller has to check that the agent may read a path.
+    `parts` lists ranges of pages in place of `start` and `end`. With `outline`, a PDF gives their headings.
     """
     if isinstance(source, Path) and not source.is_file():  # Opening a pipe or a device could block for ever.
         return None
+    render = shell.render_result
     with source.open("rb") if isinstance(source, Path) else tempfile.TemporaryFile() as file:
         if isinstance(source, bytes):
             file.write(source)
             file.seek(0)
         if not (kind := _kind_of(os.pread(file.fileno(), HEADER_BYTES, 0), name)):
             return None
-        first, last = max(start, 1), end if end and end > 0 else sys.maxsize
+        ranges = _ranges_in(parts) if parts.strip() else [(max(start, 1), end if end and end > 0 else sys.maxsize)]
+        if not ranges:
+            return RawOutput(render("not_page_ranges", name=name), failed=True)
         patches = max(min(tokens - NOTICE_TOKENS, MAX_IMAGE_TOKENS), MIN_IMAGE_TOKENS)
-        decoded = _decode(shell, file, kind=kind, first=first, last=last, patches=patches, tokens=tokens)
-    render = shell.render_result
+        decoded = _decode(shell, file, kind=kind, ranges=ranges, patches=patches, tokens=tokens, outline=outline)
+    if (kind, decoded.problem) == ("pdf", "damaged") and isinstance(source, Path) and source.suffix.lower() != ".pdf":
+        return None  # It may be a text that begins as a PDF does.
     if decoded.problem:
         text = render("unreadable_media", name=name, problem=decoded.problem, detail=decoded.detail)
         return RawOutput(text, failed=True)
     if not decoded.pages:
-        return RawOutput(render("no_such_pages", name=name, total=decoded.total, kind=kind), failed=True)
+        return RawOutput(
+            render("no_such_pages", name=name, total=decoded.total, kind="slice" if decoded.is_sliced else kind),
+            failed=True,
+        )
     if kind == "pdf":
-        return _pdf_output(render, decoded, name, last, tokens)
+        return _pdf_output(render, decoded, name, tokens, outline=outline, by_parts=bool(parts.strip()))
     frame = decoded.pages[0]
     assert frame.picture
     image = frame.picture.named(name)
-    text = render("image", image=image, original=frame.original, frame=frame.number, frames=decoded.total)
+    text = render(
+        "image",
+        image=image,
+        original=frame.original,
+        frame=frame.number,
+        frames=decoded.total,
+        is_sliced=decoded.is_sliced,
+    )
     return RawOutput(text, images=(image,))
 
 
@@ -107,6 +134,7 @@ def combine(shell: Shell, parts: Sequence[str | bytes], name: str, tokens: int, 
 
     A part that cannot be shown becomes a line that says so.
     """
+    parts = [_svg_as_text(part) if isinstance(part, bytes) else part for part in parts]
     count = sum(isinstance(part, bytes) for part in parts)
     shown = min(count, max(1, tokens // (MIN_IMAGE_TOKENS + NOTICE_TOKENS)))
     texts: list[str] = []
@@ -127,57 +155,64 @@ def combine(shell: Shell, parts: Sequence[str | bytes], name: str, tokens: int, 
     return RawOutput("\n".join(texts), failed=failed, images=tuple(images))
 
 
+def _svg_as_text(data: bytes) -> str | bytes:
+    decoded = decode(data) if b"<svg" in data and not _kind_of(data[:HEADER_BYTES], "") else None
+    return decoded.text if decoded else data
+
+
 def _kind_of(header: bytes, name: str) -> Literal["image", "pdf"] | None:
     """The content decides, and not the name. Only a file named as a PDF may have other bytes before its mark."""
     if header.startswith(b"%PDF-") or (b"%PDF-" in header and name.lower().endswith(".pdf")):
         return "pdf"
-    return "image" if _IMAGE_HEADER.match(header) else None
+    # A text can begin with "GIF89a" too, but only an image has a NUL so early.
+    return "image" if _IMAGE_HEADER.match(header) and 0 in header else None
 
 
-def _pdf_output(render: RenderResult, decoded: _Decoded, name: str, last: int, tokens: int) -> RawOutput:
-    """The pages that fit in `tokens`, and at least one."""
+def _ranges_in(parts: str) -> list[tuple[int, int]]:
+    """Read a list such as "3,7-9,20-". The result is empty if any part is not a range."""
+    ranges = []
+    for part in filter(None, (each.strip(" \n\"'[]") for each in parts.split(","))):
+        if not (match := _RANGE.fullmatch(part)):
+            return []
+        first, separator, last = match.groups()
+        ranges.append((max(int(first), 1), int(last or sys.maxsize) if separator else int(first)))
+    return ranges
+
+
+def _as_parts(numbers: list[int]) -> str:
+    """Write rising page numbers as a list such as "3,7-9"."""
+    known = dict.fromkeys(numbers)
+    firsts, lasts = ([number for number in known if number + step not in known] for step in (-1, 1))
+    return ",".join(
+        str(first) if first == last else f"{first}-{last}" for first, last in zip(firsts, lasts, strict=True)
+    )
+
+
+def _pdf_output(
+    render: RenderResult, decoded: _Decoded, name: str, tokens: int, *, outline: bool, by_parts: bool
+) -> RawOutput:
+    """The pages or lines of the outline that fit in `tokens`, and at least one."""
     texts: list[str] = []
     images: list[Image] = []
     for page in decoded.pages:
-        text = render("page", page=page)
+        text = f"{page.number} {page.text}" if outline else render("page", page=page)
         pictured = [page.picture.named(f"{name}#page={page.number}")] if page.picture else []
         tokens -= estimate(text) + 1 + sum(image.tokens for image in pictured)
         if tokens < NOTICE_TOKENS and texts:
             break
         texts.append(text)
         images += pictured
-    start = decoded.pages[0].number
-    end = start + len(texts) - 1
-    notice = render("pages", name=name, start=start, end=end, total=decoded.total, more=end < min(last, decoded.total))
+    shown, rest = _as_parts(decoded.wanted[: len(texts)]), decoded.wanted[len(texts) :]
+    values = {"start": rest[0] if rest else 0, "parts": _as_parts(rest) if by_parts else "", "outline": outline}
+    notice = render("pages", name=name, shown=shown, total=decoded.total, **values)
     return RawOutput("\n".join([notice, *texts]), images=tuple(images))
 
 
 def _decode(shell: Shell, file: BinaryIO, **job: object) -> _Decoded:
-    """Run the decoder on `file`, in the sandbox if there is one. It has the import path of this process."""
-    path = [str(Path(entry).absolute()) for entry in sys.path]
-    argv = [*_DECODER, json.dumps({**job, "path": path, "patch": PATCH_PIXELS, "seconds": math.ceil(MAX_SECONDS)})]
-    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-        process = subprocess.Popen(
-            shell.wrap_in_sandbox(argv) if shell.wrap_in_sandbox else argv,
-            stdin=file,
-            stdout=output,
-            stderr=errors,
-            env=plain_environment(),
-            start_new_session=True,
-        )
-        ended = threading.Event()
-
-        def wait() -> None:
-            process.wait()
-            ended.set()
-
-        in_background(wait)
-        if not wait_for(ended, MAX_SECONDS, shell.stop, 1):
-            process.kill()
-            return _Decoded(problem="interrupted" if shell.stop.is_set() else "too_slow")
-        output.seek(0)
-        try:
-            return msgspec.json.decode(output.read(), type=_Decoded)
-        except msgspec.DecodeError:
-            detail = os.pread(errors.fileno(), 200, 0).decode(errors="replace").strip()
-            return _Decoded(problem="crashed", detail=detail or f"status {process.returncode}")
+    job |= {"patch": PATCH_PIXELS, "seconds": math.ceil(MAX_SECONDS)}
+    answer: _Decoded | RawOutput = run_python(shell, _DECODER, job, _Decoded, MAX_SECONDS, stdin=file)
+    if isinstance(answer, _Decoded):
+        return answer
+    if answer.stopped:
+        return _Decoded(problem="too_slow" if answer.stopped == "timeout" else "interrupted")
+    return _Decoded(problem="crashed", detail=answer.text[:200].strip() or f"status {answer.exit_code}")

@@ -17,16 +17,22 @@ from gca.web.page import Page
 MAX_PRINTED_BYTES = 5_000_000  # A command's output loses its middle a little above this size.
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _HTML_START = re.compile(rb"\s*<(!doctype html|html)", re.IGNORECASE)
+_XML_ENCODING = re.compile(rb"""<\?xml[^>]*\sencoding\s*=\s*["']([\w.-]+)""")
 
 
 def as_page(download: Download) -> Page:
     page = Page(download.url, download.status, download.media_type, len(download.data))
-    if download.data.startswith(b"%PDF-"):  # A PDF can be valid text, and servers often give it the wrong type.
-        page.media_type = "application/pdf"
-        page.saved_as = _save(download.data, page.url, page.media_type)
-    elif page.media_type in _HTML_TYPES or (not page.media_type and _HTML_START.match(download.data)):
-        page.text, page.title, page.moves_to = to_markdown(download.data, download.charset, page.url)
-    elif (text := _as_text(download)) is not None:
+    declared = _XML_ENCODING.match(download.data)
+    charset = download.charset or (declared[1].decode() if declared else None)
+    text = _as_text(download.data, charset)
+    # Servers often give a PDF or an image the wrong type. A PDF can be valid text, and HTML can hold a stray NUL.
+    if download.data.startswith(b"%PDF-"):
+        page.media_type, text = "application/pdf", None
+    elif page.media_type in _HTML_TYPES and text is None and not download.data.lstrip().startswith(b"<"):
+        page.media_type = "application/octet-stream"
+    if page.media_type in _HTML_TYPES or (not page.media_type and _HTML_START.match(download.data)):
+        page.text, page.title, page.moves_to, page.section = to_markdown(download.data, charset, page.url)
+    elif text is not None:
         page.text = _indented(text) if page.media_type.endswith("json") else text
     else:
         page.saved_as = _save(download.data, page.url, page.media_type)
@@ -35,12 +41,12 @@ def as_page(download: Download) -> Page:
     return page
 
 
-def _as_text(download: Download) -> str | None:
-    """Decode with the charset that the server names, and as a file is decoded if that is missing or wrong."""
+def _as_text(data: bytes, charset: str | None) -> str | None:
+    """Decode with `charset`, and as a file is decoded if that is missing or wrong."""
     try:
-        text = download.data.decode(download.charset or "").removeprefix("\ufeff")
+        text = data.decode(charset or "").removeprefix("\ufeff")
     except (LookupError, UnicodeError):
-        text = decoded.text if (decoded := decode(download.data)) else download.data.decode(errors="replace")
+        text = decoded.text if (decoded := decode(data)) else data.decode(errors="replace")
     return None if "\0" in text else text
 
 

@@ -35,7 +35,8 @@ def download(address: str) -> Download:
             if not response.has_redirect_location:
                 media_type = response.headers.get("Content-Type", "").partition(";")[0].strip().lower()
                 return Download(str(url), response.status_code, media_type, response.charset_encoding, _read(response))
-            url = url.join(response.headers["Location"])
+            target = url.join(response.headers["Location"])
+            url = target if target.fragment or not url.fragment else target.copy_with(fragment=url.fragment)
     raise ToolError("too_many_redirects", limit=MAX_REDIRECTS, url=str(url))
 
 

@@ -15,6 +15,8 @@ class Page(msgspec.Struct, tag=True):
     title: str = ""
     moves_to: str = ""
     """Where an HTML page tells a browser to go next."""
+    section: str = ""
+    """The part of the URL after `#`, if the text starts there and not at the top of the page."""
     saved_as: str = ""
     """The file that holds the content, if it is binary or too long to print."""
 

@@ -4,7 +4,6 @@ import base64
 import io
 import os
 import random
-import sys
 import threading
 
 import pypdfium2
@@ -110,7 +109,9 @@ def test_a_pipe_is_not_opened(shell, tmp_path):
 def test_a_pdf_gives_text_and_only_a_scan_as_an_image(shell):
     pdf = b"\xef\xbb\xbf\r\n" + pdf_of([f"First. {PROSE}", "", HALVES, f"Fourth. {PROSE}", HALVES, PROSE])
     output = read_media(shell, pdf, "a.PDF", 2_500)
-    assert output.text.startswith("[a.PDF, pages 1-4 of 6. Read on with start=5.]\n[Page 1]\nFirst. A line")
+    assert output.text.startswith(
+        "[a.PDF, pages 1-4 of 6. The rest did not fit in one result. Read on with start=5.]\n[Page 1]\nFirst. A line"
+    )
     assert "[Page 2 is blank.]\n[Page 3 has no text, and is given as an image.]\n[Page 4]\nFourth." in output.text
     assert " ".join(output.text.split()).count(PROSE.strip()) == 2
     assert [image.name for image in output.images] == ["a.PDF#page=3"]
@@ -125,14 +126,14 @@ def test_a_single_page_is_text_and_an_image_that_fits_a_small_lifespan(shell):
 def test_a_pdf_that_needs_a_password_is_named_as_such():
     lock = b"/Encrypt<</Filter/Standard/V 1/R 2/P -4/O(%s)/U(%s)>>" % (b"o" * 32, b"u" * 32)
     locked = pdf_of(["Secret."]).replace(b"/Root", lock + b"/Root")
-    assert media_decoder.decode_pdf(io.BytesIO(locked), 1, 1, 28, 100, 100) == {"problem": "encrypted"}
+    assert media_decoder.decode_pdf(io.BytesIO(locked), [(1, 1)], 28, 100, 100) == {"problem": "encrypted"}
 
 
 def test_a_huge_page_is_drawn_within_the_limit():
     with pypdfium2.PdfDocument.new() as document:
         document.new_page(14_000, 14_000)
         document.save(file := io.BytesIO())
-    (page,) = media_decoder.decode_pdf(file, 1, 1, 28, 100, 100)["pages"]
+    (page,) = media_decoder.decode_pdf(file, [(1, 1)], 28, 100, 100)["pages"]
     assert 270 < page["picture"]["width"] <= 280
 
 
@@ -161,7 +162,7 @@ def test_a_failure_names_its_cause(shell, content, start, words):
     [("import os; os.kill(os.getpid(), 9)", 30, "the decoder failed"), ("while True: pass", 0.05, "took too long")],
 )
 def test_a_decoder_that_dies_or_hangs_gives_a_result(shell, monkeypatch, program, seconds, words):
-    monkeypatch.setattr(media, "_DECODER", (sys.executable, "-I", "-S", "-c", program))
+    monkeypatch.setattr(media, "_DECODER", program)
     monkeypatch.setattr(media, "MAX_SECONDS", seconds)
     output = read_media(shell, saved(HALVES), "x", 1_000)
     assert output.failed

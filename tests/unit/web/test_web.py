@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 
 from gca.web import content, download
-from gca.web.__main__ import outcome_of
 from gca.web.markdown import to_markdown
 from gca.web.page import Failure
+from gca.web.program import outcome_of
 from tests.support.site import Site
 
 BASE = "http://localhost/docs/page.html"
@@ -59,7 +59,7 @@ def test_html_becomes_markdown(html, markdown):
 
 def test_the_title_and_a_refresh_are_kept():
     html = b'<title>Moved\n here</title><meta http-equiv="refresh" content="0; url=new.html">'
-    assert to_markdown(html, None, BASE) == ("", "Moved here", "http://localhost/docs/new.html")
+    assert to_markdown(html, None, BASE) == ("", "Moved here", "http://localhost/docs/new.html", "")
 
 
 def test_text_is_decoded(site):

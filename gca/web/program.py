@@ -1,5 +1,6 @@
-"""`python -m gca.web URL` prints one line of JSON, which is a `Page` or a `Failure`."""
+"""The program that `fetch` runs. It takes a URL, and prints a `Page` or a `Failure` as one line of JSON."""
 
+import json
 import sys
 
 import msgspec
@@ -19,5 +20,5 @@ def outcome_of(url: str) -> Page | Failure:
         return Failure("fetch_failed", {"url": url, "error": f"{type(error).__name__}: {error}"})
 
 
-if __name__ == "__main__":
-    sys.stdout.buffer.write(b"\n" + msgspec.json.encode(outcome_of(sys.argv[1])))
+def main() -> None:
+    sys.stdout.buffer.write(b"\n" + msgspec.json.encode(outcome_of(json.loads(sys.argv[1]))))
