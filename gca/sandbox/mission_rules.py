@@ -13,7 +13,7 @@ from gca.errors import BadInput
 from gca.sandbox.access import SYSTEM_TEMP, Access, credential_paths, shared_writable_folders
 from gca.sandbox.devices import device_paths, device_warnings
 from gca.sandbox.operator_code import protect_operator_code, replacement_caches
-from gca.sandbox.own_code import installed_paths
+from gca.sandbox.own_code import PACKAGE, installed_paths
 from gca.sandbox.programs import NoSandbox, SelfTestFailed, enable_sandbox
 from gca.sandbox.protected import Protected
 from gca.sandbox.real_path import real_path
@@ -80,7 +80,6 @@ def _needed_folders_in_system_temp(workspace: Path) -> list[Path]:
     The sandbox has a /tmp of its own, so these would be missing from it unless they had a rule.
     """
     folders = [Path.home(), *(Path(folder).parent for folder in os.get_exec_path())]
-    folders += [path for path in installed_paths(workspace) if path.is_dir()]  # The decoder of images runs from these.
     if git_folder := git_path(workspace, "--git-common-dir"):
         folders.append(git_folder)
     return [folder for folder in folders if SYSTEM_TEMP in folder.parents and workspace not in folder.parents]
@@ -105,6 +104,7 @@ def start_sandbox(
     `was_on` says that the mission's last run had the sandbox.
     """
     shell.temp_folder = lambda: access.temp
+    shell.showing_own_code = lambda: access.temporarily("read", PACKAGE, *installed_paths(access.workspace))
     try:
         if settings.sandbox == "off":
             raise NoSandbox("by your choice")

@@ -11,6 +11,7 @@ import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import BinaryIO
 
 from gca.shell import sessions
 from gca.util.trusted import without_agent_code
@@ -24,8 +25,9 @@ GRACE_SECONDS = 1.0
 # only the supervisor can write. However the supervisor ends, the pipe closes and the watcher kills the session.
 # It runs outside the sandbox, so it looks up nothing on the PATH, and Python's -I and -S ignore the environment, the
 # current folder and installed packages.
+# The pipe is the script's standard input, so the command's own input is passed as descriptor 2.
 _RUN_WITH_WATCHER = """
-exec 3<&0 </dev/null
+exec 3<&0 <&2 2>&1
 (trap '' TERM HUP INT; read _ <&3; "$1" -I -S -c "$2"; kill -9 0) >/dev/null 2>&1 &
 shift 2
 exec "$@" 3<&-
@@ -66,7 +68,14 @@ def sandboxed(argv: Sequence[str], env: Mapping[str, str], wrap: Wrapper) -> tup
 
 
 class Process:
-    def __init__(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], wrap: Wrapper | None = None) -> None:
+    def __init__(
+        self,
+        argv: Sequence[str],
+        cwd: Path,
+        env: Mapping[str, str],
+        wrap: Wrapper | None = None,
+        stdin: BinaryIO | None = None,
+    ) -> None:
         """`wrap` turns a command line into one that runs it in the sandbox."""
         if wrap:
             argv, env = sandboxed(argv, env, wrap)
@@ -76,7 +85,7 @@ class Process:
             env=env,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
+            stderr=stdin or subprocess.DEVNULL,
             start_new_session=True,
         )
         self._capture = Capture()

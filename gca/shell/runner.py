@@ -2,8 +2,10 @@
 
 import threading
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from gca.core.templates import RenderResult
 from gca.shell.output import RawOutput
@@ -41,16 +43,18 @@ class Shell:
     """Turns a command line into one that runs it in the sandbox. It is None when there is no sandbox."""
     temp_folder: Callable[[], Path] | None = None
     """Returns the folder for `TMPDIR`. It is asked before each command, since the folder may have to be made again."""
+    showing_own_code: Callable[[], AbstractContextManager[None]] = nullcontext
+    """A command that starts within this sees gca and its Python, even if they are under /tmp or in a hidden folder."""
 
     def __post_init__(self) -> None:
         self.program = find_program("bash") or "/bin/sh"
 
-    def start(self, command: str) -> Process:
+    def start(self, command: str, stdin: BinaryIO | None = None) -> Process:
         argv = [self.program, "-c", command]
         environment = {**self.environment, **UNATTENDED, "PWD": str(self.folder)}
         if self.temp_folder:
             environment["TMPDIR"] = str(self.temp_folder())
-        return Process(argv, self.folder, environment, self.wrap_in_sandbox)
+        return Process(argv, self.folder, environment, self.wrap_in_sandbox, stdin)
 
     def run(self, command: str, timeout: float) -> RawOutput:
         process = self.start(command)

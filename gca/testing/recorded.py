@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gca import api
-from gca.commands.export import requests_with_images
+from gca.commands.recorded_images import requests_with_images
 from gca.commands.replay import Recording, setup_adjuster
 from gca.core import replay as core_replay
 from gca.core.schema import records as r

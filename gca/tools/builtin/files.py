@@ -7,7 +7,7 @@ from gca.core.text import estimate
 from gca.shell.output import RawOutput
 from gca.tools.builtin import EVERY_AGENT, WRITERS, builtin
 from gca.tools.context import ToolContext
-from gca.tools.media import read_media
+from gca.tools.media import PAGE_NAME, read_media
 from gca.tools.text.pages import Span
 from gca.tools.text.reader import Reader
 from gca.tools.text.text_file import LINE_ENDS, Format, LineEnds, format_of, text_format_of, with_line_ends
@@ -25,10 +25,12 @@ def read_file(
     column: int = 1,
 ) -> str | RawOutput:
     """A long file is cut at the end of a line, so that the agent can read on from the next and lose nothing."""
+    if page := PAGE_NAME.fullmatch(path):
+        path, parts = page[1], parts or page[2]
     file, start = context.workspace.access.for_reading(path), max(start, 1)
     if file.is_dir():
         return "\n".join(sorted(f"{entry.name}/" if entry.is_dir() else entry.name for entry in file.iterdir()))
-    if media := read_media(context.workspace.shell, file, path, context.max_tokens, start, end):
+    if media := read_media(context.workspace.shell, file, path, context.max_tokens, start, end, parts, outline):
         return media
     format, render = text_format_of(file, path), context.render_result
     # A note of gca's is not shown as it is stored, so line numbers would be wrong.
