@@ -2,7 +2,6 @@
 
 import os
 import threading
-import time
 from types import SimpleNamespace
 
 import pytest
@@ -12,7 +11,7 @@ from gca.errors import ToolError
 from gca.sandbox.access import Access
 from gca.sandbox.protected import Protected
 from gca.search import files, run
-from gca.search.patterns import compile_glob
+from gca.search.patterns import compile_expression, compile_glob
 from gca.shell.secrets import Secrets
 from gca.tools.builtin.search import search
 from tests.support.harness import git
@@ -93,12 +92,11 @@ def test_damaged_text_is_searched_as_it_is_read(seat):
         r"\w\s.*(gone|lost)",
     ],
 )
-def test_common_patterns_are_quick_on_many_lines_and_on_long_ones(seat, pattern):
-    code = "def f(self): return é\n" * 10_000
+def test_common_patterns_need_no_backtracking(seat, pattern):
+    code = "def f(self): return é\n" * 100
     seat.put({"a": "gone\n" + code, "b": code.replace("\n", ";") + "\ndef f(self): gone", "c": code})
-    output = seat.call(pattern, seconds=5)
-    assert output.stopped is None
-    assert output.text.endswith("b:2:def f(self): gone")
+    assert compile_expression(pattern).is_linear_on(code)
+    assert seat(pattern)[-1] == "b:2:def f(self): gone"
 
 
 def test_perl_syntax_keeps_its_meaning(seat):
@@ -260,12 +258,18 @@ def test_a_runaway_expression_is_timed_out(seat):
 
 def test_the_operator_is_not_held_up_and_what_was_found_is_kept(seat, monkeypatch):
     monkeypatch.setattr("gca.tools.builtin.search.GRACE_SECONDS", 0)
-    seat.put({"a": "b", "b": "a" * 200})
-    mask = Secrets.mask
-    monkeypatch.setattr(Secrets, "mask", lambda self, text: (len(text) > 1 and seat.stop.set()) or mask(self, text))
-    started = time.monotonic()
-    output = seat.call(f"b|{RUNAWAY}", seconds=1.5)
-    assert time.monotonic() - started < 1.4
+    seat.put({"a": "b", "b": "slow"})
+    answered = threading.Event()
+
+    def stall(self, text):
+        if text == "slow":
+            seat.stop.set()
+            answered.wait()
+        return text
+
+    monkeypatch.setattr(Secrets, "mask", stall)
+    output = seat.call("b")
+    answered.set()
     assert output.stopped == "interrupted"
     assert output.text.startswith("a:1:b\n[The search stopped in b,")
 
