@@ -8,7 +8,6 @@ from gca.core.schema import records as r
 from gca.core.state.generation import State
 from gca.runtime.handlers.checks import CheckRunner
 from gca.runtime.handlers.curation import MemoryEditor
-from gca.runtime.handlers.embed_loader import EmbedLoader
 from gca.runtime.handlers.handoff_writer import HandoffWriter
 from gca.runtime.handlers.model_caller import ModelCaller
 from gca.runtime.handlers.plan import PlanKeeper
@@ -24,7 +23,6 @@ class Executor:
     tools: ToolRunner
     checks: CheckRunner
     vault_loader: VaultLoader
-    embeds: EmbedLoader
     handoffs: HandoffWriter
     plan: PlanKeeper
     memory: MemoryEditor
@@ -52,9 +50,9 @@ class Executor:
             case r.RunChecks():
                 return self.checks.run(decision, state)
             case r.LoadVault():
-                return self.embeds.add_to(self.vault_loader.load(decision, state), state)
+                return self.vault_loader.load(decision, state)
             case r.PreviewVault():
-                return r.VaultPreviewed(self.embeds.add_to(self.vault_loader.preview(decision, state).vault, state))
+                return self.vault_loader.preview(decision, state)
             case r.DiffWorkspace():
                 return self.handoffs.diff_workspace(state)
             case r.PublishHandoff():

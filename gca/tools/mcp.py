@@ -10,16 +10,18 @@ import threading
 from collections.abc import AsyncIterator, Coroutine
 from concurrent.futures import Future
 from dataclasses import dataclass
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any, TypeVar
 
 from gca.core.schema.messages import Json, ToolSpec
-from gca.core.text import clean, clip, one_line
+from gca.core.text import clean, clip
 from gca.errors import ToolError
 from gca.shell.output import RawOutput
 from gca.shell.runner import Shell
 from gca.tools.context import ToolContext
 from gca.tools.mcp_entry import ServerConfig, Transport
+from gca.tools.mcp_errors import describe
 from gca.tools.mcp_launch import Launcher
 from gca.tools.mcp_results import as_output
 from gca.tools.mcp_schema import flatten, legal_name
@@ -44,6 +46,8 @@ class Server:
         self.loop = asyncio.new_event_loop()
         self._client: Any = None
         self._connection_task: asyncio.Task[None] | None = None
+        self._http_error = 0
+        """The status with which a remote server refused the latest request, if it did."""
         # The SDK's log is silenced, because its errors are reported in the results of tool calls.
         logging.getLogger("mcp").addHandler(logging.NullHandler())
         threading.Thread(target=self.loop.run_forever, daemon=True).start()
@@ -60,25 +64,36 @@ class Server:
         self._run_on_loop(self._connect(), self.config.start_seconds)
         return self._run_on_loop(self._client.call_tool(name, arguments), self.timeout)
 
+    def advice(self) -> str:
+        """Tell the operator what to do about a start that failed."""
+        if self._http_error in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+            return "gca has no OAuth login, so give the server a valid token in `headers`."
+        if self.config.url:
+            return "Check its `url` and its `type`."
+        return f"See {self.log}."
+
     def close(self) -> None:
         self._disconnect()
         self.loop.call_soon_threadsafe(self.loop.stop)
 
     def _run_on_loop(self, work: Coroutine[Any, Any, T], seconds: float) -> T:
         """Run `work` on the server's event loop, and return its result. Any failure is raised as a `ToolError`."""
+        self._http_error = 0
         try:
             return self._wait_for(work, seconds)
         except Exception as error:
+            problem = describe(error, self._http_error, self.config)
             # A server that only refused this call keeps running, and so keeps its state. Otherwise the connection is
             # closed, so that the next call opens a new one.
             if isinstance(error, TimeoutError) or not self._still_answers():
                 self._disconnect()
-            cause: BaseException = error
-            while isinstance(cause, BaseExceptionGroup):
-                cause = cause.exceptions[0]
-            raise ToolError(
-                "server_failed", server=self.config.name, error=one_line(str(cause) or repr(cause), 300)
-            ) from error
+            raise ToolError("server_failed", server=self.config.name, error=problem) from error
+
+    def _note_status(self, response: Any) -> None:
+        """Keep an error's status, which the SDK drops. A 404 or 405 may only mean a wrong transport."""
+        status = response.status_code
+        if not (self._http_error and status in (HTTPStatus.NOT_FOUND, HTTPStatus.METHOD_NOT_ALLOWED)):
+            self._http_error = 0 if response.is_success else status
 
     def _wait_for(self, work: Coroutine[Any, Any, T], seconds: float) -> T:
         future: Future[T] = asyncio.run_coroutine_threadsafe(work, self.loop)
@@ -137,13 +152,21 @@ class Server:
         from mcp.client.stdio import stdio_client
         from mcp.client.streamable_http import streamable_http_client
 
+        async def on_response(response: Any) -> None:
+            if kind == "sse" or response.request.method == "POST":  # Streamable HTTP works without the other methods.
+                self._note_status(response)
+
+        def http_client(headers: Any = None, timeout: Any = None, auth: Any = None) -> Any:
+            hooks = {"response": [on_response]}
+            return httpx2.AsyncClient(headers=headers, timeout=timeout, auth=auth, event_hooks=hooks)
+
         config = self.config
         async with contextlib.AsyncExitStack() as stack:
             transport: Any
             if kind == "sse":
-                transport = sse_client(config.url, headers=config.headers)
+                transport = sse_client(config.url, headers=config.headers, httpx_client_factory=http_client)
             elif kind == "http":
-                http = httpx2.AsyncClient(headers=config.headers, timeout=httpx2.Timeout(30, read=None))
+                http = http_client(headers=config.headers, timeout=httpx2.Timeout(30, read=None))
                 transport = streamable_http_client(config.url, http_client=await stack.enter_async_context(http))
             else:
                 (program, *arguments), variables = self.launcher.command()

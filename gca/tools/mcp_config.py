@@ -33,7 +33,10 @@ def read_servers(path: Path, workspace: Path, warn: Callable[[str], None]) -> li
         )
     document, variables = _parse(path), Variables(path, workspace)
     servers, faults = [], []
-    for name, entry in _enabled_entries(document, path, workspace).items():
+    project = _at(document, "projects", str(workspace))  # ~/.claude.json has such a part for each project.
+    for name, entry in _entries(document, project, path).items():
+        if _is_turned_off(name, entry, document, project):
+            continue
         try:
             server, ignored = read_entry(name, entry, variables)
         except (ValueError, RecursionError) as error:
@@ -68,25 +71,23 @@ def _parse_json(text: str) -> Any:
         return json5.loads(text)
 
 
-def _enabled_entries(document: Any, path: Path, workspace: Path) -> Json:
-    project = _at(document, "projects", str(workspace))  # ~/.claude.json has such a part for each project.
-    tables = (*(_at(document, *keys) for keys in _SERVER_TABLES), _at(project, "mcpServers"))
-    entries = next((table for table in tables if isinstance(table, dict) and not _is_entry(table)), None)
-    if entries is None:
-        if not isinstance(document, dict) or not any(map(_is_entry, document.values())):
-            raise BadInput(f"{path} lists no MCP servers. It should be like {_EXAMPLE}.")
-        entries = {name: entry for name, entry in document.items() if isinstance(entry, dict)}
-    if isinstance(of_project := _at(project, "mcpServers"), dict):
-        entries = entries | of_project
+def _entries(document: Any, project: Any, path: Path) -> Json:
+    """Return the entries of the file's first table of servers, and those of the project."""
+    shared = [table for keys in _SERVER_TABLES if _is_table(table := _at(document, *keys))]
+    if tables := list(filter(_is_table, [*shared[:1], _at(project, "mcpServers")])):
+        return {name: entry for table in tables for name, entry in table.items()}
+    if isinstance(document, dict) and any(map(_is_entry, document.values())):
+        return {name: entry for name, entry in document.items() if isinstance(entry, dict)}
+    raise BadInput(f"{path} lists no MCP servers. It should be like {_EXAMPLE}.")
+
+
+def _is_turned_off(name: str, entry: Any, document: Any, project: Any) -> bool:
+    if _at(entry, "disabled") is True or _at(entry, "enabled") is False:
+        return True
     # Claude Code and Gemini CLI also turn servers off by name.
-    turned_off = [*_names(_at(project, "disabledMcpServers")), *_names(_at(document, "mcp", "excluded"))]
-    allowed = _names(_at(document, "mcp", "allowed")) or entries
-    return {
-        name: entry
-        for name, entry in entries.items()
-        if name in allowed and name not in turned_off
-        if _at(entry, "disabled") is not True and _at(entry, "enabled") is not False
-    }
+    excluded = _names(_at(project, "disabledMcpServers")) + _names(_at(document, "mcp", "excluded"))
+    allowed = _names(_at(document, "mcp", "allowed")) or [name]
+    return name in excluded or name not in allowed
 
 
 def _at(value: Any, *keys: str) -> Any:
@@ -97,6 +98,10 @@ def _at(value: Any, *keys: str) -> Any:
 
 def _names(value: Any) -> list[Any]:
     return value if isinstance(value, list) else []
+
+
+def _is_table(value: Any) -> bool:
+    return isinstance(value, dict) and not _is_entry(value)
 
 
 def _is_entry(value: Any) -> bool:

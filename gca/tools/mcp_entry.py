@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
@@ -25,8 +26,8 @@ _OTHER_NAMES = {
     "sandbox": ("sandboxEnabled",),
 }
 _FIELD_OF = {other: name for name, others in _OTHER_NAMES.items() for other in others}
-# A value of another type means something else, as Codex's table of `tools` and OpenCode's table for `timeout` do.
-_ONLY_READ_AS: dict[str, type | tuple[type, ...]] = {"tools": list, "timeout": (int, float), "transport": str}
+# A bad value in one of these is a fault. In any other key it is ignored, because clients give one key several meanings.
+_ESSENTIAL_KEYS = ("type", "command", "args", "env", "url", "headers", "disabled")
 # These keys need no warning. They are labels, or serve a client's own interface, such as its prompts for approval.
 _HARMLESS_KEY = re.compile(
     r"[$_/].*|name|description|comment|source|gallery|version|dev|trust|autoApprove|always(Allow|Load)|.*approval_mode"
@@ -62,6 +63,10 @@ class ServerConfig:
         return is_enabled and tool not in self.disabled_tools
 
 
+class _NamedVariable(msgspec.Struct):
+    name: str
+
+
 class _Entry(msgspec.Struct):
     """The keys that gca reads, before variables are expanded. Those with underscores are as Codex names them."""
 
@@ -70,7 +75,7 @@ class _Entry(msgspec.Struct):
     args: list[_Scalar] = []
     cwd: str = ""
     env: dict[str, _Scalar | None] = {}
-    env_vars: list[str] = []
+    env_vars: list[str | _NamedVariable] = []
     env_file: str = ""
     url: str = ""
     headers: dict[str, _Scalar] = {}
@@ -83,7 +88,7 @@ class _Entry(msgspec.Struct):
     startup_timeout_ms: _Seconds = 0
     enabled_tools: list[str] | None = None
     disabled_tools: list[str] = []
-    # The caller has acted on these two. They are here so that a value which is not true or false is refused.
+    # The caller has acted on these two. They are here so that a value which is not true or false is noticed.
     disabled: bool = False
     enabled: bool = True
 
@@ -93,19 +98,19 @@ def read_entry(name: str, given: object, variables: Variables) -> tuple[ServerCo
     entry, ignored = _convert(given)
     words = [entry.command] if isinstance(entry.command, str) else entry.command or [""]
     command, *args = (variables.expand(_text(word)) for word in (*words, *entry.args))
-    env = {key: variables.expand_value(_text(value)) for key, value in entry.env.items() if value is not None}
-    headers = {key: variables.expand_value(_text(value)) for key, value in entry.headers.items()}
+    env, headers = _expanded(entry.env, variables), _expanded(entry.headers, variables)
+    passed_on = (each if isinstance(each, str) else each.name for each in entry.env_vars)
     headers |= {key: value for key, source in entry.env_http_headers.items() if (value := variables.get(source))}
     if entry.bearer_token_env_var:
         headers["Authorization"] = f"Bearer {variables.require(entry.bearer_token_env_var)}"
     timeout = entry.timeout if entry.timeout <= _MAX_TIMEOUT_IN_SECONDS else entry.timeout / 1000
     server = ServerConfig(
-        name=name,
-        transports=_transports(entry.type, has_command=bool(command)),
+        name=variables.expand(name),
+        transports=_transports(variables.expand(entry.type), has_command=bool(command)),
         command=command,
         args=args,
         cwd=variables.expand(entry.cwd),
-        env={key: value for key in entry.env_vars if (value := variables.get(key)) is not None} | env,
+        env={key: value for key in passed_on if (value := variables.get(key)) is not None} | env,
         env_file=variables.expand(entry.env_file),
         url=variables.expand(entry.url),
         headers=headers,
@@ -123,19 +128,35 @@ def read_entry(name: str, given: object, variables: Variables) -> tuple[ServerCo
 def _convert(given: object) -> tuple[_Entry, list[str]]:
     if not isinstance(given, dict):
         raise ValueError('It is not an object. Write it like {"command": "...", "args": []}')
+    if isinstance(command := given.get("command"), dict):  # Zed's older form has `path`, `args` and `env` in there.
+        given = given | {"command": None} | {"command" if key == "path" else key: each for key, each in command.items()}
     fields, ignored = {}, []
     for key, value in given.items():
-        name = _FIELD_OF.get(key, key)
-        is_read = name in _Entry.__struct_fields__ and isinstance(value, _ONLY_READ_AS.get(key, object))
-        if not is_read and not _HARMLESS_KEY.fullmatch(key):
-            ignored.append(key)
         # `"sandboxEnabled": false` is VS Code's default, and must not give an agent's code the operator's rights.
-        elif is_read and value is not None and (key, value) != ("sandboxEnabled", False):
-            fields[name] = value
+        if value is None or _HARMLESS_KEY.fullmatch(key) or (key, value) == ("sandboxEnabled", False):
+            continue
+        if _is_usable(key, value):
+            fields[_FIELD_OF.get(key, key)] = value
+        else:
+            ignored.append(key)
+    return msgspec.convert(fields, _Entry), ignored
+
+
+def _is_usable(key: str, value: object) -> bool:
+    name = _FIELD_OF.get(key, key)
     try:
-        return msgspec.convert(fields, _Entry), ignored
+        entry = msgspec.convert({name: value}, _Entry)
     except msgspec.ValidationError as error:
-        raise ValueError(f"{str(error).replace('`$.', '`')}. Correct that") from error
+        if key in _ESSENTIAL_KEYS:
+            raise ValueError(f"{str(error).replace('`$.', '`')}. Correct that") from error
+        return False
+    return name in _Entry.__struct_fields__ and (key == "type" or bool(_KNOWN_TYPE.fullmatch(entry.type)))
+
+
+def _expanded(table: Mapping[str, _Scalar | None], variables: Variables) -> dict[str, str]:
+    return {
+        variables.expand(key): variables.expand_value(_text(value)) for key, value in table.items() if value is not None
+    }
 
 
 def _transports(given: str, *, has_command: bool) -> tuple[Transport, ...]:

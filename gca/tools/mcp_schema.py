@@ -17,8 +17,7 @@ _REFERENCE_INTO_UNION = re.compile(r'(?<="\$ref": "#/)(allOf|anyOf|oneOf)/(\d+)'
 
 
 class _Shape(NamedTuple):
-    properties: dict[str, list[Any]]
-    """The different schemas that the branches give for each property."""
+    properties: dict[str, Json]
     required: list[list[str]]
     """The names that are required, for each way to call the tool."""
 
@@ -40,34 +39,52 @@ def flatten(schema: Json) -> tuple[Json, list[list[str]]]:
     schema = _with_branches_as_definitions(schema)
     shape = _shape(schema, schema, MAX_DEPTH)
     flat = {key: value for key, value in schema.items() if key not in (*_REFUSED_AT_TOP, "required")}
-    flat["properties"] = {
-        name: each[0] if len(each) == 1 else {"anyOf": each} for name, each in shape.properties.items()
-    }
+    flat["properties"] = shape.properties
     if always := [name for name in shape.required[0] if all(name in names for names in shape.required)]:
         flat["required"] = always
-    return {**flat, "type": "object"}, shape.required if len(shape.required) > 1 else []
+    return _without_booleans({**flat, "type": "object"}), shape.required if len(shape.required) > 1 else []
 
 
 def _shape(node: Any, root: Json, depth: int) -> _Shape:
     if not isinstance(node, dict) or not depth:
         return _Shape({}, [[]])
-    # The schema `true` becomes `{}`, which means the same, because Ollama refuses a boolean.
-    own: dict[str, list[Any]] = {
-        name: [{} if each is True else each]
-        for name, each in _get(node, "properties", dict).items()
-        if each is not False
-    }
+    given = _get(node, "properties", dict)
+    own = {name: _get(given, name, dict) for name in given if given[name] is not False}
     shape = _Shape(own, [_get(node, "required", list)])
     # Each group is a choice of branches, and every group applies.
     groups = [[branch] for branch in _get(node, "allOf", list)] + [_get(node, key, list) for key in ("anyOf", "oneOf")]
     groups.append([_resolve(_get(node, "$ref", str), root)])
     for group in filter(None, groups):
         branches = [_shape(branch, root, depth - 1) for branch in group]
-        for name, schemas in (item for branch in branches for item in branch.properties.items()):
-            own[name] = _unique([*own.get(name, []), *schemas])
+        for name in dict.fromkeys(name for branch in branches for name in branch.properties):
+            schemas = [branch.properties[name] for branch in branches if name in branch.properties]
+            # A branch that is silent about a known property allows all of its values.
+            if name not in own or len(schemas) == len(branches):
+                own[name] = _narrowed(own.get(name, {}), _unique(schemas))
         required = [_unique([*before, *more]) for before in shape.required for b in branches for more in b.required]
         shape = _Shape(own, _unique(required))
     return shape
+
+
+def _narrowed(schema: Json, choices: list[Json]) -> Json:
+    """Return a schema for the values that fit both `schema` and one of `choices`. The first's description stays."""
+    choice = choices[0] if len(choices) == 1 else {"anyOf": choices}
+    if all(schema.get(key, value) == value for key, value in choice.items() if key not in ("title", "description")):
+        return choice | schema
+    return schema | {"allOf": [*_get(schema, "allOf", list), choice]}
+
+
+def _without_booleans(node: Any) -> Any:
+    """Replace each schema `true` with `{}`, and drop `false` from lists and tables, because Ollama refuses them."""
+    if isinstance(node, list):
+        return [_without_booleans(each) for each in node if each is not False]
+    if not isinstance(node, dict):
+        return {} if node is True else node
+    result = node | {key: _without_booleans(node[key]) for key in (*_UNIONS, "items", "prefixItems") if key in node}
+    for key in ("properties", "patternProperties", "$defs", "definitions"):
+        if table := _get(node, key, dict):
+            result[key] = {name: _without_booleans(each) for name, each in table.items() if each is not False}
+    return result
 
 
 def _with_branches_as_definitions(schema: Json) -> Json:

@@ -42,8 +42,12 @@ class Variables:
         return _REFERENCE.sub(self._value_of, text)
 
     def expand_value(self, text: str) -> str:
-        """Expand the value of a variable or a header. Unlike an argument, it is no shell's code, so `$NAME` counts."""
-        return self.expand(_BARE_REFERENCE.sub(r"${\1}", text))
+        """Expand the value of a variable or a header. Unlike an argument, it is no shell's code, so `$NAME` counts.
+
+        A `$NAME` that is not set stays as it is, because it may be a password or a price.
+        """
+        braced = _BARE_REFERENCE.sub(lambda bare: f"${{{bare[1]}}}" if bare[1] in self._values else bare[0], text)
+        return self.expand(braced)
 
     def _value_of(self, reference: re.Match[str]) -> str:
         if reference["unsupported"]:

@@ -15,6 +15,7 @@ from gca.vault.layout import Vault
 from gca.vault.markdown import exact_block, frontmatter, read_exact
 from gca.vault.note_folder import NoteFolder
 from gca.vault.notes import Note, read_note, read_text, with_properties
+from gca.vault.own_properties import with_own_properties
 
 # File systems allow 255 bytes in a name. This leaves room for a hash, a number and " (archived)".
 _MAX_STEM_BYTES = 120
@@ -24,15 +25,7 @@ _MAX_GENERATION_DIGITS = 9
 _UNLINKABLE_CHARACTERS = frozenset("#^|[]")
 # Any run of characters other than letters, digits, underscores and hyphens.
 _UNSAFE_IN_FILE_NAME = re.compile(r"[^\w-]+")
-# A `name: value` that matches this describes the note, for gca or for Obsidian. Any other is part of the fact.
-_ABOUT_THE_NOTE = re.compile(
-    r"""
-    (name|check|skill|promoted|written|doubt|archived): .*
-    | kind:\ (context|correction) | basis:\ (observed|inferred) | generation:\ \d+
-    | (tags?|alias(es)?|cssclass(es)?|(date[ _-])?(created|updated|modified)): .*
-    """,
-    re.VERBOSE | re.IGNORECASE | re.DOTALL,
-)
+_GCA_PROPERTIES = {"name", "check", "skill", "promoted", "written", "doubt", "archived"}
 
 
 class Memory:
@@ -157,13 +150,14 @@ def _value_hash(value: str) -> str:
 
 
 def _value(note: Note) -> str:
-    """Return the properties that a person has added, as they were typed, and then the body."""
-    added = [
-        source
-        for name, source in note.sources.items()
-        if note.properties[name] not in ("", []) and not _ABOUT_THE_NOTE.fullmatch(f"{name}: {note.text(name)}")
-    ]
-    return "\n\n".join(filter(None, ("\n".join(added), read_exact(note.body))))
+    # A person may use these three names too, as in `kind: database`.
+    has_gca_value = {
+        "kind": note.text("kind").lower() in ("context", "correction"),
+        "basis": note.text("basis").lower() in ("observed", "inferred"),
+        "generation": note.text("generation").isdecimal(),
+    }
+    read_by_gca = _GCA_PROPERTIES.union(filter(has_gca_value.get, has_gca_value))
+    return with_own_properties(read_exact(note.body), note, read_by_gca)
 
 
 def _read_fact(path: Path, note: Note) -> Fact:

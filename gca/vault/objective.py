@@ -4,12 +4,15 @@ import difflib
 import re
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from gca.core.schema.mission import Objective
 from gca.errors import BadInput
 from gca.util.resources import resource
 from gca.vault.markdown import frontmatter
 from gca.vault.notes import Note, parse_note, read_text, with_properties
 from gca.vault.objective_mistakes import refuse_ignored_properties
+from gca.vault.own_properties import with_own_properties
 
 # A newline, or a comma that is not inside braces. `{a,b}` stays whole so that it can be refused by name.
 _GLOB_SEPARATOR = re.compile(r"\n|,(?![^{]*\})")
@@ -38,6 +41,12 @@ def parse_objective(text: str, path: Path) -> Objective:
     protect, protect_existing = _globs_property(note, "protect", path), _globs_property(note, "protect-existing", path)
     body = note.body.replace(_template_placeholder(), "")
     return Objective(body.strip("\n").rstrip(), verify, protect, protect_existing)
+
+
+def parse_given_objective(text: str, path: Path) -> Objective:
+    """Read a file that was not written for gca, such as a ticket. Its `title` and the like become part of the text."""
+    objective = parse_objective(text, path)
+    return replace(objective, text=with_own_properties(objective.text, parse_note(text, path), _properties(objective)))
 
 
 def check_globs(globs: tuple[str, ...], place: str) -> None:

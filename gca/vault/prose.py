@@ -12,8 +12,13 @@ _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 
 
 def prose_of(text: str) -> str:
-    """Return `text` without its code and its HTML comments. Emphasis, links and escapes stay as they were typed."""
-    pieces = (child.content for token in tokens_of(text) for child in token.children or () if child.type == "text")
+    """Return `text` without its code and its HTML comments. An image becomes `![](path)`, and the rest is as typed."""
+    pieces = (
+        child.content if child.type == "text" else f"![]({child.attrs['src']})"
+        for token in tokens_of(text)
+        for child in token.children or ()
+        if child.type in ("text", "image")
+    )
     return _COMMENT.sub("", "\n".join(pieces))
 
 
@@ -25,4 +30,5 @@ def tokens_of(text: str) -> list["Token"]:
 def _parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt  # imported here so that a mission with no links or imports does not wait for it
 
-    return MarkdownIt("zero").enable(["backticks", "blockquote", "code", "fence", "heading", "hr", "lheading", "list"])
+    blocks = ["blockquote", "code", "fence", "heading", "hr", "lheading", "list", "reference"]
+    return MarkdownIt("zero").enable([*blocks, "backticks", "image"])

@@ -1,76 +1,54 @@
-"""Finds the wikilinks in a note, and the file and the passage that each stands for, by Obsidian's rules."""
+"""Finds the wikilinks and the embedded images in a note, and the passage that a link names, by Obsidian's rules."""
 
-import os
 import re
 import unicodedata
-from collections import defaultdict
-from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from gca.vault.prose import prose_of, tokens_of
 
-_WIKILINK = re.compile(
+_LINK = re.compile(
     r"""
     (?<!\\) (?P<embed>!)? \[\[
     (?!\ [^\]]*\ \])                # With a space at both ends, it is a test of the shell's.
     (?P<target>[^\[\]|\n]+?)
     (?:\\?\|[^\[\]\n]*)?            # This is the text to show. In a table, its bar has a backslash.
     \]\]
+    # This is a Markdown image. Its path may have bare spaces, which CommonMark does not allow but people type.
+    | (?<!\\) !\[ [^\[\]\n]* \] \( (?P<image> (?: [^()\n] | \([^()\n]*\) )+ ) \)
     """,
     re.VERBOSE,
 )
+_MEDIA_NAME = re.compile(r"\.(png|jpe?g|gif|webp|bmp|tiff?|avif|ico|heic|pdf)$", re.IGNORECASE)
+_PAGE = re.compile(r"\bpage=(\d{1,9})")
 
 
-class Wikilink(NamedTuple):
+class Link(NamedTuple):
     written: str
     name: str
     part: str
-    """What follows the first `#`: a heading, several nested ones, or `^` and the id of a block."""
+    """What follows the first `#`: a heading, several nested ones, `^` and the id of a block, or a PDF's page."""
     is_embed: bool
 
+    @property
+    def shows_media(self) -> bool:
+        """Whether it embeds an image or a PDF."""
+        return self.is_embed and bool(_MEDIA_NAME.search(self.name))
 
-def wikilinks_in(text: str) -> list[Wikilink]:
-    """List the links to other files, in order. Those in code are left out."""
+    @property
+    def page(self) -> int | None:
+        return int(found[1]) or None if (found := _PAGE.search(self.part)) else None
+
+
+def links_in(text: str) -> list[Link]:
+    """List the links to other local files, in order. Those in code are left out."""
     links = []
-    for found in _WIKILINK.finditer(prose_of(text) if "[[" in text else ""):
-        name, _, part = found["target"].partition("#")
-        if name.strip():
-            links.append(Wikilink(found[0], name.strip(), part.strip(), bool(found["embed"])))
+    for found in _LINK.finditer(prose_of(text) if "[[" in text or "![" in text else ""):
+        name, _, part = (found["target"] or unquote(found["image"])).partition("#")
+        link = Link(found[0], name.strip(), part.strip(), bool(found["embed"] or found["image"]))
+        if link.name and "://" not in name and "\0" not in name and (found["target"] or link.shows_media):
+            links.append(link)
     return links
-
-
-@dataclass
-class LinkResolver:
-    """Resolves names among the files under `root`, which it lists once, on first use."""
-
-    root: Path
-
-    def resolve(self, name: str, source: Path) -> Path | None:
-        """Return the file that `name` means in the note at `source`.
-
-        Case is ignored, and `.md` may be left out. A whole path from the root comes first. Otherwise the name may be
-        the end of a path, and the match that is nearest to `source` wins.
-        """
-        start = source.parent if name.startswith(("./", "../")) else self.root
-        for spelling in (name, f"{name}.md"):
-            whole_path = _folded(os.path.normpath(start / spelling.lstrip("/")))
-            files = self._files_by_name.get(whole_path.rpartition("/")[2], [])
-            matches = [file for file in files if _folded(file) == whole_path]
-            matches = matches or [file for file in files if _folded(file).endswith(f"/{_folded(spelling)}")]
-            if matches:
-                return Path(min(matches, key=lambda file: (-len(os.path.commonpath([file, source])), len(file), file)))
-        return None
-
-    @cached_property
-    def _files_by_name(self) -> dict[str, list[str]]:
-        files = defaultdict(list)
-        for folder, subfolders, names in os.walk(self.root):
-            subfolders[:] = [name for name in subfolders if not name.startswith(".") and name != "node_modules"]
-            for name in names:
-                files[_folded(name)].append(f"{folder}/{name}")
-        return files
 
 
 def passage_of(text: str, part: str) -> str | None:
@@ -103,8 +81,8 @@ def _block(text: str, marker: str) -> str | None:
     for token in tokens_of(text):
         if not token.map:
             continue
-        words = _folded(token.content).split()
-        if token.type == "inline" and words[-1:] == [_folded(marker)]:
+        words = folded(token.content).split()
+        if token.type == "inline" and words[-1:] == [folded(marker)]:
             return "\n".join(lines[token.map[0] if len(words) > 1 else start_of_previous : token.map[1]])
         if token.level == 0 and lines[token.map[0]].strip() != marker:
             start_of_previous = token.map[0]
@@ -113,8 +91,8 @@ def _block(text: str, marker: str) -> str | None:
 
 def _words(heading: str) -> list[str]:
     """Punctuation is ignored, because Obsidian drops some of it when it makes a link to a heading."""
-    return re.findall(r"\w+", _folded(heading))
+    return re.findall(r"\w+", folded(heading))
 
 
-def _folded(text: str) -> str:
+def folded(text: str) -> str:
     return unicodedata.normalize("NFC", text).casefold()

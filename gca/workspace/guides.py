@@ -1,4 +1,4 @@
-"""Finds and reads guides: the AGENTS.md or CLAUDE.md of each folder, and the files that they import with `@path`."""
+"""Finds and reads guides: files such as AGENTS.md and CLAUDE.md, and the files that they import with `@path`."""
 
 # The functions of `os.path` are used because, unlike those of Path, they do not raise for a name that cannot exist.
 # ruff: noqa: PTH110, PTH111, PTH112, PTH113
@@ -16,7 +16,8 @@ from gca.vault.prose import prose_of
 from gca.workspace.named_files import locate, read_masked
 from gca.workspace.workspace import Workspace
 
-GUIDE_NAMES = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")  # The first of these that a folder has is read.
+GUIDE_NAMES = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
+RULES_FOLDER = ".claude/rules"  # Each Markdown file under it is a guide too.
 MAX_IMPORT_DEPTH = 5
 # These two limits are for all that is read at one time.
 MAX_FILES = 50
@@ -24,8 +25,15 @@ MAX_TOKENS = 30_000
 # A guide under one of these was written for another project.
 DEPENDENCY_FOLDERS = frozenset((".git", "node_modules", "site-packages", "vendor"))
 
-# An import starts a word, which the @ of an e-mail address does not. A space in its path has a backslash.
-_IMPORT = re.compile(r"""(?<![^\s("'*_])@((?:\\ |[^\s#\\])+)""")
+_IMPORT = re.compile(
+    r"""
+    (?<![^\W_\u2e80-\uffff]) (?<![/\\])     # It follows no letter, as an e-mail's @ does, unless an East Asian one.
+    @ (?= ( (?: \\\ | (?!\]\()[^\s\#\\] ){1,300} ) )    # A space in its path has a backslash.
+    """,
+    re.VERBOSE,
+)
+# Prose can go on after a path with no space, from one of these characters. A path can also hold them.
+_POSSIBLE_END = re.compile(r"[\])>,;:|\u2000-\uffff]|$")
 _CLOSING_PUNCTUATION = ".,;:!?)\"'*_"
 # A name that is no file is reported only if it matches this, since `@alice` and `@scope/package` are not imports.
 _SURELY_A_PATH = re.compile(r"^(\.\.?|~)/|\.(md|mdc|mdx|markdown|txt|rst|json|toml|ya?ml)$", re.IGNORECASE)
@@ -54,11 +62,12 @@ def nested_guides(workspace: Workspace, touched: Iterable[Path], given: Iterable
 def imports_in(text: str, folder: Path) -> list[Path]:
     """List the files that a text in `folder` imports."""
     paths = []
-    for word in _IMPORT.findall(prose_of(text) if "@" in text else ""):
-        name = word.replace("\\ ", " ").rstrip(_CLOSING_PUNCTUATION)
-        path = folder / os.path.expanduser(name)
-        if os.path.isfile(path) or _SURELY_A_PATH.search(name):
-            paths.append(path)
+    for written in _IMPORT.findall(prose_of(text) if "@" in text else ""):
+        word = written.replace("\\ ", " ")
+        names = [word[: end.start()].rstrip(_CLOSING_PUNCTUATION) for end in _POSSIBLE_END.finditer(word)][::-1]
+        files = [name for name in names if os.path.isfile(folder / os.path.expanduser(name))]
+        if likely := files or list(filter(_SURELY_A_PATH.search, names)):
+            paths.append(folder / os.path.expanduser(likely[0]))
     return paths
 
 
@@ -68,23 +77,32 @@ class _Reader:
     def __init__(self, workspace: Workspace, given: Iterable[str]) -> None:
         self._workspace, self._seen = workspace, set(given)
         self._root = folders_up_to_repository(workspace.root)[-1]
+        self._first_with_text: dict[tuple[str, str], str] = {}
         self._files_left, self._tokens_left = MAX_FILES, MAX_TOKENS
 
     def read(self, folders: Iterable[Path]) -> tuple[Guide, ...]:
         guides: list[Guide] = []
         for folder in folders:
-            if name := next((name for name in GUIDE_NAMES if os.path.exists(folder / name)), None):
-                guides += self._with_imports(folder / name, self._name_of(folder), ())
+            for path in self._guides_of(folder):
+                guides += self._with_imports(path, self._name_of(folder), ())
         return tuple(guides)
+
+    def _guides_of(self, folder: Path) -> list[Path]:
+        rules = folder / RULES_FOLDER
+        paths = [folder / name for name in GUIDE_NAMES if os.path.exists(folder / name)]
+        # A warning must not give away the names in a hidden folder.
+        found = rules.rglob("*.md") if os.path.isdir(rules) else ()
+        return paths + sorted(path for path in found if self._workspace.access.can_read(path.parent))
 
     def _with_imports(self, path: Path, folder: str, importers: tuple[str, ...]) -> Iterator[Guide]:
         try:
             file = locate(self._workspace, path, self._root)
-            if (name := self._name_of(file)) in self._seen:
+            name, text = self._name_of(file), read_masked(self._workspace, file)
+            is_copy = not importers and self._first_with_text.setdefault((folder, text), name) != name
+            if is_copy or name in self._seen:
                 return
             self._require_room(len(importers))
             self._seen.add(name)
-            text = read_masked(self._workspace, file)
         except BadInput as error:
             imported = f", which {importers[-1]} imports," if importers else ""
             self._warn(f"{self._name_of(path)}{imported} is left out: {error}")

@@ -1,52 +1,50 @@
 """Reads the notes that the objective links to."""
 
-import re
 from pathlib import Path
 
 from gca.core.schema.briefing import LinkedNote
 from gca.core.text import clean, clip, estimate
 from gca.errors import BadInput
 from gca.vault.layout import Vault
-from gca.vault.wikilinks import LinkResolver, Wikilink, passage_of, wikilinks_in
+from gca.vault.link_resolver import LinkResolver
+from gca.vault.wikilinks import Link, links_in, passage_of
 from gca.workspace.named_files import locate, read_masked
 from gca.workspace.workspace import Workspace
 
 MAX_NOTES = 50
 MAX_LINK_TOKENS = 2_000  # A longer note is given by its path alone, unless it is embedded.
 MAX_TOKENS = 30_000  # This limit is for all the notes together.
-_MEDIA_NAME = re.compile(r"\.(png|jpe?g|gif|webp|bmp|tiff?|avif|ico|heic|pdf)$", re.IGNORECASE)
 
 
-def linked_notes(objective: str, vault: Vault, workspace: Workspace) -> tuple[LinkedNote, ...]:
+def linked_notes(links: list[Link], resolver: LinkResolver, workspace: Workspace) -> tuple[LinkedNote, ...]:
     """Resolve the objective's links, and the embeds in the notes that they bring in. Warn of any that fail."""
-    resolver = LinkResolver(vault.obsidian_vault_around() or vault.root)
-    waiting = [(link, vault.objective) for link in wikilinks_in(objective) if not _is_shown_as_media(link)]
+    vault = resolver.vault
+    waiting = [(link, vault.objective) for link in links if not link.shows_media]
     notes: dict[tuple[Path, str], LinkedNote] = {}
     room = MAX_TOKENS
     while waiting:
         link, source = waiting.pop(0)
         try:
             if not (found := resolver.resolve(link.name, source)):
-                raise BadInput(f"there is no such file in {resolver.root}. Create it, or correct the link.")
+                raise BadInput(
+                    f"there is no such file in {resolver.root}. Create it, or correct the link. "
+                    "A file that agents can write needs its exact path from the workspace or the vault."
+                )
             path = locate(workspace, found, resolver.root)
             if (known := notes.get((path, link.part))) and (known.text or not link.is_embed):
                 continue
             if len(notes) >= MAX_NOTES:
                 raise BadInput(f"only {MAX_NOTES} links are resolved. Give its path instead.")
-            text = _text_of(link, path, workspace) if _is_fixed_note(path, vault, workspace) else ""
+            is_fixed = all(_is_fixed_note(each, vault, workspace) for each in (found, path))
+            text = _text_of(link, path, workspace) if is_fixed else ""
         except BadInput as error:
             workspace.warn_once(f"{link.written} in {source.name} is not resolved: {error}")
             continue
         text = clip(text, room) if room > 0 and (link.is_embed or estimate(text) <= MAX_LINK_TOKENS) else ""
         room -= estimate(text)
         notes[path, link.part] = LinkedNote(workspace.secrets.mask(link.written), clean(str(path)), text)
-        waiting += [(inner, found) for inner in wikilinks_in(text) if inner.is_embed]
+        waiting += [(inner, found) for inner in links_in(text) if inner.is_embed]
     return tuple(notes.values())
-
-
-def _is_shown_as_media(link: Wikilink) -> bool:
-    """The objective's embeds of images and PDFs are loaded apart from its notes, and may be in the workspace too."""
-    return link.is_embed and bool(_MEDIA_NAME.search(link.name))
 
 
 def _is_fixed_note(path: Path, vault: Vault, workspace: Workspace) -> bool:
@@ -59,7 +57,7 @@ def _is_fixed_note(path: Path, vault: Vault, workspace: Workspace) -> bool:
     return path.suffix.lower() == ".md" and not changes
 
 
-def _text_of(link: Wikilink, path: Path, workspace: Workspace) -> str:
+def _text_of(link: Link, path: Path, workspace: Workspace) -> str:
     text = read_masked(workspace, path)
     passage = passage_of(text, link.part) if link.part else text
     if passage is None:

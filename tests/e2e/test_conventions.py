@@ -3,6 +3,7 @@
 import io
 import sys
 from datetime import date
+from pathlib import Path
 
 import pytest
 
@@ -13,7 +14,9 @@ from tests.support.harness import git
 from tests.support.wire import Say
 
 pytestmark = pytest.mark.unsandboxed
-TICKET = "---\ntags: [bug]\nverify: make test\nprotect: tests/**\n---\nFix the café.\n\nKeep it small.\n"
+TICKET = (
+    "---\ntitle: It crashes\ntags: [bug]\nverify: make test\nprotect: tests/**\n---\nFix the café.\n\nKeep it small.\n"
+)
 
 
 def write(folder, files):
@@ -113,7 +116,9 @@ def test_an_objective_from_a_file_or_standard_input(gca, stdin, encoding, source
     stdin(data := TICKET.replace("\n", "\r\n").encode(encoding))
     (gca.workspace / "ticket.md").write_bytes(data)
     gca("init", *source, "--verify", "make lint", "--verify", "make test")
-    expected = Objective("Fix the café.\n\nKeep it small.", ("make test", "make lint"), ("tests/**",))
+    expected = Objective(
+        "title: It crashes\n\nFix the café.\n\nKeep it small.", ("make test", "make lint"), ("tests/**",)
+    )
     assert read_objective(gca.vault / "System" / "Objective.md") == expected
 
 
@@ -126,6 +131,22 @@ def test_run_and_amend_read_standard_input(gca, stdin):
     gca("amend", "-")
     expected = Objective("First.\n\n## Follow-up 1\n\nSecond.", ("exit 0", "test -d ."))
     assert read_objective(gca.vault / "System" / "Objective.md") == expected
+
+
+def test_a_ticket_with_only_a_title_is_an_objective(gca, stdin):
+    stdin(b"---\ntitle: It crashes\nlabels:\n  - login\n---\n")
+    gca("init", "-")
+    assert read_objective(gca.vault / "System" / "Objective.md") == Objective("title: It crashes\nlabels:\n  - login")
+
+
+def test_skills_are_hidden_as_the_manual_shows(gca, provider):
+    manual = (Path(__file__).parents[2] / "docs" / "memory.md").read_text()
+    gca.settings(next(line for line in manual.splitlines() if line.startswith("hidden = ")))
+    for folder, name in ((gca.workspace, ".claude"), (Path.home(), ".claude"), (gca.workspace, ".agents")):
+        write(folder, {f"{name}/skills/{name[1:]}/SKILL.md": f"---\ndescription: Kept in {name}\n---\n"})
+    provider.brain = plays()
+    gca("run", "Work.", *provider.flags(), "--verify", "true")
+    assert [f"Kept in {name}" in provider.last.text for name in (".agents", ".claude")] == [True, False]
 
 
 def test_a_file_name_as_the_text_is_still_the_text(gca):

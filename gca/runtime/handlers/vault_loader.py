@@ -10,12 +10,15 @@ from gca.core.schema import records as r
 from gca.core.schema.briefing import Orientation
 from gca.core.schema.handoff import FinalThought
 from gca.core.state.generation import State
+from gca.runtime.handlers.embed_loader import load_embeds
 from gca.runtime.recorder import Recorder
 from gca.store.snapshots import NoteSnapshots
 from gca.util.git import GitFailed
 from gca.vault.knowledge import Knowledge
 from gca.vault.layout import Vault
+from gca.vault.link_resolver import LinkResolver
 from gca.vault.notes import read_text
+from gca.vault.wikilinks import links_in
 from gca.workspace.guides import workspace_guides
 from gca.workspace.linked_notes import linked_notes
 from gca.workspace.orientation import look_around
@@ -73,12 +76,14 @@ class VaultLoader:
         return look_around(self.workspace)
 
     def _with_briefing(self, memory: r.VaultLoaded, orientation: Orientation, state: State) -> r.VaultLoaded:
-        workspace = self.workspace
+        workspace, links = self.workspace, links_in(state.mission.objective.text)
+        resolver = LinkResolver(self.vault, workspace.root, workspace.access.can_change)
         return replace(
             memory,
             rules=workspace.secrets.mask(read_text(self.vault.rules).strip()),
             guides=workspace_guides(workspace),
-            linked_notes=linked_notes(state.mission.objective.text, self.vault, workspace),
+            linked_notes=linked_notes(links, resolver, workspace),
+            embeds=load_embeds(links, resolver, workspace, state.lifespan),
             orientation=orientation,
         )
 

@@ -38,6 +38,9 @@ def read(tmp_path, monkeypatch):
         '// ${UNSET}\r\n{"inputs": [], /* two */ "servers": {"s": ENTRY,},}',
         '{"editor.tabSize": 2, "mcp": {"servers": {"s": ENTRY}}}',
         '{"context_servers": {"s": ENTRY, "off": {"enabled": false}}}',
+        '{"context_servers": {"s": {"command": {"path": "srv", "args": ["-p", "80"], "env": {"KEY": "otter"}}}}}',
+        '{"s": {"type": "${UNSET:-stdio}", "command": "srv", "args": ["-p", "80"], "env": {"${UNSET:-KEY}": "otter"}}}',
+        '{"s": {"command": "srv", "args": ["-p", "80"], "env_vars": [{"name": "KEY", "source": "local"}]}}',
         '{"mcp": {"excluded": ["off"]}, "mcpServers": {"s": ENTRY, "off": ENTRY}}',
         '{"mcp": {"allowed": ["s"]}, "mcpServers": {"s": ENTRY, "off": ENTRY}}',
         '{"mcpServers": {"off": ENTRY}, "projects": {"/other": {"mcpServers": {"x": ENTRY}},'
@@ -90,9 +93,10 @@ def test_a_remote_server(read, key, more, changes):
 
 def test_the_clients_own_variables_are_expanded_and_a_shells_are_not(read, tmp_path):
     args = ["${workspaceFolder}${/}a", "${CLAUDE_PLUGIN_ROOT}", "${userHome}", "echo $WORD ${1%.c}"]
-    (server,) = read({"s": {"command": "srv", "args": args, "env": {"PASSWORD": "pa$WORD"}}})
+    env = {"PASSWORD": "pa$WORD", "PIN": "$UNSET", "NOTE": "cost in $UNSET only"}
+    (server,) = read({"s": {"command": "srv", "args": args, "env": env}})
     assert server.args == [f"{tmp_path}/work/a", str(tmp_path), "/home/me", "echo $WORD ${1%.c}"]
-    assert server.env == {"PASSWORD": "pa$WORD"}
+    assert server.env == env
 
 
 @pytest.mark.parametrize(
@@ -114,6 +118,16 @@ def test_a_faulty_entry_is_left_out_and_refuses_the_file_only_if_it_is_alone(rea
     assert [words in warning and "'bad'" in warning for warning in warnings] == [True]
     with pytest.raises(BadInput, match="'bad' cannot be used"):
         read({"bad": entry})
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [("timeout", -1), ("tools", [{"name": "a"}]), ("enabled", "true"), ("envFile", ["a"]), ("transport", "pipe")],
+)
+def test_an_odd_value_in_an_optional_key_is_ignored_by_the_name_that_the_file_has(read, key, value):
+    warnings = []
+    assert read({"s": {**json.loads(ENTRY), key: value}}, warn=warnings.append) == [LOCAL]
+    assert [f"ignores `{key}`" in warning for warning in warnings] == [True]
 
 
 def test_a_key_with_no_effect_is_named(read):
