@@ -17,10 +17,10 @@ from gca.store.lock import locked, waiting_for_git
 from gca.store.snapshots import NoteSnapshots
 from gca.store.unfinished import Amending, Forking, Restoring, describe, recorded, unfinished_command
 from gca.util.files import copy_file, empty_folder, is_temporary, write_atomically
-from gca.vault.embeds import files_named
 from gca.vault.handoffs import current_state
 from gca.vault.inbox import CurrentState
 from gca.vault.layout import DEFAULT_NAME, Vault
+from gca.vault.link_resolver import LinkResolver
 from gca.vault.objective import format_objective
 from gca.vault.orders import closed_orders
 from gca.vault.settings import path_prefix, read_settings, save_flags
@@ -165,14 +165,18 @@ def _copy_embeds(past: State, new: Vault) -> None:
 
     The copy is of the file as it is now, because no checkpoint holds the vault's attachments.
     """
+    workspace = new.root.parent
+    resolver = LinkResolver(
+        new, workspace, lambda path: path.is_relative_to(workspace) and not path.is_relative_to(new.root)
+    )
     for embed in past.loaded.embeds if past.loaded else ():
         name, file = embed.target.partition("#")[0], Path(embed.path)
         is_same_file = file.is_file() and file.resolve() == file  # A new link there could lead to a hidden file.
-        if is_same_file and not any(files_named(name, new.objective, (new.root, new.root.parent))):
+        if is_same_file and not resolver.resolve(name, new.objective):
             copy = Path(os.path.normpath(new.root / name))
             if not copy.is_relative_to(new.root):  # A link with ".." counts from the objective's folder.
                 copy = Path(os.path.normpath(new.objective.parent / name))
-            if copy.is_relative_to(new.root.parent):
+            if copy.is_relative_to(workspace):
                 write_atomically(copy, file.read_bytes())
 
 

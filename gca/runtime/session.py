@@ -21,7 +21,6 @@ from gca.runtime.config import Models, RunConfig, RunRequest
 from gca.runtime.executor import Executor
 from gca.runtime.handlers.checks import CheckRunner
 from gca.runtime.handlers.curation import MemoryEditor
-from gca.runtime.handlers.embed_loader import EmbedLoader
 from gca.runtime.handlers.handoff_writer import HandoffWriter
 from gca.runtime.handlers.model_caller import ModelCaller
 from gca.runtime.handlers.plan import PlanKeeper
@@ -209,7 +208,6 @@ def _build_executor(
         ),
         checks=checks,
         vault_loader=VaultLoader(vault, workspace, knowledge, NoteSnapshots(store, vault.root), recorder),
-        embeds=EmbedLoader(vault, workspace),
         handoffs=HandoffWriter(vault, workspace, knowledge, CurrentState(vault), inbox, recorder),
         plan=PlanKeeper(vault, workspace),
         memory=MemoryEditor(vault, knowledge, checks, journal, stop),
@@ -238,7 +236,7 @@ def _start_mcp_servers(
         except ToolError as error:
             warnings.append(
                 f"The MCP server {server_config.name} did not start, so its tools are left out: "
-                f"{workspace.secrets.mask(str(error.values['error']))}. See {log}."
+                f"{workspace.secrets.mask(str(error.values['error']))}. {server.advice()}"
             )
     return tools, warnings
 

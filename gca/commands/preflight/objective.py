@@ -9,7 +9,14 @@ from gca.errors import BadInput
 from gca.util.files import write_atomically
 from gca.vault.layout import Vault
 from gca.vault.notes import read_text, text_of
-from gca.vault.objective import check_globs, describe_change, format_objective, parse_objective, with_changes
+from gca.vault.objective import (
+    check_globs,
+    describe_change,
+    format_objective,
+    parse_given_objective,
+    parse_objective,
+    with_changes,
+)
 
 FOLLOW_UP_HEADING = "\n\n## Follow-up"
 
@@ -31,7 +38,7 @@ def given_objective(
 
 def objective_in_file(data: bytes, path: Path, flags: Objective) -> Objective:
     """Read `data` as Objective.md is read, and add the checks and globs of `flags`. `path` names it in an error."""
-    written = parse_objective(text_of(data, path), path)
+    written = parse_given_objective(text_of(data, path), path)
     if not written.text.strip():
         raise BadInput(f"{path} holds no text. Say there what is to be done.")
     return Objective(
