@@ -50,7 +50,8 @@ def mission_access(vault: Vault, store: Store, settings: Settings, protected: Pr
     writable = [vault.resolve(path) for path in settings.writable]
     access.set_rule("write", workspace, access.temp, *shared, *writable)
     access.set_rule("read", vault.root, store.root)
-    access.set_rule("hide", store.protected_copies)  # A protected file may also be a hidden one.
+    # A protected file may also be a hidden one, and an MCP server may print its keys.
+    access.set_rule("hide", store.protected_copies, store.mcp_log)
     # A file such as ~/.claude.json lists MCP servers and also holds credentials, so it stays hidden.
     configuration = (vault.resolve(path) for path in (settings.mcp, settings.prompts) if path)
     access.set_rule("read", *filter(access.can_read, configuration))

@@ -203,10 +203,12 @@ def test_a_hidden_workspace_file_stays_hidden(gca, provider):
 
 
 @needs_bubblewrap
-def test_the_copy_of_a_hidden_and_protected_file_is_hidden(gca):
+def test_the_copies_of_protected_files_and_the_servers_log_are_hidden(gca):
     Path("prod.env").write_text("private")
     gca.settings('hidden = ["../prod.env"]')
-    script = gca.script(command("cat GCA_Vault/.gca/protected-copies/*"), FINISH)
+    (gca.vault / ".gca").mkdir()
+    (gca.vault / ".gca" / "mcp.log").write_text("private")
+    script = gca.script(command("cd GCA_Vault/.gca; cat protected-copies/* mcp.log"), FINISH)
     gca("run", "Work.", *script, "--protect", "prod.env", "--sandbox", "required")
     assert list(tree(gca.vault / ".gca" / "protected-copies").values()) == [b"private"]
     assert "private" not in gca.results()[0]
