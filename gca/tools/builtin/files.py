@@ -40,7 +40,8 @@ def read_file(
     file, start = context.workspace.access.for_reading(path), max(start, 1)
     if file.is_dir():
         return "\n".join(sorted(f"{entry.name}/" if entry.is_dir() else entry.name for entry in file.iterdir()))
-    if media := read_media(context.workspace.shell, file, path, context.max_tokens, start, end, parts, outline):
+    parts_text = parts if isinstance(parts, str) else ",".join(map(str, parts))
+    if media := read_media(context.workspace.shell, file, path, context.max_tokens, start, end, parts_text, outline):
         return media
     format, render = text_format_of(file, path), context.render_result
     # A note of gca's is not shown as it is stored, so line numbers would be wrong.
@@ -49,7 +50,7 @@ def read_file(
     notice = render("file_format", format=format)
     span, tokens = Span(start, max(end or 0, 0), max(column, 1)), context.max_tokens - estimate(notice)
     shown = [reader.outline(span, tokens)] if outline else []
-    if parts.strip() if isinstance(parts, str) else parts:
+    if parts_text.strip():
         output = reader.parts(parts, tokens - estimate("".join(shown)))
     else:
         output = RawOutput("" if outline else reader.page(span, tokens))

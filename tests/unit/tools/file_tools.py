@@ -45,7 +45,9 @@ class FileTools:
         context = SimpleNamespace(
             workspace=SimpleNamespace(
                 access=SimpleNamespace(for_reading=resolve, for_writing=resolve),
-                shell=SimpleNamespace(mask_secrets=lambda text: text.replace(SECRET, "[KEY]")),
+                shell=SimpleNamespace(
+                    mask_secrets=lambda text: text.replace(SECRET, "[KEY]"), render_result=result_renderer(TEMPLATES)
+                ),
             ),
             vault=SimpleNamespace(knowledge=self.folder / "Knowledge"),
             knowledge=SimpleNamespace(as_agent_reads=lambda file, text, render: text),
