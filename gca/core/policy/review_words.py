@@ -23,7 +23,8 @@ _STATED_REJECTION = re.compile(
 _STATED_APPROVAL = re.compile(
     rf"""
     \bI\ (?:approve|accept)\b (?![^.\n]*\b(?:once|if|when|after|only)\b)
-    | {_START} (?:approved?|accepted|lgtm) (?:{_END}|\ with\b) | \bverdict\W+(?:is\W+)? pass {_END}
+    | {_START} (?:approved?|accepted|lgtm) (?!\W*:\W*(?:no|false)\b) (?:{_END}|\ with\b)
+    | \bverdict\W+(?:is\W+)? pass {_END}
     """,
     _FLAGS,
 )
@@ -40,11 +41,14 @@ _FAULT = re.compile(
 _NO_CLAIM = re.compile(r"\b(?:nothing|none|no|neither|if|whether|when|unless|anything|will\ not|not\ reject)\b", _FLAGS)
 _ALL_IS_WELL = re.compile(
     rf"""
-    \b{_SUBJECT}\ (?:is|has\ been)\ (?:fully\ )?(?:met|done|complete) | \bnothing\ (?:is\ )?missing \W*$
+    ^\W* (?:the\ |this\ )? {_SUBJECT}\ (?:is|has\ been)\ (?:fully\ )?(?:met|done|complete)
+    | \bnothing\ (?:is\ )?missing \W*$
     | {_START} (?:(?:it|this|all|everything)\ )?looks\ good | {_START} (?:all|everything)\b[^.\n]*?\ (?:is|are)\ there
     """,
     _FLAGS,
 )
+# With one of these words anywhere, only a stated approval counts.
+_RESERVATION = re.compile(r"\b(?:once|until|claims?|fails?|failing)\b", _FLAGS)
 _DOUBT = re.compile(
     r"""
     \b(?: caveats? | but | however | (?:al)?though | except | note\ that | note: | concerns? | minor
@@ -64,8 +68,9 @@ def verdict_in(text: str) -> Literal["approves", "rejects", "conflicts"] | None:
     """What the reviewer says of the work, apart from what it quotes. None means that it says neither."""
     text = _QUOTED.sub("quoted", _plain(text))
     clauses = [clause.strip() for clause in _CLAUSE_END.split(text)]
+    has_reservation = caveats_in(text) or _RESERVATION.search(text)
     approves = _STATED_APPROVAL.search(text) or (
-        any(_claims(_ALL_IS_WELL, clause) for clause in clauses) and not caveats_in(text)
+        any(_claims(_ALL_IS_WELL, clause) for clause in clauses) and not has_reservation
     )
     if _STATED_REJECTION.search(text) or any(_claims(_FAULT, clause) for clause in clauses):
         return "conflicts" if approves else "rejects"
