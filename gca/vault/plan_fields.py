@@ -23,7 +23,7 @@ _FIELD_LINE = re.compile(
 # A value that is one span of code, with the one space of padding that Markdown allows on each side.
 _CODE_SPAN = re.compile(r"(?P<fence>`+)(?!`) ?(?P<code>(?:(?!(?<!`)(?P=fence)(?!`)).)*?) ?(?P=fence)\.?")
 # A shell would take this for a substitution with arguments, and "returns >= 1" would write a file named "=".
-_CODE_THEN_WORDS = re.compile(r"`[^`]+`,? +[^\s\-./$]")
+_CODE_THEN_WORDS = re.compile(r"`[^`]+`,? +(?:[^\W\d_]+ |[^\x00-\x7f])")
 # The typos are listed, not matched by similarity, which would also run the code after "Checked:".
 _CHECK_NAMES = ("check", "checks", "verify", "chek", "chekc", "chcek")
 

@@ -13,7 +13,7 @@ _EXPLANATIONS: dict[Kind, str] = {
     "If it means in progress, as it does in Kiro, change it to `[ ]`",
     "stray_box": "an open box that is not an item gets no order. To make it one, start its line with `- [ ] `",
     "not_a_command": "this check is not run, and the agent gets it as text. "
-    "To run it, write `check:` in lower case, followed by only the command",
+    "To run it, write `check:` in lower case, followed by only the command, as in `check: make test`",
     "stray_check": "a check that belongs to no item is not run. To run it, indent it under an item",
 }
 

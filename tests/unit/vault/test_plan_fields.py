@@ -76,7 +76,7 @@ OTHER_SPELLINGS = ["Verify:", "- Check:", "- **Verify**:", "Checks:"]
 
 @pytest.mark.parametrize("name", ["check:", "verify:", "checks:", "chek:"])
 def test_a_name_in_lower_case_runs_anything_but_code_that_words_follow(name):
-    for text in (COMMANDS + "`which python` -m pytest" + SENTENCES).strip().split("\n"):
+    for text in (COMMANDS + "`which python` -m pytest\n`cat python-path` test.py" + SENTENCES).strip().split("\n"):
         is_prose = text in SENTENCES and text.startswith("`")
         expected = ([], [f"{name} {text}"], ["not_a_command"]) if is_prose else ([text], [], [])
         assert only_task(f"{name} {text}") == expected
