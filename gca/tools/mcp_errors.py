@@ -26,8 +26,8 @@ def describe(error: BaseException, http_status: int, config: ServerConfig) -> st
 
 
 def _without_secrets(text: str, config: ServerConfig) -> str:
-    if not config.url:
-        return text
+    if not config.url:  # A command that cannot start is quoted, and people mistakenly begin one with `KEY=value`.
+        return re.sub(r"\b([A-Z][A-Z0-9_]*=)[^\s'\"]+", r"\1[hidden]", text)
     # Any part of the URL after the host may be a key, and so may any word of a header.
     private = " ".join([_URL.sub(lambda url: url[0].replace(url["host"], "", 1), config.url), *config.headers.values()])
     words = set(re.split(r"[\s/?&=:@;]+", f"{private} {unquote(private)}"))

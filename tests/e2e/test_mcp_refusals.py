@@ -59,3 +59,11 @@ def test_a_refusal_gives_its_status_and_no_key(gca, address, tmp_path):
     assert "otter" not in warnings
     assert "mcp.log" not in warnings
     assert [path for path in gca.vault.rglob("*") if path.is_file() and b"otter" in path.read_bytes()] == []
+
+
+def test_a_key_in_a_command_that_cannot_start_is_hidden(gca, tmp_path):
+    (tmp_path / "m.json").write_text(
+        json.dumps({"mcpServers": {"notes": {"command": "API_KEY=private-key npx notes"}}})
+    )
+    result = gca("run", "Work.", *gca.script(FINISH), "--mcp", tmp_path / "m.json")
+    assert "API_KEY=[hidden]" in result.err and "private-key" not in result.err + gca.journal().read_text()
