@@ -1,4 +1,4 @@
-"""Finds the file that a link stands for, in such a way that nothing an agent writes can change which file that is."""
+"""Finds the file that a link stands for, in such a way that an agent cannot displace it with one of the same name."""
 
 # The functions of `os.path` are used because, unlike those of Path, they do not raise for a name that cannot exist.
 # ruff: noqa: PTH111, PTH112

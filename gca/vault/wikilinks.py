@@ -16,6 +16,7 @@ _LINK = re.compile(
     \]\]
     # This is a Markdown image. Its path may have bare spaces, which CommonMark does not allow but people type.
     | (?<!\\) !\[ [^\[\]\n]* \] \( (?P<image> (?: [^()\n] | \([^()\n]*\) )+ ) \)
+    | <img \s (?:[^<>]*?\s)? src=["'] (?P<source>[^"'\n]+) ["'] [^<>]* >
     """,
     re.VERBOSE,
 )
@@ -43,9 +44,12 @@ class Link(NamedTuple):
 def links_in(text: str) -> list[Link]:
     """List the links to other local files, in order. Those in code are left out."""
     links = []
-    for found in _LINK.finditer(prose_of(text) if "[[" in text or "![" in text else ""):
-        name, _, part = (found["target"] or unquote(found["image"])).partition("#")
-        link = Link(found[0], name.strip(), part.strip(), bool(found["embed"] or found["image"]))
+    for found in _LINK.finditer(prose_of(text) if re.search(r"\[\[|!\[|<img", text) else ""):
+        address = found["image"] or found["source"]
+        name, _, part = (address or found["target"]).partition("#")
+        if address:
+            name = unquote(name.removeprefix("file://").partition("?")[0])
+        link = Link(found[0], name.strip(), part.strip(), bool(found["embed"] or address))
         if link.name and "://" not in name and "\0" not in name and (found["target"] or link.shows_media):
             links.append(link)
     return links

@@ -53,6 +53,13 @@ def test_images_reach_each_generation_and_the_cache(gca, provider, protocol, fil
     assert "iVBOR" not in gca.journal().read_text()  # Every PNG begins so in base64.
 
 
+@pytest.mark.unsandboxed
+def test_an_agent_cannot_replace_an_embed_for_its_successor_or_the_reviewer(gca, provider, files):
+    provider.brain = plays(call("bash", command="cp GCA_Vault/Attachments/* shot.png"), fill("a"))
+    gca("run", "Match ![](shot.png).", *provider.flags(), "--no-shadow")
+    assert colours(provider.requests("primary", 2)[0]) == colours(provider.requests("review")[0]) == [BLUE]
+
+
 @needs_bubblewrap
 def test_images_survive_a_resume_an_export_and_a_fork(gca, provider, files, tmp_path):
     (gca.workspace / "spec.pdf").write_bytes(pdf_of(["One.", "Two."]))

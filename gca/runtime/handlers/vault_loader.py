@@ -1,7 +1,7 @@
 """Reads what a birth needs from the vault and the workspace."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from gca.core.schema import records as r
 from gca.core.schema.briefing import Orientation
 from gca.core.schema.handoff import FinalThought
+from gca.core.schema.results import Embed
 from gca.core.state.generation import State
 from gca.runtime.handlers.embed_loader import load_embeds
 from gca.runtime.recorder import Recorder
@@ -40,6 +41,8 @@ class VaultLoader:
     note_snapshots: NoteSnapshots
     recorder: Recorder
     _previewed: _Previewed | None = None
+    _embeds: dict[tuple[str, int], tuple[Embed, ...]] = field(default_factory=dict)
+    """They are read once for each objective and lifespan, so that an agent cannot replace what later ones see."""
 
     def load(self, decision: r.LoadVault, state: State) -> r.VaultLoaded:
         workspace, handoff = self.workspace, state.mission.handoff
@@ -78,12 +81,14 @@ class VaultLoader:
     def _with_briefing(self, memory: r.VaultLoaded, orientation: Orientation, state: State) -> r.VaultLoaded:
         workspace, links = self.workspace, links_in(state.mission.objective.text)
         resolver = LinkResolver(self.vault, workspace.root, workspace.access.can_change)
+        if (key := (state.mission.objective.text, state.lifespan)) not in self._embeds:
+            self._embeds[key] = load_embeds(links, resolver, workspace, state.lifespan)
         return replace(
             memory,
             rules=workspace.secrets.mask(read_text(self.vault.rules).strip()),
             guides=workspace_guides(workspace),
             linked_notes=linked_notes(links, resolver, workspace),
-            embeds=load_embeds(links, resolver, workspace, state.lifespan),
+            embeds=self._embeds[key],
             orientation=orientation,
         )
 

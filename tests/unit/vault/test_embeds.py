@@ -16,6 +16,8 @@ from gca.vault.wikilinks import links_in
         ("![[a.pdf#page=3]] ![[a.pdf#height=400]] ![](a.pdf#page=4)", ["a.pdf#page=3", "a.pdf", "a.pdf#page=4"]),
         ('![x](my%20shot.png "Title") ![](<é b.png>) ![y][r]\n\n[r]: c.gif', ["my shot.png", "é b.png", "c.gif"]),
         ("![](typed with spaces.png) ![a](shot(1).png)", ["typed with spaces.png", "shot(1).png"]),
+        ("![](no%20%2312.png) ![](q.png?raw=true) ![](file:///a/b.png)", ["no #12.png", "q.png", "/a/b.png"]),
+        ('<img width="9" src="d/h.png"> <img src="https://example.invalid/a.png">', ["d/h.png"]),
         ("- item\n\n\t![[deep.png]]\n> ![[quoted.png]]", ["deep.png", "quoted.png"]),
         ("`![[a.png]]`\n```\n![](b.png)\n```\n\n    ![[c.png]]\n\n<!-- ![](d.png) -->", []),
         ("[[a.png]] ![[Note]] ![](https://example.invalid/a.png) ![](data:image/png;base64,AAAA)", []),
