@@ -100,7 +100,8 @@ class Backups:
             self.checkpoints.take()
         folders = [workspace] if in_repository(workspace) else []
         folders += self.checkpoints.nested_repositories
-        ignored = [top for top in find_work_trees(workspace) if top not in folders and (top / ".git").is_dir()]
+        known = {*folders, self.checkpoints.vault}
+        ignored = [top for top in find_work_trees(workspace) if top not in known and (top / ".git").is_dir()]
         folders += filter(_has_unpushed_work, ignored[:MAX_IGNORED_REPOSITORIES])
         tops = (git_path(folder, "--show-toplevel") for folder in folders)
         return list(dict.fromkeys(top for top in tops if top))
