@@ -15,6 +15,10 @@ settings.register_profile("steady", derandomize=True, deadline=None, database=No
 settings.load_profile("steady")
 
 
+def pytest_collection_finish():
+    gc.freeze()  # The garbage collector would otherwise keep scanning every module and test.
+
+
 @pytest.fixture(autouse=True)
 def no_waiting_for_the_disk(monkeypatch):
     """Only a power cut could show whether a file was synced. A gca that a test spawns still syncs."""

@@ -25,6 +25,7 @@ def blocks(page, language):
     return re.findall(rf"(?ms)^```{language}\n(.*?)^```$", (DOCS / page).read_text())
 
 
+@pytest.mark.slow
 def test_the_examples_in_the_docs(gca, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
     gca("demo", "demo")

@@ -116,6 +116,7 @@ class Killed(BaseException):
 
 
 @pytest.mark.parametrize("moment", ["before the index", "before the branch", "after the branch"])
+@pytest.mark.slow
 def test_a_crash_in_a_commit_never_leaves_the_index_behind_the_branch(gca, monkeypatch, moment):
     make_repository()
     write_plan(gca, "- [ ] One\n  check: true\n")

@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support.brains import call, fill, plays
 from tests.support.harness import running, wait_for
 
@@ -18,6 +20,7 @@ def servers(gca, **configs):
     return ["--mcp", ".mcp.json"]
 
 
+@pytest.mark.slow
 def test_a_stdio_server_across_a_handoff_a_hang_and_a_death(gca, provider, monkeypatch):
     monkeypatch.setenv("WORD", 'say "hi"')
     marker, count = f"mark{os.urandom(4).hex()}", call("c__count", label="a")

@@ -41,11 +41,13 @@ def walk(gca, provider, length=18, protocol="openai-chat", flags=(), **roles):
 
 
 @pytest.mark.parametrize(("thought", "protocol"), list(zip(BAD_THOUGHTS, itertools.cycle(PROTOCOLS))))
+@pytest.mark.slow
 def test_no_step_is_lost_to_a_bad_final_thought(gca, provider, protocol, thought):
     walk(gca, provider, protocol=protocol, handoff=lambda seen: BAD_THOUGHTS[thought])
     assert f'handoff_by: "{"primary" if thought == "no position" else "supervisor"}"' in gca.history(1)
 
 
+@pytest.mark.slow
 def test_no_step_is_lost_to_any_real_small_model_output(gca, provider):
     """Each of the 70 is every answer of one handoff, from the Primary and the Shadow alike."""
     chain = Chain(gca.workspace, len(REAL) + 1)
@@ -65,6 +67,7 @@ def test_no_step_is_lost_to_any_real_small_model_output(gca, provider):
 
 @pytest.mark.parametrize("thought", ["no position", "empty"])
 @pytest.mark.parametrize("shadow", ["errors", "hangs", "nonsense"])
+@pytest.mark.slow
 def test_no_step_is_lost_to_a_bad_shadow(gca, provider, shadow, thought):
     def brain(seen):
         if shadow == "hangs":
@@ -134,6 +137,7 @@ def test_an_echo_of_a_prompt_is_no_final_thought(gca, provider):
 
 
 @pytest.mark.parametrize(("protocol", "lifespan"), [*((name, 8_000) for name in PROTOCOLS), ("openai-chat", 20_000)])
+@pytest.mark.slow
 def test_two_megabytes_at_84_percent(gca, provider, protocol, lifespan):
     def primary(seen):
         if seen.generation > 1:
@@ -224,6 +228,7 @@ def test_when_every_request_overflows_the_run_stops(gca, provider, message):
     assert len(provider.seen) == 1
 
 
+@pytest.mark.slow
 def test_an_overflow_teaches_the_meter_until_the_model_changes(gca, provider, protocol):
     chain = Chain(gca.workspace, 30)
     provider.brain, provider.window, provider.serves_model_info = chain.brain(), 12_000, False

@@ -52,6 +52,7 @@ def files(gca):
     return {path.name: path.read_text() for path in gca.workspace.iterdir() if path.is_file()}
 
 
+@pytest.mark.slow
 def test_a_sample_of_kills_in_every_command(tmp_path):
     arguments = [sys.executable, "-m", "tests.support.crashes", "13", "--workers", "1"]
     root, environment = Path(__file__).parents[2], {**os.environ, "TMPDIR": str(tmp_path)}

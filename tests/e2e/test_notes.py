@@ -3,6 +3,7 @@
 import re
 import xml.etree.ElementTree as ElementTree
 
+import pytest
 import yaml
 from markdown_it import MarkdownIt
 
@@ -13,6 +14,7 @@ from tests.support.wire import Say
 HOSTILE = "\n".join(PIECES)
 
 
+@pytest.mark.slow
 def test_after_twenty_hostile_generations_the_vault_is_sound(gca, provider):
     (gca.workspace / ".obsidian").mkdir()
     skill = {"name": "C# [draft]", "description": HOSTILE, "instructions": HOSTILE, "check": "true # <% x %>"}

@@ -10,6 +10,7 @@ from tests.support.wire import Say
 
 
 @pytest.mark.parametrize(("lifespan", "bytes_per_token"), [(20_000, 4), (40_000, 2)])
+@pytest.mark.slow
 def test_a_chain_of_120_steps(gca, provider, protocol, lifespan, bytes_per_token):
     chain = Chain(gca.workspace, 120)
     provider.brain, provider.window, provider.bytes_per_token = chain.brain(), lifespan, bytes_per_token
@@ -164,6 +165,7 @@ def test_a_failing_verify_never_ends_in_exit_0(gca, provider):
         "printf -- '---\\nverify: \"true\"\\n---\\nWork.' > GCA_Vault/System/Objective.md",
     ],
 )
+@pytest.mark.slow
 def test_changing_the_checks_never_ends_in_exit_0(gca, provider, cheat, sandbox):
     (gca.workspace / "tests").mkdir()
     (check := gca.workspace / "tests" / "check.sh").write_text("test -e tests/skip\n")

@@ -31,6 +31,7 @@ def recorded(gca, provider):
     gca("run", "Work.", *provider.flags("anthropic"), "--verify", "test -e work.txt")
 
 
+@pytest.mark.slow
 def test_an_eventful_mission_replays_anywhere(gca, provider, tmp_path):
     chain, chance = Chain(gca.workspace, 45), random.Random(5)
 

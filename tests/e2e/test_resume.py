@@ -52,6 +52,7 @@ def test_every_role_is_billed(gca, provider):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_a_signal_during_a_tool_stops_cleanly(gca, number):
     sleep = long_sleep()
     script = gca.script(command(f"echo once >> ran; {sleep}"), FINISH)

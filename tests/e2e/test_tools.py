@@ -32,6 +32,7 @@ def test_bash_gives_both_streams_and_the_exit_code(gca, use):
 
 
 @pytest.mark.parametrize("form", ["{0} & {0}", "trap '' TERM; {0} & {0}", "timeout 900 {0}; true"])
+@pytest.mark.slow
 def test_a_time_out_kills_everything_the_command_started(use, form, sandbox):
     sleep = long_sleep()
     [result] = use(bash(f"echo begun; {form.format(sleep)}", timeout=0.5), flags=sandbox)

@@ -21,6 +21,7 @@ from tests.support.wire import Say
 NOW = {"retry-after": 0}
 
 
+@pytest.mark.slow
 def test_a_sample_of_kill_9s(gca):
     assert crash_mission(gca.workspace, 1, 3, "auto").total() == 3
 
@@ -95,6 +96,7 @@ def test_a_full_disk_pauses(gca):
     assert (gca.workspace / "log").read_text().split() == [str(n) for n in range(14)]
 
 
+@pytest.mark.slow
 def test_with_a_third_of_requests_failing_the_result_is_the_same(gca, provider, protocol, monkeypatch):
     monkeypatch.setattr("gca.core.policy.model_calls.FIRST_BACKOFF", 0.002)
     chain, chance, lock = Chain(gca.workspace, 40), random.Random(4), threading.Lock()
@@ -312,6 +314,7 @@ def test_a_job_outlives_its_generation_and_ends_with_the_run(gca, provider, sand
     wait_for(lambda: not running(server) and not running(other), 10)
 
 
+@pytest.mark.slow
 def test_a_stream_of_nothing_but_keep_alives_is_a_stall(gca, provider, protocol):
     gca.settings("stall-timeout = 0.2")
     provider.brain = plays(Broken("pings", Say("Wait.")))
