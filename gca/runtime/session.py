@@ -203,9 +203,7 @@ def _build_executor(
     return Executor(
         models=ModelCaller(models, recorder, stop),
         predecessor=PredecessorCaller(models.primary, journal, stop),
-        tools=ToolRunner(
-            toolbox, workspace, vault, knowledge, result_renderer(config.templates), clipper, SeenLines(journal)
-        ),
+        tools=ToolRunner(toolbox, workspace, vault, knowledge, render_result, clipper, SeenLines(journal)),
         checks=checks,
         vault_loader=VaultLoader(vault, workspace, knowledge, NoteSnapshots(store, vault.root), recorder),
         handoffs=HandoffWriter(vault, workspace, knowledge, CurrentState(vault), inbox, recorder),

@@ -19,6 +19,7 @@ from gca.shell.output import RawOutput
 from gca.shell.runner import Shell
 from gca.tools import media_decoder
 from gca.tools.python_program import run_python
+from gca.tools.text.pages import span_of
 from gca.util.encoding import decode
 
 MAX_IMAGE_TOKENS = 1_600  # This is about 1.2 megapixels.
@@ -35,7 +36,6 @@ _IMAGE_HEADER = re.compile(
 )
 # This is read before any command runs, because the workspace can hold gca's own source.
 _DECODER = inspect.getsource(media_decoder)
-_RANGE = re.compile(r"(\d+)(?:\s*(-|:|\.\.)\s*(\d*))?")
 PAGE_NAME = re.compile(r"(.+\.pdf)#page=(\d+)", re.IGNORECASE)
 """This matches the name that the image of a page gets."""
 
@@ -172,10 +172,9 @@ def _ranges_in(parts: str) -> list[tuple[int, int]]:
     """Read a list such as "3,7-9,20-". The result is empty if any part is not a range."""
     ranges = []
     for part in filter(None, (each.strip(" \n\"'[]") for each in parts.split(","))):
-        if not (match := _RANGE.fullmatch(part)):
+        if not (span := span_of(part)):
             return []
-        first, separator, last = match.groups()
-        ranges.append((max(int(first), 1), int(last or sys.maxsize) if separator else int(first)))
+        ranges.append((span.first, sys.maxsize if span.last is None else span.last))
     return ranges
 
 

@@ -14,7 +14,7 @@ from gca.shell.output import RawOutput
 from gca.shell.runner import Shell
 
 # This is resolved before any command runs, because the workspace can hold a link to Python.
-_PYTHON = os.path.realpath(sys.executable)
+PYTHON = os.path.realpath(sys.executable)
 
 
 def run_python(
@@ -27,7 +27,7 @@ def run_python(
     path = [str(Path(entry).absolute()) for entry in (*sys.path, str(PACKAGE.parent)) if entry]
     program = f"import sys; sys.path[:] = {path!a}\n{source}"
     with shell.showing_own_code():
-        process = shell.start(shlex.join([_PYTHON, "-ISBc", program, json.dumps(job)]), stdin)
+        process = shell.start(shlex.join([PYTHON, "-ISBc", program, json.dumps(job)]), stdin)
     if not process.wait(seconds, shell.stop):
         process.kill()
         return RawOutput("", stopped="interrupted" if shell.stop.is_set() else "timeout", failed=True)

@@ -8,6 +8,8 @@ from difflib import SequenceMatcher
 from itertools import islice
 from typing import Literal, NamedTuple
 
+from gca.tools.text.text_file import line_at
+
 MAX_PIECES = 400  # Only this much of the wanted text is compared, which bounds the time.
 MAX_ANCHORS = 30
 MAX_PLACES_PER_ANCHOR = 200
@@ -36,7 +38,7 @@ def nearest(text: str, wanted: str) -> Nearest | None:
     text, wanted = text.replace("\r\n", "\n"), wanted.replace("\r\n", "\n").strip("\n")
     unnumbered = _LINE_NUMBER.sub("", wanted)
     if unnumbered != wanted and unnumbered.strip() and (offset := text.find(unnumbered)) >= 0:
-        return Nearest(text.count("\n", 0, offset) + 1, [], "numbers", [], [])
+        return Nearest(line_at(text, offset), [], "numbers", [], [])
     pieces = _pieces(wanted)
     scored = [(_similarity(pieces, lines), first, lines) for first, lines in _candidates(text, wanted)]
     score, first, lines = max(scored, key=lambda each: each[0], default=(0, 0, []))

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from gca.core.text import clean
 from gca.errors import ToolError
+from gca.tools.python_program import PYTHON
 from gca.tools.text import parser_process
 from gca.tools.text.grammars import GRAMMARS, Grammar
 from gca.util.trusted import plain_environment
@@ -106,7 +107,7 @@ def comment_marks(path: str) -> tuple[str, ...]:
 def _parse(path: str, text: str, grammar: Grammar) -> Outline | None:
     try:
         answer = subprocess.run(
-            [sys.executable, "-I", "-S", "-c", _PARSER_SOURCE],
+            [PYTHON, "-I", "-S", "-c", _PARSER_SOURCE],
             input=json.dumps([list(map(str, sys.path)), clean(text), grammar]).encode(),
             env=plain_environment(),
             capture_output=True,

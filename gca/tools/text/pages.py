@@ -1,5 +1,6 @@
 """Picks the lines of a file that fit in one result."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple, TextIO
@@ -7,6 +8,8 @@ from typing import NamedTuple, TextIO
 from gca.core.text import BYTES_PER_TOKEN, estimate
 
 PIECE_CHARACTERS = 1_000_000  # A longer line is read in pieces, so that memory stays bounded.
+
+_RANGE = re.compile(r"(\d+)(?:\s*(-|:|\.\.)\s*(\d*))?")
 
 
 class Span(NamedTuple):
@@ -23,6 +26,16 @@ class Page:
     ran_out_of_room: bool = False
     next_column: int | None = None
     """If the page is a part of one long line, this is where the next part starts."""
+
+
+def span_of(part: str) -> Span | None:
+    """Read a range such as "3", "7-9" or "20-". The result is None for any other text."""
+    if not (match := _RANGE.fullmatch(part)):
+        return None
+    first, separator, last = match.groups()
+    if not separator:
+        last = first
+    return Span(max(int(first), 1), int(last) if last else None)
 
 
 def read_page(stream: TextIO, span: Span, tokens: int, mask_secrets: Callable[[str], str]) -> Page:

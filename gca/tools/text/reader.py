@@ -13,13 +13,12 @@ from gca.errors import ToolError
 from gca.shell.output import RawOutput
 from gca.tools.function import TextOrList
 from gca.tools.text.outline import MARKDOWN, Outline, required_outline
-from gca.tools.text.pages import Span, numbered, read_page
+from gca.tools.text.pages import Span, numbered, read_page, span_of
 from gca.tools.text.text_file import Format, read_whole
 
 NOTICE_TOKENS = 40  # This much is kept free for the notice that says which lines are shown.
 MIN_PAGE_TOKENS = 20
 MAX_HEADING_CHARACTERS = 110
-_RANGE = re.compile(r"(\d+)(?:\s*(-|:|\.\.)\s*(\d*))?")
 
 
 @dataclass
@@ -97,9 +96,8 @@ class Reader:
         return list(filter(None, names))
 
     def _spans(self, part: str) -> Iterator[Span]:
-        if part not in self._titles and (match := _RANGE.fullmatch(part)):
-            first, separator, last = match.groups()
-            yield Span(max(int(first), 1), int(last or 0) if separator else int(first))
+        if part not in self._titles and (span := span_of(part)):
+            yield span
         else:
             yield from (Span(each.top, each.last) for each in self._outline.find(part))
 
