@@ -58,7 +58,7 @@ class Parameters(NamedTuple):
         if self.types[name] in (str, TextOrList) and isinstance(value, int) and not isinstance(value, bool):
             return str(value)
         try:
-            if _schema_of(self.types[name]).get("type") == "array":
+            if self.types[name] is not str and _schema_of(self.types[name]).get("type") == "array":
                 value = _as_list(value)
             return msgspec.convert(value, self.types[name], strict=False)
         except msgspec.DecodeError as error:

@@ -53,7 +53,7 @@ def is_note(name: str) -> bool:
 
 def read_text(path: Path) -> str:
     """Read a text file in any supported encoding, and return its text with LF line ends."""
-    return text_of(_read_bytes(path), path)
+    return text_of(read_bytes(path), path)
 
 
 def text_of(data: bytes, path: Path) -> str:
@@ -108,7 +108,7 @@ def with_properties(text: str, path: Path, properties: Mapping[str, object]) -> 
     return frontmatter_handler.write_frontmatter(properties, parts.opening, kept) + parts.body
 
 
-def _read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path) -> bytes:
     try:
         if not path.is_file():
             raise BadInput(f"{path} is missing, or is not a file. Create it.")

@@ -8,7 +8,7 @@ from pathlib import Path
 from gca.util.encoding import Decoded, decode
 from gca.util.files import write_atomically
 from gca.vault.markdown import code_block, code_span, escape_prose
-from gca.vault.notes import read_text
+from gca.vault.notes import read_bytes, text_of
 from gca.vault.plan_parser import Task, parse_plan, parse_tasks
 
 __all__ = ["Plan", "parse_tasks"]
@@ -25,10 +25,11 @@ class Plan:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        text = read_text(path) if path.exists() else ""
+        data = read_bytes(path) if path.exists() else b""
+        text = text_of(data, path) if data else ""
         self.lines = text.split("\n")
         self.tasks, self.skipped = parse_plan(text, path)
-        self._original = (decode(path.read_bytes()) if path.exists() else None) or Decoded("", "utf-8", bom=b"")
+        self._original = (decode(data) if data else None) or Decoded("", "utf-8", bom=b"")
         self._line_ends = _LINE_END.findall(self._original.text)
         """What follows each line but the last. A file may mix several kinds."""
         self._saved_lines = list(self.lines)

@@ -56,6 +56,8 @@ def nested_guides(workspace: Workspace, touched: Iterable[Path], given: Iterable
         and not folder.is_relative_to(workspace.access.vault)
         and DEPENDENCY_FOLDERS.isdisjoint(Path(os.path.relpath(folder, workspace.root)).parts)
     ]
+    if not nested:
+        return ()
     return _Reader(workspace, given).read(sorted(nested, key=lambda folder: (-len(folder.parts), folder)))
 
 
