@@ -24,9 +24,7 @@ from gca.vault.skills import Draft, Skills, legal_name
 
 
 class Knowledge:
-    def __init__(
-        self, vault: Vault, workspace: Path, warn: Callable[[str], None], can_read: CanRead = lambda path: False
-    ) -> None:
+    def __init__(self, vault: Vault, workspace: Path, warn: Callable[[str], None], can_read: CanRead) -> None:
         """`can_read` tells whether agents may read a path. A skill outside the vault is listed only if they may."""
         self.memory = Memory(vault, warn)
         self._skills = Skills(vault, shared_folders(workspace, can_read, warn), warn)

@@ -187,7 +187,7 @@ class Vault:
         template = resource("vault_template")
         for folder in FOLDERS:
             (self.root / folder).mkdir(parents=True, exist_ok=True)
-        inside_obsidian_vault = bool(self.obsidian_vault_around())
+        inside_obsidian_vault = bool(self._obsidian_vault_around())
         for source in sorted(template.rglob("*")):
             if inside_obsidian_vault and source.parent.name == ".obsidian":
                 continue  # The settings of the Obsidian vault around this one apply.
@@ -239,7 +239,7 @@ class Vault:
         """Say how to undo `hide_from_git`, if it hid a vault that is now in an Obsidian vault's repository."""
         nested = self.root / ".git"
         made_by_gca = nested.is_dir() and not any((nested / name).exists() for name in ("index", "description"))
-        if not made_by_gca or not (around := self.obsidian_vault_around()):
+        if not made_by_gca or not (around := self._obsidian_vault_around()):
             return ""
         top = git_path(self.root.parent, "--show-toplevel")
         if not top or not around.is_relative_to(top):
@@ -249,12 +249,12 @@ class Vault:
             f"Delete {nested}, and any line for the vault in {git_path(top, '--git-path', 'info/exclude')}."
         )
 
-    def obsidian_vault_around(self) -> Path | None:
+    def _obsidian_vault_around(self) -> Path | None:
         return next((folder for folder in self.root.parents if (folder / ".obsidian").is_dir()), None)
 
     def _is_synced_with(self, top: Path | None) -> bool:
         """Tell whether the repository at `top` holds the Obsidian vault around this one, or tracks this one's store."""
-        around = self.obsidian_vault_around()
+        around = self._obsidian_vault_around()
         if not top:
             return bool(around)
         if around and around.is_relative_to(top):

@@ -160,7 +160,7 @@ def parse_plan(text: str, place: object) -> ParsedPlan:
                     _add_code(current, block, indent_width)
                 else:
                     top_level.append(block.code)
-    _share_out_text(top_level)
+    _attach_surrounding_text(top_level)
     return plan
 
 
@@ -278,7 +278,7 @@ def _add_code(task: Task, block: Block, indent_width: int) -> None:
     task.last_line = block.lines[-1]
 
 
-def _share_out_text(top_level: list[Task | str]) -> None:
+def _attach_surrounding_text(top_level: list[Task | str]) -> None:
     """Give each top-level task the text around it. `top_level` holds those tasks and the text between them."""
     sections: dict[int, list[str]] = {0: []}  # the heading and first text of each open section, by the heading's level
     introduction: list[str] = []

@@ -12,13 +12,13 @@ from gca.workspace.workspace import Workspace
 SYSTEM_FOLDERS = ("/dev", "/proc", "/sys")
 
 
-def locate(workspace: Workspace, path: Path, home: Path) -> Path:
+def locate(workspace: Workspace, path: Path, own_folder: Path) -> Path:
     """Return the real path of a plain file, or raise BadInput if there is none or it is hidden.
 
-    `home` is the operator's repository or vault. Its files are found even under /tmp, which the sandbox replaces.
+    `own_folder` is the operator's repository or vault. Its files are found even in /tmp, which the sandbox replaces.
     """
     real = real_path(path)
-    if not (real.is_relative_to(home) and workspace.access.rule(real) is None):
+    if not (real.is_relative_to(own_folder) and workspace.access.rule(real) is None):
         try:
             real = workspace.access.for_reading(str(path))
         except ToolError as error:

@@ -1,4 +1,4 @@
-"""Takes a quick look at the machine, the repository and the top of the workspace, for an agent's first message."""
+"""Describes the machine, the repository and the top of the workspace, for an agent's first message."""
 
 # The functions of `os.path` are used because, unlike those of Path, they do not raise for a folder that cannot be read.
 # ruff: noqa: PTH110, PTH112, PTH113
@@ -52,7 +52,7 @@ OPERATIONS = {
 }
 
 
-def look_around(workspace: Workspace) -> Orientation:
+def read_orientation(workspace: Workspace) -> Orientation:
     folders, names = folders_up_to_repository(workspace.root), _top_level_names(workspace)
     managers = (name for folder in folders for file, name in PACKAGE_MANAGERS.items() if os.path.isfile(folder / file))
     return Orientation(

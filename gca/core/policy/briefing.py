@@ -21,7 +21,7 @@ MIN_GUIDE_TOKENS = 40  # A smaller remnant would say nothing.
 def render_orientation(state: State, orientation: Orientation) -> str:
     # The meter's ratio is left out of this, so that the list does not vary from one generation to the next.
     names = take(orientation.names, min(int(NAMES_SHARE * state.lifespan), MAX_NAMES_TOKENS))
-    return render(state, "orientation", it=orientation, names=names, more=orientation.name_count - len(names))
+    return render(state, "orientation", orientation=orientation, names=names, more=orientation.name_count - len(names))
 
 
 def guides_at_birth(loaded: r.VaultLoaded) -> tuple[Guide, ...]:

@@ -71,7 +71,7 @@ def for_birth(state: State, embeds: Sequence[Embed]) -> tuple[str, tuple[Image, 
 
 
 def with_embeds_only_named(loaded: VaultLoaded) -> VaultLoaded:
-    """This is for a birth that has no room to show them."""
+    """Keep only the name and path of each embed, for a birth that has no room to show them."""
     return replace(loaded, embeds=tuple(Embed(embed.target, embed.path) for embed in loaded.embeds))
 
 

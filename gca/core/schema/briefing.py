@@ -35,7 +35,7 @@ class RepositorySummary(Value):
 
 
 class Orientation(Value):
-    """What an agent would otherwise spend its first calls on."""
+    """The date, the system and the state of the workspace, which an agent is told at its birth."""
 
     date: str
     system: str

@@ -32,7 +32,7 @@ class PlanKeeper:
     vault: Vault
     workspace: Workspace
     _warned_of: set[tuple[str, str]] = field(default_factory=set)
-    """The kind and text of each skipped line that this run has warned of. Its number changes as the plan grows."""
+    """The kind and text of each skipped line that this run has warned of. Line numbers change as a plan grows."""
 
     def read(self, decision: r.ReadPlan, state: State) -> r.PlanRead:
         """The current item stays the next one for as long as it is ready, even if another is added above it."""

@@ -22,7 +22,7 @@ from gca.vault.notes import read_text
 from gca.vault.wikilinks import links_in
 from gca.workspace.guides import workspace_guides
 from gca.workspace.linked_notes import linked_notes
-from gca.workspace.orientation import look_around
+from gca.workspace.orientation import read_orientation
 from gca.workspace.workspace import Workspace
 
 PREVIEW_SECONDS = 300  # A provider's cache lasts about this long.
@@ -42,7 +42,7 @@ class VaultLoader:
     recorder: Recorder
     _previewed: _Previewed | None = None
     _embeds: dict[tuple[str, int], tuple[Embed, ...]] = field(default_factory=dict)
-    """They are read once for each objective and lifespan, so that an agent cannot replace what later ones see."""
+    """The embeds by objective and lifespan. Each is read once, so an agent cannot replace what later agents see."""
 
     def load(self, decision: r.LoadVault, state: State) -> r.VaultLoaded:
         workspace, handoff = self.workspace, state.mission.handoff
@@ -63,12 +63,12 @@ class VaultLoader:
     def preview(self, decision: r.PreviewVault, state: State) -> r.VaultPreviewed:
         self.vault.create_missing_files()
         memory = self.knowledge.load_for_birth(decision.tokens, decision.thought, decision.facts, unsaved=True)
-        orientation = look_around(self.workspace)
+        orientation = read_orientation(self.workspace)
         self._previewed = _Previewed(orientation, time.time())
         return r.VaultPreviewed(self._with_briefing(memory, orientation, state))
 
     def _orientation(self) -> Orientation:
-        """Use the one that the Shadow has just audited, if there is one.
+        """Return the orientation that the Shadow has just audited, if there is one.
 
         A background job may have made a file since, or midnight may have passed. The birth would then differ from the
         audited one, and could not be read from the provider's cache.
@@ -76,7 +76,7 @@ class VaultLoader:
         previewed, self._previewed = self._previewed, None
         if previewed and time.time() - previewed.at < PREVIEW_SECONDS:
             return previewed.orientation
-        return look_around(self.workspace)
+        return read_orientation(self.workspace)
 
     def _with_briefing(self, memory: r.VaultLoaded, orientation: Orientation, state: State) -> r.VaultLoaded:
         workspace, links = self.workspace, links_in(state.mission.objective.text)

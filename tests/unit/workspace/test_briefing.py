@@ -16,7 +16,7 @@ from gca.vault.link_resolver import LinkResolver
 from gca.vault.wikilinks import links_in
 from gca.workspace.guides import nested_guides, workspace_guides
 from gca.workspace.linked_notes import linked_notes
-from gca.workspace.orientation import look_around
+from gca.workspace.orientation import read_orientation
 from tests.support.harness import git
 
 KEY = "sk-test-0123456789"
@@ -258,7 +258,7 @@ def test_a_note_behind_an_agents_link_is_not_quoted(place):
 def test_orientation_names_a_bounded_part_of_the_workspace(place):
     place.write({f"f{number:03}": "" for number in range(100)} | {"a\nb": "", "api/x": "", "private/x": "", ".ci": ""})
     place.write({"../.venv/pyvenv.cfg": "", "../uv.lock": "", "pnpm-lock.yaml": ""})
-    seen = look_around(place)
+    seen = read_orientation(place)
     assert (seen.names[:3], len(seen.names), seen.name_count) == (("a b", "api/", "f000"), 40, 104)
     assert (seen.environment, seen.package_managers, seen.repository) == ("../.venv", ("pnpm", "uv"), None)
 
@@ -271,11 +271,11 @@ def test_orientation_reads_the_repository_and_runs_no_filter(place, tmp_path):
     git("commit", "-qm", "Start", cwd=top)
     for key in ("filter.spy.clean", "core.fsmonitor"):
         git("config", key, f"touch {mark}; cat", cwd=top)
-    assert look_around(place).repository == RepositorySummary("..", "topic", "", 0)
+    assert read_orientation(place).repository == RepositorySummary("..", "topic", "", 0)
 
     place.write({"a": "2", "b": "1", "new/c": "", "new/d": "", "../outside": "2", "../.git/BISECT_LOG": ""})
-    assert look_around(place).repository == RepositorySummary("..", "topic", "bisect", 2)
+    assert read_orientation(place).repository == RepositorySummary("..", "topic", "bisect", 2)
     assert not mark.exists()
 
     place.access.set_rule("write", top)
-    assert look_around(place).repository.uncommitted is None
+    assert read_orientation(place).repository.uncommitted is None
