@@ -59,7 +59,7 @@ class Pins:
         files = {name: pin for name, pin in now.items() if pin.kind == stat.S_IFREG and name not in kept}
         new = [self.top / name for name, pin in files.items() if not self.blobs.has(pin.content)]
         self.blobs.put_files([path for path in new if path.stat().st_size <= MAX_COPY_BYTES])
-        if now != self.pins or not self.manifest.exists():
+        if now != self.pins or self._expected.exists() or not self.manifest.exists():
             write_atomically(self.manifest, json.dumps(msgspec.to_builtins(now)))
         self.pins = now
         self._expected.unlink(missing_ok=True)

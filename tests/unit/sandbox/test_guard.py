@@ -165,3 +165,14 @@ def test_a_crash_while_gca_writes_the_plan_is_not_taken_for_tampering(guarding, 
     resumed = guarding()
     resumed.system.load()
     assert resumed.undo_changes() == undone
+
+
+def test_a_write_that_a_crash_cut_short_stays_accepted_after_the_next_pin(guarding, monkeypatch):
+    guard = guarding()
+    guard.write(guard.vault.plan, b"old")
+    monkeypatch.setattr(guard, "accept_operator_edits", lambda: None)  # The process dies here.
+    guard.write(guard.vault.plan, b"new")
+    resumed = guarding()
+    resumed.system.pin()
+    resumed.system.load()
+    assert resumed.undo_changes() == []
